@@ -1,0 +1,29 @@
+.PHONY: demo setup test lint check lock
+
+BIN := .venv/bin
+READY := .venv/.ready
+
+demo: setup  ## Watch two teams of three work on the starter task
+	@$(BIN)/pat demo $(ARGS)
+
+setup: $(READY)  ## Install the environment, Podman, the engine and the demo's model
+	@$(BIN)/pat setup
+
+test: setup  ## Run every test, on the real engine, model and containers
+	$(BIN)/pytest $(ARGS)
+
+lint: $(READY)  ## Check style, types and import layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+check: lint test
+
+lock:  ## Pin the dependencies again after editing pyproject.toml (needs uv)
+	uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --extra dev \
+		--custom-compile-command "make lock" pyproject.toml -o requirements.lock
+
+$(READY): pyproject.toml requirements.lock
+	@scripts/make-venv
+	@touch $@

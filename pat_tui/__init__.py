@@ -1,0 +1,1 @@
+"""pat: a workstation lab for parallel agent teams."""

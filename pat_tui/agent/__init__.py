@@ -1,0 +1,1 @@
+"""The native agent: its turn, tools, context and prompts."""

@@ -1,0 +1,1 @@
+"""Loads tasks and model presets."""

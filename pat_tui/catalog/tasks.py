@@ -1,0 +1,105 @@
+"""Finding, loading and fingerprinting tasks."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from pat_tui.catalog.reading import read_settings, read_text
+from pat_tui.domain.errors import BadInput, suggest
+from pat_tui.domain.task import Task, TaskFile
+from pat_tui.host.folders import bundled_folder
+
+
+def bundled_tasks() -> list[Task]:
+    return [_load(folder) for folder in _bundled_folders().values()]
+
+
+def load_task(name: str) -> Task:
+    """The task in the folder `name`, or the bundled task of that name."""
+    path = Path(name).expanduser()
+    bundled = _bundled_folders()
+    if path.name == "task.toml" and path.is_file():
+        return _load(path.parent)
+    if name.lower() in bundled and not (path / "task.toml").exists():
+        return _load(bundled[name.lower()])
+    if name and path.is_dir():
+        return _load(path)
+    raise BadInput(
+        f"{name} is neither a bundled task nor a folder",
+        f"{suggest(name, bundled)} Or give a folder that holds a task.toml.",
+    )
+
+
+def task_hash(task: Task) -> str:
+    """SHA-256 of all that defines the task. Data files, which may be huge, count by size."""
+    digest = hashlib.sha256()
+    settings = task.settings.model_dump_json(exclude_defaults=True)
+    digest.update(f"{settings}\0{task.instruction}\0".encode())
+    for part, folder in (("workspace", task.workspace), ("verifier", task.verifier)):
+        for name, path in _files(folder):
+            digest.update(os.fsencode(f"{part}/{name}\0") + _content(path))
+    for name, path in _files(task.data):
+        digest.update(os.fsencode(f"data/{name}\0{path.lstat().st_size}\0"))
+    return digest.hexdigest()
+
+
+def _bundled_folders() -> dict[str, Path]:
+    files = sorted((bundled_folder() / "tasks").glob("*/task.toml"))
+    return {file.parent.name: file.parent for file in files}
+
+
+def _load(folder: Path) -> Task:
+    folder = folder.resolve()
+    settings = read_settings(folder / "task.toml", TaskFile, default_name=folder.name)
+    _refuse_unsupported(settings, folder / "task.toml")
+    instruction = read_text(folder / "instruction.md").strip()
+    if not instruction:
+        raise BadInput(f"{folder / 'instruction.md'} is empty", "Write what agents should do.")
+    beside = folder.parent.parent / "verifiers" / folder.name
+    verifier = _part(folder / "verifier") or (folder.parent.name == "tasks" and _part(beside))
+    if not verifier:
+        raise BadInput(
+            f"{folder} has no verifier/ folder", "Put the verifier's files in it (docs/tasks.md)."
+        )
+    workspace, data = _part(folder / "workspace"), _part(folder / "data")
+    for visible in filter(None, (workspace, data)):
+        if verifier.is_relative_to(visible):
+            raise BadInput(
+                f"agents could read the verifier, which lies inside {visible}",
+                "Keep verifier/ apart from workspace/ and data/.",
+            )
+    return Task(settings, instruction, folder, verifier, workspace, data)
+
+
+def _refuse_unsupported(settings: TaskFile, file: Path) -> None:
+    environment = settings.environment
+    if environment.image != "host" or environment.containerfile:
+        raise BadInput(
+            f"{file}: this version of pat runs tasks only in its host image",
+            "Remove image and containerfile, and list Python packages under pip.",
+        )
+    if environment.gpus or settings.submission.gpus or settings.verifier.gpus:
+        raise BadInput(f"{file}: this version of pat gives containers no GPU", "Remove gpus.")
+
+
+def _part(path: Path) -> Path | None:
+    if path.is_dir():
+        return path.resolve()
+    if os.path.lexists(path):
+        raise BadInput(f"{path} is not a folder", "Make it a folder, or a link to one.")
+    return None
+
+
+def _files(folder: Path | None) -> Iterator[tuple[Path, Path]]:
+    if folder:
+        for path in sorted(folder.rglob("*")):
+            if (path.is_symlink() or path.is_file()) and "__pycache__" not in path.parts:
+                yield path.relative_to(folder), path
+
+
+def _content(path: Path) -> bytes:
+    if not path.is_file():
+        return os.fsencode(os.readlink(path))
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

@@ -1,0 +1,1 @@
+"""The socket through which a live run takes commands."""

@@ -1,0 +1,1 @@
+"""Typed values and the rules of the experiment. No I/O."""

@@ -1,0 +1,57 @@
+"""What an agent may spend, and what it has spent."""
+
+from dataclasses import dataclass
+
+from pat_tui.domain.units import format_duration, plural
+
+DEFAULT_TOKENS = 100_000
+
+
+@dataclass(frozen=True)
+class Spent:
+    tokens: int = 0
+    turns: int = 0
+    seconds: float = 0.0
+
+    def __add__(self, other: "Spent") -> "Spent":
+        return Spent(
+            self.tokens + other.tokens, self.turns + other.turns, self.seconds + other.seconds
+        )
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Generated tokens, turns and working seconds. None is no limit in that unit."""
+
+    tokens: int | None = None
+    turns: int | None = None
+    seconds: float | None = None
+
+    def less(self, spent: Spent) -> "Budget":
+        return Budget(
+            None if self.tokens is None else max(0, self.tokens - spent.tokens),
+            None if self.turns is None else max(0, self.turns - spent.turns),
+            None if self.seconds is None else max(0.0, self.seconds - spent.seconds),
+        )
+
+    @property
+    def empty(self) -> bool:
+        """The first unit to run out ends the agent."""
+        return 0 in (self.tokens, self.turns, self.seconds)
+
+    def share_used(self, spent: Spent) -> float:
+        """From 0 to 1, in the unit that is nearest its end."""
+        pairs = (
+            (spent.tokens, self.tokens),
+            (spent.turns, self.turns),
+            (spent.seconds, self.seconds),
+        )
+        return min(1.0, max((used / limit for used, limit in pairs if limit), default=0.0))
+
+    def __str__(self) -> str:
+        parts = [
+            self.tokens and plural(self.tokens, "generated token"),
+            self.turns and plural(self.turns, "turn"),
+            self.seconds and f"{format_duration(self.seconds)} of working time",
+        ]
+        return " or ".join(part for part in parts if part)

@@ -1,0 +1,72 @@
+"""What an agent and a model say to each other."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+JsonSchema = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: JsonSchema
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """`arguments` is the model's own text, which may not be valid JSON."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Message:
+    """A `note` is pat's own word to the agent. Each server gets it in the role that suits it."""
+
+    role: Literal["system", "user", "assistant", "tool", "note"]
+    content: str
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str = ""
+
+    @property
+    def length(self) -> int:
+        calls = sum(len(call.name) + len(call.arguments) for call in self.calls)
+        return len(self.content) + len(self.reasoning) + calls
+
+
+@dataclass(frozen=True)
+class ChatRequest:
+    messages: Sequence[Message]
+    max_tokens: int
+    seed: int
+    tools: Sequence[ToolSpec] = ()
+    schema: JsonSchema | None = None
+
+
+@dataclass(frozen=True)
+class Usage:
+    """`prompt_tokens` includes `cached_tokens`."""
+
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    generated_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Reply:
+    """`seconds` is the model's work on this reply, without waits and failed attempts."""
+
+    message: Message
+    cut_off: bool
+    usage: Usage
+    seconds: float
+    usage_estimated: bool = False
+
+
+class ContextOverflow(Exception):
+    """The server refused a prompt as longer than its context."""

@@ -1,0 +1,39 @@
+"""The rules of a team's forum."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+
+LARGE_TEAM = 64
+NEWEST_TITLES = 100
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What the list shows of a post. `score` is the author's best at the time of posting."""
+
+    id: int
+    author: str
+    title: str
+    score: float | None
+    reply_to: int | None
+
+
+@dataclass(frozen=True)
+class Post:
+    team: str
+    heading: Heading
+    body: str
+
+
+@dataclass(frozen=True)
+class Read:
+    team: str
+    post: int
+
+
+def listed(headings: Sequence[Heading], team_size: int, read: Container[int]) -> list[Heading]:
+    """The titles that a member sees: all, or in a large team the newest and the unread."""
+    if team_size < LARGE_TEAM:
+        return list(headings)
+    older = len(headings) - NEWEST_TITLES
+    return [heading for heading in headings if heading.id > older or heading.id not in read]

@@ -1,0 +1,23 @@
+"""Every fixed limit. docs/limits.md states them for users."""
+
+from pat_tui.domain.units import MIB
+
+AGENTS = 1000
+SLOTS = 256  # llama-server's own maximum
+
+POST_TITLE = 120
+POST_BODY = 64_000
+
+CALLS_PER_TURN = 32
+COMMAND_BYTES = 100_000  # the kernel refuses an argument of 128 KiB
+COMMAND_SECONDS = 60.0
+COMMAND_SECONDS_MOST = 3600.0
+COMMAND_OUTPUT = 64 * MIB
+SHOWN_OUTPUT = 16_000
+REPLY_BYTES = 64 * MIB
+
+SUBMISSION_BYTES = 256 * MIB
+SUBMISSION_ENTRIES = 10_000
+SUBMISSION_DEPTH = 32
+
+INPUT_FILE_BYTES = 1 * MIB

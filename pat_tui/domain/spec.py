@@ -1,0 +1,63 @@
+"""A run's exact settings, as stored with it."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from pat_tui.domain.budget import Budget
+from pat_tui.domain.model import Sampling
+from pat_tui.domain.settings import Settings
+from pat_tui.domain.task import Task
+from pat_tui.domain.units import plural
+from pat_tui.domain.verdict import Direction
+
+
+class ModelSpec(Settings):
+    """`hash` is the SHA-256 of the weights, which a server that pat did not start keeps to itself."""
+
+    name: str
+    hash: str | None
+    context: int
+    reply_tokens: int
+    sampling: Sampling
+
+
+class LocalServing(Settings):
+    kind: Literal["local"] = "local"
+    program: Path
+    version: str
+    weights: Path
+    gpus: tuple[str, ...]
+    slots: int
+
+
+class RemoteServing(Settings):
+    kind: Literal["remote"] = "remote"
+    url: str
+    slots: int
+    timeout: float
+
+
+class RunSpec(Settings):
+    pat_version: str
+    task: Task
+    task_hash: str
+    prompts_hash: str
+    agents: int
+    team_size: int
+    seed: int
+    label: str | None
+    budget: Budget
+    model: ModelSpec
+    serving: Annotated[LocalServing | RemoteServing, Field(discriminator="kind")]
+
+    @property
+    def direction(self) -> Direction:
+        return self.task.settings.score.direction
+
+    @property
+    def lineup(self) -> str:
+        if self.team_size == 1:
+            return plural(self.agents, "solo agent")
+        return f"{plural(self.agents // self.team_size, 'team')} of {self.team_size}"

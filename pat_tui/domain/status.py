@@ -1,0 +1,89 @@
+"""Where a run stands. `pat status --json` prints these values field for field."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+
+from pat_tui.domain.chat import Usage
+from pat_tui.domain.verdict import Direction
+
+RunState = Literal["running", "paused", "finished", "stopped", "interrupted", "failed"]
+MemberState = Literal["running", "paused", "finished", "stopped", "lost"]
+
+
+@dataclass(frozen=True)
+class AgentStatus:
+    id: str
+    state: MemberState
+    score: float | None
+    turns: int
+    generated_tokens: int
+    context_tokens: int
+    working_seconds: float
+    budget_used: float
+
+
+@dataclass(frozen=True)
+class TeamStatus:
+    id: str
+    state: MemberState
+    score: float | None
+    rank: int
+    posts: int
+    reads: int
+    submissions: int
+    agents: tuple[AgentStatus, ...]
+
+    @property
+    def budget_used(self) -> float:
+        return sum(agent.budget_used for agent in self.agents) / max(1, len(self.agents))
+
+    @property
+    def generated_tokens(self) -> int:
+        return sum(agent.generated_tokens for agent in self.agents)
+
+
+@dataclass(frozen=True)
+class Best:
+    team: str
+    agent: str
+    score: float
+    files: str
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    state: RunState
+    pid: int | None
+    direction: Direction
+    interventions: int
+    best: Best | None
+    usage: Usage
+    teams: tuple[TeamStatus, ...]
+    run: str
+    task: str
+    label: str | None
+    seconds: float
+    verifier_errors: int
+    error: str | None
+
+    @property
+    def live(self) -> bool:
+        return self.state in ("running", "paused")
+
+    @property
+    def leaderboard(self) -> list[TeamStatus]:
+        return sorted(self.teams, key=lambda team: team.rank)
+
+
+def agent_state(stored: MemberState, run: RunState) -> MemberState:
+    """An agent with budget left cannot be running once its engine is gone."""
+    if stored != "running" or run in ("running", "paused"):
+        return stored
+    return "lost" if run == "failed" else "stopped"
+
+
+def team_state(members: Collection[MemberState]) -> MemberState:
+    """A team that ends with a member lost or stopped is not a whole sample, and says so."""
+    precedence: tuple[MemberState, ...] = ("running", "paused", "lost", "stopped")
+    return next((state for state in precedence if state in members), "finished")

@@ -1,0 +1,47 @@
+"""How a budget of agents splits into teams."""
+
+import hashlib
+from dataclasses import dataclass
+
+from pat_tui.domain import limits
+from pat_tui.domain.errors import BadInput
+
+DEFAULT_TEAM_SIZE = 10
+
+
+@dataclass(frozen=True)
+class Member:
+    agent: str
+    team: str
+    seed: int
+
+
+def plan_teams(agents: int, team_size: int, seed: int) -> list[Member]:
+    """Agents a1, a2, ... in teams t1, t2, ..., each with a sampling seed of its own."""
+    check_split(agents, team_size)
+    # Seeds count up from a hashed start, so none repeats in a run, and runs with neighbouring
+    # seeds share none. 31 bits suit every server.
+    start = int.from_bytes(hashlib.sha256(str(seed).encode()).digest()[:4])
+    return [
+        Member(f"a{index + 1}", f"t{index // team_size + 1}", (start + index) % 2**31)
+        for index in range(agents)
+    ]
+
+
+def check_split(agents: int, team_size: int) -> None:
+    if agents > limits.AGENTS:
+        raise BadInput(
+            f"a run holds at most {limits.AGENTS:,} agents",
+            f"Use --agents {limits.AGENTS} or fewer, and several runs with different seeds.",
+        )
+    if agents % team_size == 0:
+        return
+    below = agents - agents % team_size
+    counts = [str(count) for count in (below, below + team_size) if 0 < count <= limits.AGENTS]
+    divisors = (size for size in range(1, agents + 1) if agents % size == 0)
+    size = min(divisors, key=lambda size: abs(size - team_size))
+    other_counts = f"--agents {' or '.join(counts)}, or " if counts else ""
+    raise BadInput(
+        f"{agents} agents do not split into teams of {team_size}",
+        f"Use {other_counts}--team-size {size}.",
+    )

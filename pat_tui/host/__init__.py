@@ -1,0 +1,1 @@
+"""The machine that pat runs on: folders, child processes, hardware and packages."""

@@ -1,0 +1,67 @@
+"""Where pat keeps things."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from platformdirs import user_cache_path, user_data_path
+
+from pat_tui.host.progress import say
+from pat_tui.host.tether import tethered
+
+PACKAGE = Path(__file__).resolve().parent.parent
+
+
+def cache_folder(*parts: str) -> Path:
+    folder = Path(os.environ.get("PAT_CACHE") or user_cache_path("pat")).absolute().joinpath(*parts)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def runs_folder() -> Path:
+    return Path(os.environ.get("PAT_RUNS") or user_data_path("pat") / "runs").absolute()
+
+
+def bundled_folder() -> Path:
+    """The parent of tasks/, verifiers/ and models/: inside an installed wheel, or the checkout."""
+    inside = PACKAGE / "bundled"
+    return inside if inside.is_dir() else PACKAGE.parent
+
+
+@contextmanager
+def sole_maker(target: Path) -> Iterator[None]:
+    """Keeps two pat processes from making the same cached thing at once."""
+    lock = FileLock(target.with_name(target.name + ".lock"))
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        say(f"Waiting for another pat process to finish {target.name}")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@asynccontextmanager
+async def private_folder() -> AsyncIterator[Path]:
+    """A folder for sockets: only its owner can enter, its path is short, and it dies with pat."""
+    # Not TMPDIR, which can be too long for a socket, nor XDG_RUNTIME_DIR, which ends at logout.
+    folder = Path(tempfile.mkdtemp(prefix="pat-", dir="/tmp"))
+    async with tethered(["sleep", "infinity"], cleanup=removal_command(folder)):
+        yield folder
+
+
+def removal_command(folder: Path) -> str:
+    """Removes a tree that untrusted code wrote, however deep or locked. Follows no link."""
+    path = shlex.quote(str(folder.absolute()))
+    return f"rm -rf {path} 2>/dev/null || {{ chmod -R u+rwx {path}; rm -rf {path}; }}"
+
+
+def remove_tree(folder: Path) -> None:
+    subprocess.run(removal_command(folder), shell=True, check=False, capture_output=True)

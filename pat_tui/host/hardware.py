@@ -1,0 +1,90 @@
+"""Reading GPUs through NVML, and the processor and memory through psutil."""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+
+import psutil
+import pynvml
+
+from pat_tui.domain.errors import BadInput
+from pat_tui.domain.machine import Gpu, MachineSample
+
+
+def all_gpus() -> list[Gpu]:
+    """Every NVIDIA GPU that answers, numbered as nvidia-smi numbers them."""
+    if not _nvml_ready():
+        return []
+    readings = (_read(index) for index in range(pynvml.nvmlDeviceGetCount()))
+    return [gpu for gpu in readings if gpu]
+
+
+def usable_gpus(wanted: Sequence[int] | None = None) -> list[Gpu]:
+    """The GPUs that CUDA_VISIBLE_DEVICES allows, narrowed to `wanted`."""
+    visible = all_gpus()
+    if (names := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        visible = _named(visible, names)
+    if wanted is None:
+        return visible
+    by_index = {gpu.index: gpu for gpu in visible}
+    for index in wanted:
+        if index not in by_index:
+            raise BadInput(
+                f"there is no usable GPU {index}",
+                f"Choose from {', '.join(map(str, by_index))}, as nvidia-smi numbers them."
+                if by_index
+                else "No NVIDIA GPU is visible here. Leave out --gpus to use the CPU.",
+            )
+    return [by_index[index] for index in wanted]
+
+
+def sample() -> MachineSample:
+    memory = psutil.virtual_memory()
+    return MachineSample(
+        psutil.cpu_percent(), memory.total - memory.available, memory.total, tuple(all_gpus())
+    )
+
+
+def free_memory() -> int:
+    return psutil.virtual_memory().available
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def _named(gpus: Sequence[Gpu], names: str) -> list[Gpu]:
+    chosen: list[Gpu] = []
+    for name in map(str.strip, names.split(",")):
+        matches = [
+            gpu
+            for gpu in gpus
+            if name == str(gpu.index) or (name.startswith("GPU-") and gpu.uuid.startswith(name))
+        ]
+        if len(matches) != 1 or matches[0] in chosen:
+            break  # CUDA ignores all that follows a name it does not know
+        chosen += matches
+    return chosen
+
+
+@cache
+def _nvml_ready() -> bool:
+    try:
+        pynvml.nvmlInit()
+    except pynvml.NVMLError:
+        return False
+    return True
+
+
+def _read(index: int) -> Gpu | None:
+    try:
+        handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+        uuid, name = pynvml.nvmlDeviceGetUUID(handle), pynvml.nvmlDeviceGetName(handle)
+        memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
+    except pynvml.NVMLError:
+        return None
+    try:
+        percent = float(pynvml.nvmlDeviceGetUtilizationRates(handle).gpu)
+    except pynvml.NVMLError:
+        percent = None  # not reported under MIG
+    return Gpu(index, uuid, name, percent, memory.total - memory.free, memory.total)

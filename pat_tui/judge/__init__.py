@@ -1,0 +1,1 @@
+"""Snapshot in, verdict out. Works with no engine."""

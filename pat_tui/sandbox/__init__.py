@@ -1,0 +1,1 @@
+"""Podman: the image, the containers and their command channel."""

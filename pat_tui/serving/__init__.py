@@ -1,0 +1,1 @@
+"""Gets replies from a model: builds, starts and talks to servers."""

@@ -1,0 +1,1 @@
+"""A run on disk: its folder, schema, writes and queries."""
