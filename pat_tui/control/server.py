@@ -1,0 +1,42 @@
+"""The engine's end of the control socket."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, closing, suppress
+from pathlib import Path
+
+from pat_tui.control.messages import Answer, Command
+from pat_tui.domain.errors import PatError
+
+_PATIENCE = 10.0
+
+Handler = Callable[[Command], Awaitable[str]]
+
+
+@asynccontextmanager
+async def listen(socket: Path, handle: Handler) -> AsyncIterator[None]:
+    """Only the run's owner can connect, provided that `socket` lies in a private folder."""
+
+    async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer), suppress(ConnectionError, TimeoutError):
+            answer = await _answer(reader, handle)
+            writer.write(answer.model_dump_json().encode() + b"\n")
+            await writer.drain()
+
+    with closing(await asyncio.start_unix_server(serve, socket)):
+        yield
+
+
+async def _answer(reader: asyncio.StreamReader, handle: Handler) -> Answer:
+    try:
+        command = Command.model_validate_json(await asyncio.wait_for(reader.readline(), _PATIENCE))
+    except ValueError:
+        return Answer(
+            accepted=False,
+            text="the engine does not know this command",
+            fix="Use the version of pat that started the run.",
+        )
+    try:
+        return Answer(accepted=True, text=await handle(command))
+    except PatError as error:
+        return Answer(accepted=False, text=error.cause, fix=error.fix)

@@ -1,0 +1,76 @@
+"""Creating a run's database, and checking that one can be read."""
+
+import sqlite3
+import time
+from contextlib import closing
+from importlib.resources import files
+
+from pat_tui.domain.errors import BadInput
+from pat_tui.domain.spec import RunSpec
+from pat_tui.domain.teams import plan_teams
+from pat_tui.store.folder import RunFolder
+
+FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"pat\0")
+
+
+def create_database(run: RunFolder, spec: RunSpec) -> None:
+    """Writes the settings, teams and budgets. The file appears whole or not at all."""
+    draft = run.database.with_suffix(".new")
+    members = plan_teams(spec.agents, spec.team_size, spec.seed)
+    budget, now = spec.budget, time.time()
+    with closing(sqlite3.connect(draft)) as db:
+        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        db.executescript("BEGIN;" + files("pat_tui.store").joinpath("schema.sql").read_text())
+        db.execute("INSERT INTO run VALUES (1, ?, ?)", (now, spec.model_dump_json()))
+        for member in members:
+            db.execute("INSERT OR IGNORE INTO teams VALUES (?)", (member.team,))
+            db.execute("INSERT INTO agents VALUES (?, ?)", (member.agent, member.seed))
+            db.execute(
+                "INSERT INTO memberships (at, agent, team, after_turn) VALUES (?, ?, ?, 0)",
+                (now, member.agent, member.team),
+            )
+            db.execute(
+                "INSERT INTO ledger (at, agent, kind, tokens, turns, seconds) "
+                "VALUES (?, ?, 'grant', ?, ?, ?)",
+                (now, member.agent, budget.tokens, budget.turns, budget.seconds),
+            )
+        db.commit()
+        db.execute("PRAGMA journal_mode = WAL")
+    draft.rename(run.database)
+
+
+def open_for_reading(run: RunFolder) -> sqlite3.Connection:
+    try:
+        try:
+            return _checked(run, "mode=ro")
+        except sqlite3.OperationalError:
+            # Reading in WAL mode makes a side file, which a read-only folder cannot take.
+            if run.database.with_name(run.database.name + "-wal").exists():
+                raise
+            return _checked(run, "immutable=1")
+    except sqlite3.DatabaseError as error:
+        raise BadInput(
+            f"cannot read {run.database}: {error}",
+            "Check its permissions, or restore the whole run folder from a copy.",
+        ) from None
+
+
+def _checked(run: RunFolder, mode: str) -> sqlite3.Connection:
+    db = sqlite3.connect(
+        f"{run.database.as_uri()}?{mode}", uri=True, isolation_level=None, check_same_thread=False
+    )
+    try:
+        if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+            raise sqlite3.DatabaseError("it is not a pat run")
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT_VERSION:
+            raise BadInput(
+                f"{run.path} is in run format {version}; this pat reads up to {FORMAT_VERSION}",
+                "Upgrade pat. The run has not been touched.",
+            )
+    except BaseException:
+        db.close()
+        raise
+    return db

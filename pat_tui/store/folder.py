@@ -1,0 +1,118 @@
+"""A run's folder: what lies where, and who holds it."""
+
+import fcntl
+import os
+import re
+import struct
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from pat_tui.domain.errors import BadInput, PatError
+from pat_tui.host.folders import runs_folder
+
+DATABASE = "run.db"
+
+# A lock on the open file, not the process: it can be tested without taking it, and from the
+# process that holds it.
+_FLOCK = struct.Struct("hhqqi4x")
+_WHOLE_FILE = _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def database(self) -> Path:
+        return self.path / DATABASE
+
+    @property
+    def scratch(self) -> Path:
+        return self.path / "scratch"
+
+    def log(self, name: str) -> Path:
+        return self.path / "logs" / f"{name}.log"
+
+    def workspace(self, agent: str) -> Path:
+        return self.path / "workspaces" / agent
+
+    def submission(self, agent: str, number: int) -> Path:
+        return self.path / "submissions" / f"{agent}-{number}"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with (self.path / "lock").open("a") as file:
+            try:
+                fcntl.fcntl(file, fcntl.F_OFD_SETLK, _WHOLE_FILE)
+            except (BlockingIOError, PermissionError):
+                raise PatError(
+                    f"another engine is running {self.path}", f"See it with `pat watch {self.path}`."
+                ) from None
+            yield
+
+    def has_engine(self) -> bool:
+        try:
+            with (self.path / "lock").open() as file:
+                holder = fcntl.fcntl(file, fcntl.F_OFD_GETLK, _WHOLE_FILE)
+        except FileNotFoundError:
+            return False
+        return bool(_FLOCK.unpack(holder)[0] != fcntl.F_UNLCK)
+
+
+def check_unused(path: Path) -> None:
+    if os.path.lexists(path) and (not path.is_dir() or any(path.iterdir())):
+        holds = "already holds a run" if (path / DATABASE).exists() else "is not an empty folder"
+        raise BadInput(f"{path} {holds}", "Choose another --out; pat never overwrites one.")
+
+
+def make_folder(out: Path | None, task: str) -> RunFolder:
+    """Claims `out`, or a new dated folder among the user's runs."""
+    name = f"{re.sub(r'[^0-9A-Za-z_]+', '-', task).strip('-')}-{time.strftime('%Y%m%d-%H%M%S')}"
+    names = (runs_folder() / (f"{name}-{n}" if n > 1 else name) for n in count(1))
+    try:
+        if out is None:
+            return next(run for path in names if (run := _claim(path)))
+        check_unused(out)
+        run = _claim(out.resolve())
+    except OSError as error:
+        raise BadInput(
+            f"cannot create a run in {out or runs_folder()}: {error.strerror}",
+            "Give --out a folder that you can write to.",
+        ) from None
+    if run is None:
+        raise BadInput(f"another run has just taken {out}", "Choose another --out.")
+    with suppress(OSError):  # the link only lets commands find the latest run
+        runs_folder().mkdir(parents=True, exist_ok=True)
+        next(path for path in names if not os.path.lexists(path)).symlink_to(run.path)
+    return run
+
+
+def find_run(path: Path | None) -> RunFolder:
+    """The run in `path`, or with None the one started last."""
+    if path is None:
+        logs = [run / "logs" for run in runs_folder().glob("*") if (run / "logs").is_dir()]
+        if not logs:
+            raise BadInput("there is no run yet", "Start one with `pat demo` or `pat run TASK`.")
+        path = max(logs, key=lambda folder: folder.stat().st_mtime).parent
+    if path.name == DATABASE:
+        path = path.parent
+    for candidate in (path, runs_folder() / path):
+        if (candidate / DATABASE).is_file():
+            return RunFolder(candidate.resolve())
+    raise BadInput(f"{path} holds no run", "Give the folder that `pat run` printed.")
+
+
+def _claim(path: Path) -> RunFolder | None:
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        (path / "logs").mkdir()  # succeeds for only one of two racing processes
+    except FileExistsError:
+        return None
+    # Agents can leave set-user-id programs in their files, so other users must stay out.
+    for private in ("workspaces", "submissions"):
+        (path / private).mkdir(mode=0o700)
+    return RunFolder(path)

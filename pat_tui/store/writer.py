@@ -1,0 +1,223 @@
+"""The engine's writes. Each method is one transaction."""
+
+import asyncio
+import json
+import os
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+import aiosqlite
+
+from pat_tui.domain.budget import Budget
+from pat_tui.domain.chat import Message, Reply, ToolCall
+from pat_tui.domain.effects import Effect, Outcome
+from pat_tui.domain.errors import PatError
+from pat_tui.domain.forum import Post, Read
+from pat_tui.domain.machine import MachineSample
+from pat_tui.domain.status import MemberState, RunState
+from pat_tui.domain.verdict import Submission
+from pat_tui.store.folder import RunFolder
+
+Statement = tuple[str, Sequence[object]]
+
+
+@asynccontextmanager
+async def open_writer(run: RunFolder) -> AsyncIterator["Writer"]:
+    with run.locked():
+        async with aiosqlite.connect(run.database) as db:
+            await db.execute("PRAGMA foreign_keys = ON")
+            # A commit survives SIGKILL. A power cut can take the last few, but leaves the rest.
+            await db.execute("PRAGMA synchronous = NORMAL")
+            writer = Writer(db)
+            try:
+                yield writer
+            finally:
+                await writer.settle()
+
+
+class Writer:
+    """Transactions commit in the order of the calls, even if a caller is cancelled meanwhile."""
+
+    def __init__(self, db: aiosqlite.Connection) -> None:
+        self._db = db
+        self._lock = asyncio.Lock()
+        self._pending: set[asyncio.Task[None]] = set()
+
+    async def engine_started(self, socket: Path, limits: str) -> None:
+        await self._write(_insert("engines", pid=os.getpid(), socket=str(socket), limits=limits))
+
+    async def engine_ended(self, outcome: RunState, error: str | None) -> None:
+        await self._write(
+            (
+                "UPDATE engines SET ended_at = ?, outcome = ?, error = ? "
+                "WHERE id = (SELECT max(id) FROM engines)",
+                (time.time(), outcome, error),
+            )
+        )
+
+    async def command(self, key: str, action: str, target: str | None) -> None:
+        await self._write(_insert("commands", key=key, action=action, target=target))
+
+    async def messages(self, agent: str, after_turn: int, messages: Sequence[Message]) -> None:
+        await self._write(*(_message(agent, after_turn, message) for message in messages))
+
+    async def compaction(self, agent: str, after_turn: int, first_kept: int, summary: str) -> None:
+        await self._write(
+            _insert(
+                "compactions",
+                agent=agent,
+                after_turn=after_turn,
+                first_kept=first_kept,
+                summary=summary,
+            )
+        )
+
+    async def turn(
+        self, agent: str, team: str, number: int, reply: Reply, calls: Sequence[ToolCall]
+    ) -> None:
+        turn = _insert(
+            "turns",
+            agent=agent,
+            number=number,
+            team=team,
+            **asdict(reply.usage),
+            usage_estimated=reply.usage_estimated,
+            seconds=reply.seconds,
+            cut_off=reply.cut_off,
+            content=reply.message.content,
+            reasoning=reply.message.reasoning,
+        )
+        insert_call = (
+            "INSERT INTO calls (agent, turn, position, call_id, name, arguments) "
+            "VALUES (?, ?, ?, ?, ?, ?)"
+        )
+        await self._write(
+            turn,
+            *(
+                (insert_call, (agent, number, position, call.id, call.name, call.arguments))
+                for position, call in enumerate(calls)
+            ),
+        )
+
+    async def result(self, agent: str, turn: int, position: int, outcome: Outcome) -> None:
+        result = (
+            "UPDATE calls SET ended_at = ?, seconds = ?, result = ? "
+            "WHERE agent = ? AND turn = ? AND position = ?",
+            (time.time(), outcome.seconds, outcome.text, agent, turn, position),
+        )
+        await self._write(result, *_effect(agent, turn, outcome.effect))
+
+    async def effect(self, agent: str, turn: int, effect: Effect) -> None:
+        await self._write(*_effect(agent, turn, effect))
+
+    async def submission(
+        self, agent: str, team: str, number: int, turn: int, digest: str, *, automatic: bool
+    ) -> None:
+        await self._write(
+            _insert(
+                "submissions",
+                agent=agent,
+                team=team,
+                number=number,
+                turn=turn,
+                digest=digest,
+                automatic=automatic,
+            )
+        )
+
+    async def agent_ended(
+        self,
+        agent: str,
+        state: MemberState,
+        reason: str,
+        forfeit: Budget | None = None,
+        command: str | None = None,
+    ) -> None:
+        rows = [_insert("states", agent=agent, state=state, reason=reason, command=command)]
+        if forfeit:
+            entry = asdict(forfeit)
+            rows.append(_insert("ledger", agent=agent, kind="forfeit", command=command, **entry))
+        await self._write(*rows)
+
+    async def machine(self, sample: MachineSample) -> None:
+        columns = asdict(sample)
+        columns["gpus"] = json.dumps(columns["gpus"])
+        await self._write(_insert("machine_samples", **columns))
+
+    async def post_body(self, team: str, number: int) -> str:
+        await self.settle()  # a teammate's post may still be on its way in
+        rows = await self._db.execute_fetchall(
+            "SELECT body FROM posts WHERE team = ? AND number = ?", (team, number)
+        )
+        return "".join(body for (body,) in rows)
+
+    async def settle(self) -> None:
+        """Waits for every write that has been asked for so far."""
+        if self._pending:
+            await asyncio.wait(self._pending)
+
+    async def _write(self, *statements: Statement) -> None:
+        task = asyncio.create_task(self._commit(statements))
+        self._pending.add(task)
+        task.add_done_callback(self._pending.discard)
+        await asyncio.shield(task)
+
+    async def _commit(self, statements: Sequence[Statement]) -> None:
+        async with self._lock:
+            try:
+                for sql, values in statements:
+                    await self._db.execute(sql, values)
+                await self._db.commit()
+            except sqlite3.Error as error:
+                await self._db.rollback()
+                raise PatError(
+                    f"cannot write to the run's database: {error}",
+                    "Check that its disk has room. All that came before is kept.",
+                ) from error
+
+
+def _insert(table: str, **columns: object) -> Statement:
+    columns["at"] = time.time()
+    marks = ", ".join("?" * len(columns))
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", [*columns.values()]
+
+
+def _message(agent: str, after_turn: int, message: Message) -> Statement:
+    return _insert(
+        "messages", agent=agent, after_turn=after_turn, role=message.role, content=message.content
+    )
+
+
+def _effect(agent: str, turn: int, effect: Effect | None) -> list[Statement]:
+    match effect:
+        case Post(team, heading, body):
+            row = _insert(
+                "posts",
+                team=team,
+                number=heading.id,
+                agent=agent,
+                turn=turn,
+                score=heading.score,
+                reply_to=heading.reply_to,
+                title=heading.title,
+                body=body,
+            )
+        case Read(team, post):
+            row = _insert("reads", team=team, post=post, agent=agent, turn=turn)
+        case Submission(number, verdict, unchanged=False) if verdict:
+            row = _insert(
+                "verdicts",
+                agent=agent,
+                submission=number,
+                status=verdict.status,
+                score=verdict.score,
+                metrics=json.dumps(verdict.metrics),
+                feedback=verdict.feedback,
+            )
+        case _:
+            return []
+    return [row]
