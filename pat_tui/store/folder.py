@@ -50,7 +50,8 @@ class RunFolder:
                 fcntl.fcntl(file, fcntl.F_OFD_SETLK, _WHOLE_FILE)
             except (BlockingIOError, PermissionError):
                 raise PatError(
-                    f"another engine is running {self.path}", f"See it with `pat watch {self.path}`."
+                    f"another engine is running {self.path}",
+                    f"See it with `pat watch {self.path}`.",
                 ) from None
             yield
 

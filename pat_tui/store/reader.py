@@ -30,7 +30,9 @@ class Reader:
         self._db = open_for_reading(run)
         self._lock = threading.Lock()
         with self._snapshot() as db:
-            self.spec = RunSpec.model_validate_json(db.execute("SELECT spec FROM run").fetchone()[0])
+            self.spec = RunSpec.model_validate_json(
+                db.execute("SELECT spec FROM run").fetchone()[0]
+            )
 
     def __enter__(self) -> Self:
         return self

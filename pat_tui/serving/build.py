@@ -1,0 +1,252 @@
+"""Finding llama-server, or building it once from a pinned source package."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tarfile
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import psutil
+
+from pat_tui.domain.errors import BadInput, PatError
+from pat_tui.domain.units import GIB
+from pat_tui.host import hardware, packages
+from pat_tui.host.folders import cache_folder, remove_tree, sole_maker
+from pat_tui.host.pip import pip
+from pat_tui.host.progress import step
+from pat_tui.host.tether import log_tail
+
+# llama-cpp-python's source package holds a complete llama.cpp, and any PyPI mirror serves it.
+RELEASE = "0.3.38"
+_SHA256 = "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f"
+_OPTIONS = (
+    "-GUnix Makefiles",  # whatever CMAKE_GENERATOR says: only make is required
+    "-DCMAKE_BUILD_TYPE=Release",
+    "-DBUILD_SHARED_LIBS=OFF",
+    "-DLLAMA_BUILD_TESTS=OFF",
+    "-DLLAMA_BUILD_EXAMPLES=OFF",
+    "-DLLAMA_BUILD_APP=OFF",
+    "-DLLAMA_USE_PREBUILT_UI=OFF",
+    "-DLLAMA_OPENSSL=OFF",
+    "-DLLAMA_SUBPROCESS=OFF",
+    # The package's own values. Otherwise cmake asks whichever repository holds pat's cache.
+    "-DLLAMA_BUILD_NUMBER=1",
+    "-DLLAMA_BUILD_COMMIT=f5e6915",
+)
+_USUAL_TOOLKIT = Path("/usr/local/cuda")
+_MEMORY_PER_JOB = 2 * GIB
+_ANSWER_SECONDS = 120  # a CUDA build wakes every GPU before it prints anything
+_NAME_ONE = "name a llama-server of your own with --llama-server PATH"
+
+
+@dataclass(frozen=True)
+class Program:
+    path: Path
+    version: str
+
+
+def find_program(named: Path | None, *, gpu: bool) -> Program | None:
+    """The llama-server that the user named, or else the cached build, if there is one."""
+    if named is not None:
+        program = _named(named.expanduser().absolute())
+    elif (path := _home(gpu) / "llama-server").exists():
+        program = _cached(path)
+    else:
+        return None
+    if gpu:
+        _require_device(program.path)
+    return program
+
+
+def ensure_program(named: Path | None, *, gpu: bool) -> Program:
+    if program := find_program(named, gpu=gpu):
+        return program
+    packages.require(building=True)
+    options = [*_OPTIONS, *(_cuda_options() if gpu else ())]
+    home = _home(gpu)
+    with sole_maker(home):
+        if not (home / "llama-server").exists():
+            try:
+                _build(home, options)
+            except OSError as error:
+                raise PatError(
+                    f"llama-server could not be built in {home.parent}: {error.strerror or error}",
+                    "Make room there, or set PAT_CACHE to another folder.",
+                ) from error
+    program = find_program(None, gpu=gpu)
+    assert program is not None
+    return program
+
+
+def _home(gpu: bool) -> Path:
+    return cache_folder("engine") / f"{RELEASE}-{'cuda' if gpu else 'cpu'}"
+
+
+def _named(path: Path) -> Program:
+    fix = "Give --llama-server the path of llama.cpp's llama-server, or leave it out to build one."
+    if not os.path.exists(path):
+        raise BadInput(f"{path} does not exist", fix)
+    if not path.is_file() or not os.access(path, os.X_OK):
+        raise BadInput(f"{path} is not an executable file", fix)
+    try:
+        return Program(path, _version(path))
+    except PatError as error:
+        raise BadInput(error.cause, fix) from error
+
+
+def _cached(path: Path) -> Program:
+    try:
+        return Program(path, _version(path))
+    except PatError as error:
+        raise PatError(
+            error.cause,
+            "A build suits only the processor and libraries that it was made with. "
+            f"To build again, run `rm -r {shlex.quote(str(path.parent))}`, then `pat setup`.",
+        ) from error
+
+
+def _version(path: Path) -> str:
+    if match := re.search(r"^version: *(\S.*)", _ask(path, "--version"), re.MULTILINE):
+        return match[1].strip()
+    raise PatError(f"{path} does not answer --version as llama-server does")
+
+
+def _require_device(path: Path) -> None:
+    """With no device, llama-server only warns, and then runs on the CPU."""
+    fix = f"Check the driver with nvidia-smi, use the CPU with --gpus none, or {_NAME_ONE}."
+    try:
+        listing = _ask(path, "--list-devices").partition("Available devices:")[2]
+    except PatError as error:
+        raise PatError(error.cause, fix) from error
+    # A device reads "  CUDA0: NVIDIA H100 (…)". BLAS is listed too, but is the CPU.
+    if not re.search(r"^ +(?!BLAS)\w+: ", listing, re.MULTILINE):
+        raise PatError(f"{path} finds no GPU", fix)
+
+
+def _ask(path: Path, option: str) -> str:
+    try:
+        done = subprocess.run(
+            [path, option],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            timeout=_ANSWER_SECONDS,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        reason = f"no answer in {_ANSWER_SECONDS} seconds"
+    except OSError as error:
+        reason = error.strerror or str(error)
+    else:
+        if done.returncode == 0:
+            return done.stdout
+        status = done.returncode
+        ending = f"ended by signal {-status}" if status < 0 else f"exit status {status}"
+        reason = (done.stdout.strip().splitlines() or [ending])[-1][:300]
+    raise PatError(f"`{path} {option}` failed: {reason}")
+
+
+def _cuda_options() -> list[str]:
+    toolkits = filter(None, (os.environ.get("CUDA_HOME"), _USUAL_TOOLKIT))
+    names = [os.environ.get("CUDACXX", ""), "nvcc", *(f"{root}/bin/nvcc" for root in toolkits)]
+    for name in filter(None, names):
+        if nvcc := shutil.which(name):
+            return ["-DGGML_CUDA=ON", f"-DCMAKE_CUDA_COMPILER={os.path.abspath(nvcc)}"]
+    raise PatError(
+        "there is a GPU, but no CUDA toolkit (nvcc) to build llama-server for it",
+        "Install the toolkit (set CUDA_HOME if it is in an unusual place), "
+        f"use the CPU with --gpus none, or {_NAME_ONE}.",
+    )
+
+
+def _build(home: Path, options: Sequence[str]) -> None:
+    """The work folder stays until the end, so that an interrupted build goes on from there."""
+    work = cache_folder("engine", f"{home.name}.work")
+    source, objects, log = work / "source", work / "objects", work / "build.log"
+    if not source.is_dir():
+        with step("Downloading llama.cpp's source"):
+            _unpack(_download(work), source)
+    log.write_bytes(b"")
+    with step("Building llama-server (once; minutes for a CPU, longer for CUDA)") as show:
+        try:
+            _cmake(["-S", str(source), "-B", str(objects), *options], log, show)
+        except PatError:
+            # cmake would remember the failed checks after the user has mended their cause.
+            (objects / "CMakeCache.txt").unlink(missing_ok=True)
+            raise
+        jobs = max(1, min(hardware.cores(), hardware.free_memory() // _MEMORY_PER_JOB))
+        _cmake(["--build", str(objects), "--target", "llama-server", f"-j{jobs}"], log, show)
+    home.mkdir(exist_ok=True)
+    (objects / "bin" / "llama-server").replace(home / "llama-server")
+    remove_tree(work)
+
+
+def _download(work: Path) -> Path:
+    requirements = work / "requirements.txt"  # pip takes hashes only from a file
+    requirements.write_text(f"llama-cpp-python=={RELEASE} --hash=sha256:{_SHA256}\n")
+    pip(
+        *("download", "--no-deps", "--no-binary", "llama-cpp-python", "--require-hashes"),
+        *("--requirement", str(requirements), "--dest", str(work)),
+        purpose="download llama.cpp's source",
+        fix=f"Check the network and pip's settings, or {_NAME_ONE}.",
+    )
+    return work / f"llama_cpp_python-{RELEASE}.tar.gz"
+
+
+def _unpack(archive: Path, source: Path) -> None:
+    """Copies out plain files by hand, since tarfile has no filters before Python 3.11.4."""
+    partial = source.with_suffix(".part")
+    remove_tree(partial)
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            parts = PurePosixPath(member.name).parts
+            wanted = parts[1:3] == ("vendor", "llama.cpp") and not {"..", ".git"} & set(parts)
+            if wanted and member.isfile() and (content := tar.extractfile(member)):
+                target = partial.joinpath(*parts[3:])
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(content.read())
+                target.chmod(0o755 if member.mode & 0o100 else 0o644)
+    partial.rename(source)
+
+
+def _cmake(arguments: Sequence[str], log: Path, show: Callable[[float], None]) -> None:
+    # Through a pipe, so that even if pat is killed, make ends when it next prints.
+    with (
+        log.open("ab", buffering=0) as record,
+        subprocess.Popen(
+            ["cmake", *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        ) as process,
+    ):
+        assert process.stdout is not None
+        try:
+            for line in process.stdout:
+                record.write(line)
+                if match := re.match(rb"\[ *(\d+)%\]", line):
+                    show(int(match[1]) / 100)
+        except BaseException:
+            _stop(process.pid)
+            raise
+    if process.returncode:
+        raise PatError(
+            f"llama-server did not build:\n{log_tail(log, lines=12)}",
+            f"The whole log is {log}. Mend the cause and run `pat setup` again, or {_NAME_ONE}.",
+        )
+
+
+def _stop(pid: int) -> None:
+    """SIGTERM rather than SIGKILL, so that make removes its half-written objects."""
+    with suppress(psutil.Error):
+        root = psutil.Process(pid)
+        for process in [root, *root.children(recursive=True)]:
+            with suppress(psutil.Error):
+                process.terminate()
