@@ -1,0 +1,116 @@
+"""A real run folder, written through the real store, with no engine, model or sandbox."""
+
+import tempfile
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from pat_tui.domain.budget import Budget
+from pat_tui.domain.chat import Message, Reply, Usage
+from pat_tui.domain.forum import Heading, Post
+from pat_tui.domain.model import Sampling
+from pat_tui.domain.spec import ModelSpec, RemoteServing, RunSpec
+from pat_tui.domain.task import Task, TaskFile
+from pat_tui.domain.teams import plan_teams
+from pat_tui.domain.verdict import Submission, Verdict
+from pat_tui.store.database import create_database
+from pat_tui.store.folder import RunFolder
+from pat_tui.store.writer import Writer, open_writer
+
+
+def run_spec(
+    agents: int = 6,
+    team_size: int = 2,
+    *,
+    task: str = "circle-packing",
+    direction: str = "maximize",
+    label: str | None = None,
+) -> RunSpec:
+    settings = TaskFile.model_validate(
+        {
+            "name": task,
+            "submission": {"paths": ["solution.py"]},
+            "verifier": {"command": "python3 verify.py"},
+            "score": {"direction": direction, "failure_score": 0.0},
+        }
+    )
+    return RunSpec(
+        pat_version="0",
+        task=Task(settings, "Pack circles.", Path("task"), Path("verifier"), None, None),
+        task_hash="task",
+        prompts_hash="prompts",
+        agents=agents,
+        team_size=team_size,
+        seed=0,
+        label=label,
+        budget=Budget(tokens=10_000),
+        model=ModelSpec(
+            name="test-model", hash=None, context=32_768, reply_tokens=4096, sampling=Sampling()
+        ),
+        serving=RemoteServing(url="http://unused.invalid/v1", slots=4, timeout=60),
+    )
+
+
+class StoredRun:
+    """Writes what an engine would, and does its numbering. `writer` is there for the rest."""
+
+    def __init__(self, folder: RunFolder, spec: RunSpec, writer: Writer, socket: Path) -> None:
+        self.folder = folder
+        self.writer = writer
+        self.socket = socket
+        members = plan_teams(spec.agents, spec.team_size, spec.seed)
+        self._teams = {member.agent: member.team for member in members}
+        self._turns: Counter[str] = Counter()
+        self._submissions: Counter[str] = Counter()
+        self._posts: Counter[str] = Counter()
+
+    async def turn(self, agent: str, usage: Usage, seconds: float = 1.0) -> None:
+        self._turns[agent] += 1
+        reply = Reply(Message("assistant", "Working."), False, usage, seconds)
+        await self.writer.turn(agent, self._teams[agent], self._turns[agent], reply, ())
+
+    async def submit(self, agent: str, verdict: Verdict) -> None:
+        self._submissions[agent] += 1
+        number, turn = self._submissions[agent], self._turns[agent]
+        await self.writer.submission(
+            agent, self._teams[agent], number, turn, f"{agent}-{number}", automatic=False
+        )
+        await self.writer.effect(agent, turn, Submission(number, verdict))
+
+    async def score(self, agent: str, score: float) -> None:
+        await self.submit(agent, Verdict("valid", score))
+
+    async def post(
+        self,
+        agent: str,
+        title: str,
+        body: str = "",
+        *,
+        score: float | None = None,
+        reply_to: int | None = None,
+    ) -> None:
+        team = self._teams[agent]
+        self._posts[team] += 1
+        heading = Heading(self._posts[team], agent, title, score, reply_to)
+        await self.writer.effect(agent, self._turns[agent], Post(team, heading, body))
+
+    async def finish(self) -> None:
+        for agent in self._teams:
+            await self.writer.agent_ended(agent, "finished", "its budget ended")
+        await self.writer.engine_ended("finished", None)
+
+
+@asynccontextmanager
+async def stored_run(path: Path, spec: RunSpec | None = None) -> AsyncIterator[StoredRun]:
+    """Live until it is ended or the block is left. Nothing listens on its socket."""
+    spec = spec or run_spec()
+    folder = RunFolder(path)
+    path.mkdir(parents=True, exist_ok=True)
+    create_database(folder, spec)
+    # pytest's own folders can be too long a path for a socket.
+    with tempfile.TemporaryDirectory(prefix="pat-") as runtime:
+        socket = Path(runtime) / "control"
+        async with open_writer(folder) as writer:
+            await writer.engine_started(socket, "rlimits")
+            yield StoredRun(folder, spec, writer, socket)
