@@ -41,6 +41,9 @@ class Dashboard(Screen[None]):
         &.-narrow Forum { width: 41; }
         &.-narrow PostView { width: 41; }
 
+        &.-tall Header { padding: 1 2; }
+        &.-tall Notice { padding: 0 2; }
+
         &.solo #standings { height: 2fr; }
         &.solo #team { height: 4; }
 
@@ -124,7 +127,7 @@ class Dashboard(Screen[None]):
         self._header.show(snapshot.status)
         self._notices.show(snapshot)
         self._leaderboard.set_rows(snapshot.status.leaderboard)
-        self._machine.show(snapshot.machine)
+        self._machine.show(snapshot.machine, live=self.live)
         self._activity.add(snapshot.new_events)
 
     async def _show_team(self) -> None:

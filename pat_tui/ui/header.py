@@ -27,7 +27,6 @@ class Header(VerticalGroup):
         .left { width: 1fr; }
         .right { width: auto; padding-left: 2; }
     }
-    .-tall Header { padding: 1 2; }
     """
 
     def __init__(self, spec: RunSpec) -> None:

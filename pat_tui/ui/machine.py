@@ -53,7 +53,10 @@ class Machine(Pane):
         """Tab stops here only if there is something to scroll to."""
         return self.show_vertical_scrollbar
 
-    def show(self, samples: Sequence[MachineSample]) -> None:
+    def show(self, samples: Sequence[MachineSample], *, live: bool) -> None:
+        subtitle = "" if live or not samples else "last reading"
+        if subtitle != self.border_subtitle:
+            self.border_subtitle = subtitle
         if samples != self._samples:
             self._samples = samples
             self._draw()
@@ -66,10 +69,12 @@ class Machine(Pane):
             return
         devices, width = _devices(self._samples), max(1, self.size.width - 2)
         footnote = [] if self._samples[-1].gpus else [cells.quiet("no GPU")]
-        graph_height = (self.size.height - len(footnote)) // len(devices) - 1
+        rows_each = (self.size.height - len(footnote)) // len(devices)
+        gap = [Content()] if rows_each >= 5 else []
+        graph_height = rows_each - len(gap) - 1
         lines = []
         for device in devices:
-            lines += [_gauges(device, width), *_graph(device, width, graph_height)]
+            lines += [_gauges(device, width), *_graph(device, width, graph_height), *gap]
         self._text.update(Content("\n").join([*lines, *footnote]))
 
 

@@ -27,7 +27,6 @@ class Notice(Static):
         &.result { color: $foreground; background: $panel; max-height: 6; }
         &.won { background: $success 18%; }
     }
-    .-tall Notice { padding: 0 2; }
     """
 
     def __init__(self, classes: str = "") -> None:

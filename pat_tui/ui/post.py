@@ -37,11 +37,11 @@ class PostView(Pane):
 
 def _page(post: Post) -> Content:
     heading = post.heading
-    standing = "no score yet" if heading.score is None else f"scoring {format_score(heading.score)}"
-    reply = "" if heading.reply_to is None else f" · reply to {heading.reply_to}"
+    standing = "with no score" if heading.score is None else f"at {format_score(heading.score)}"
+    reply = "" if heading.reply_to is None else f", reply to {heading.reply_to}"
     return Content.assemble(
         (one_line(heading.title, limits.POST_TITLE), "bold"),
         (f"\n{heading.author}", "$secondary"),
-        (f" · {standing}{reply}\n", "$quiet"),
+        (f" {standing}{reply}\n", "$quiet"),
         plain(post.body).expandtabs(4),
     )

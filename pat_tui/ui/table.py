@@ -71,10 +71,10 @@ class Table(Pane, ScrollView, Generic[Row], can_focus=True):
         before, selected, cursor = self.rows, self.selected, self._cursor
         if rows == before:
             return
-        self.rows, self._cursor = rows, 0
-        if selected is not None and not (hold_top and cursor == 0):
-            key = self._key(selected)
-            self._cursor = next((i for i, row in enumerate(rows) if self._key(row) == key), 0)
+        key = None if selected is None else self._key(selected)
+        place = next((i for i, row in enumerate(rows) if self._key(row) == key), None)
+        self.rows = rows
+        self._cursor = 0 if place is None or (hold_top and cursor == 0) else place
         top, page = self.scroll_offset.y, self._page
         if len(rows) != len(before):
             self.virtual_size = Size(0, len(rows) + 1)
@@ -84,7 +84,7 @@ class Table(Pane, ScrollView, Generic[Row], can_focus=True):
             if old != new:
                 self.refresh_line(index + 1)
         # Someone who has wheeled away from the cursor is not pulled back to it.
-        if self._cursor != cursor and top <= cursor < top + page:
+        if place is None or (self._cursor != cursor and top <= cursor < top + page):
             self._reveal_cursor()
 
     def render_line(self, y: int) -> Strip:
