@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput, suggest
 from pat_tui.domain.settings import Settings
+from pat_tui.domain.text import one_line
 from pat_tui.domain.units import format_size
 
 S = TypeVar("S", bound=Settings)
@@ -36,6 +37,8 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{path}, line {line}, is not UTF-8", "Save the file as UTF-8.") from None
+    if "\0" in text:  # UTF-16 with no byte order mark passes for UTF-8
+        raise BadInput(f"{path} is not plain text", "Save the file as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -66,13 +69,11 @@ def _lower_keys(table: Mapping[str, object]) -> dict[str, object]:
 
 
 def _explain(fault: ErrorDetails, kind: type[Settings]) -> tuple[str, str]:
-    *tables, key = (part for part in fault["loc"] if isinstance(part, str))
+    *tables, key = (one_line(part, 60) for part in fault["loc"] if isinstance(part, str))
     name = f"{key} in [{'.'.join(tables)}]" if tables else key
     manual = "docs/tasks.md has an example of each key."
     if fault["type"] == "extra_forbidden":
-        homes = [table for table in kind.model_fields if key in _keys(kind, [table])]
-        fix = f"It belongs under [{homes[0]}]." if homes else suggest(key, _keys(kind, tables))
-        return f"unknown key {name}", fix
+        return f"unknown key {name}", _home(key, kind) or suggest(key, _keys(kind, tables))
     if fault["type"] == "missing":
         shown = f"the table [{key}]" if _keys(kind, [*tables, key]) else name
         return f"{shown} is missing", f"Add it; {manual}"
@@ -82,6 +83,14 @@ def _explain(fault: ErrorDetails, kind: type[Settings]) -> tuple[str, str]:
         "too_short": "should not be empty",
     }.get(fault["type"], fault["msg"].removeprefix("Value error, ").removeprefix("Input "))
     return f"{name}: {reason}", f"Correct it; {manual}"
+
+
+def _home(key: str, kind: type[Settings]) -> str | None:
+    """Where a key belongs that is spelt right but stands in the wrong table."""
+    if key in kind.model_fields:
+        return "It belongs at the top, before any [table]."
+    homes = [f"[{table}]" for table in kind.model_fields if key in _keys(kind, [table])]
+    return f"It belongs under {' or '.join(homes)}." if homes else None
 
 
 def _keys(kind: type[Settings], tables: Sequence[str]) -> list[str]:

@@ -3,12 +3,15 @@
 import hashlib
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pat_tui.catalog.reading import read_settings, read_text
 from pat_tui.domain.errors import BadInput, suggest
 from pat_tui.domain.task import Task, TaskFile
 from pat_tui.host.folders import bundled_folder
+
+_PARTS = ("task.toml", "instruction.md", "verifier", "workspace", "data")
 
 
 def bundled_tasks() -> list[Task]:
@@ -17,14 +20,15 @@ def bundled_tasks() -> list[Task]:
 
 def load_task(name: str) -> Task:
     """The task in the folder `name`, or the bundled task of that name."""
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))  # Path's own method fails on an unknown user
     bundled = _bundled_folders()
-    if path.name == "task.toml" and path.is_file():
-        return _load(path.parent)
-    if name.lower() in bundled and not (path / "task.toml").exists():
-        return _load(bundled[name.lower()])
-    if name and path.is_dir():
-        return _load(path)
+    with _readable(path):
+        if path.name == "task.toml" and path.is_file():
+            return _load(path.parent)
+        if name.lower() in bundled and not (path / "task.toml").exists():
+            return _load(bundled[name.lower()])
+        if name and path.is_dir():
+            return _load(path)
     raise BadInput(
         f"{name} is neither a bundled task nor a folder",
         f"{suggest(name, bundled)} Or give a folder that holds a task.toml.",
@@ -36,12 +40,25 @@ def task_hash(task: Task) -> str:
     digest = hashlib.sha256()
     settings = task.settings.model_dump_json(exclude_defaults=True)
     digest.update(f"{settings}\0{task.instruction}\0".encode())
-    for part, folder in (("workspace", task.workspace), ("verifier", task.verifier)):
-        for name, path in _files(folder):
-            digest.update(os.fsencode(f"{part}/{name}\0") + _content(path))
-    for name, path in _files(task.data):
-        digest.update(os.fsencode(f"data/{name}\0{path.lstat().st_size}\0"))
+    with _readable(task.folder):
+        for part, folder in (("workspace", task.workspace), ("verifier", task.verifier)):
+            for name, path in _files(folder):
+                digest.update(os.fsencode(f"{part}/{name}\0") + _content(path))
+        for name, path in _files(task.data):
+            size = path.stat().st_size if path.is_file() else None
+            digest.update(os.fsencode(f"data/{name}\0{size}\0"))
     return digest.hexdigest()
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(
+            f"cannot read {error.filename or path}: {error.strerror}",
+            "Check its name and its permissions.",
+        ) from None
 
 
 def _bundled_folders() -> dict[str, Path]:
@@ -51,6 +68,7 @@ def _bundled_folders() -> dict[str, Path]:
 
 def _load(folder: Path) -> Task:
     folder = folder.resolve()
+    _refuse_misnamed(folder)
     settings = read_settings(folder / "task.toml", TaskFile, default_name=folder.name)
     _refuse_unsupported(settings, folder / "task.toml")
     instruction = read_text(folder / "instruction.md").strip()
@@ -70,6 +88,17 @@ def _load(folder: Path) -> Task:
                 "Keep verifier/ apart from workspace/ and data/.",
             )
     return Task(settings, instruction, folder, verifier, workspace, data)
+
+
+def _refuse_misnamed(folder: Path) -> None:
+    """An optional part such as Workspace/ would otherwise be left out without a word."""
+    names = sorted(os.listdir(folder))
+    for part in _PARTS:
+        stem, suffix = os.path.splitext(part)
+        slips = (part, f"{stem}s{suffix}", f"{part}.txt") if suffix else (part,)
+        found = [name for name in names if name.lower() in slips]
+        if found and not (folder / part).exists() and part not in found:
+            raise BadInput(f"{folder} has no {part}", f"Rename {found[0]} to {part}.")
 
 
 def _refuse_unsupported(settings: TaskFile, file: Path) -> None:
@@ -94,8 +123,9 @@ def _part(path: Path) -> Path | None:
 def _files(folder: Path | None) -> Iterator[tuple[Path, Path]]:
     if folder:
         for path in sorted(folder.rglob("*")):
-            if (path.is_symlink() or path.is_file()) and "__pycache__" not in path.parts:
-                yield path.relative_to(folder), path
+            name = path.relative_to(folder)
+            if (path.is_symlink() or path.is_file()) and "__pycache__" not in name.parts:
+                yield name, path
 
 
 def _content(path: Path) -> bytes:
