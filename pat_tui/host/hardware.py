@@ -13,10 +13,11 @@ from pat_tui.domain.machine import Gpu, MachineSample
 
 def all_gpus() -> list[Gpu]:
     """Every NVIDIA GPU that answers, numbered as nvidia-smi numbers them."""
-    if not _nvml_ready():
+    try:
+        count = pynvml.nvmlDeviceGetCount() if _nvml_ready() else 0
+    except pynvml.NVMLError:
         return []
-    readings = (_read(index) for index in range(pynvml.nvmlDeviceGetCount()))
-    return [gpu for gpu in readings if gpu]
+    return [gpu for index in range(count) if (gpu := _read(index))]
 
 
 def usable_gpus(wanted: Sequence[int] | None = None) -> list[Gpu]:
@@ -35,7 +36,7 @@ def usable_gpus(wanted: Sequence[int] | None = None) -> list[Gpu]:
                 if by_index
                 else "No NVIDIA GPU is visible here. Leave out --gpus to use the CPU.",
             )
-    return [by_index[index] for index in wanted]
+    return [by_index[index] for index in dict.fromkeys(wanted)]
 
 
 def sample() -> MachineSample:

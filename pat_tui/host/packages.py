@@ -43,8 +43,9 @@ def install(packages: Sequence[str], confirm: Callable[[str], bool]) -> None:
             "Install these with your system's package manager (they are Debian's names), "
             "then run `pat setup` again.",
         )
+    # One broken third-party source fails the update, though the install would still work.
     script = (
-        "apt-get update -qq && DEBIAN_FRONTEND=noninteractive "
+        "apt-get update -qq; DEBIAN_FRONTEND=noninteractive "
         f"apt-get install -y -q {shlex.join(packages)}"
     )
     command = ["sh", "-c", script]
