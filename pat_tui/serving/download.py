@@ -10,6 +10,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from logging import ERROR
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
@@ -78,9 +79,12 @@ def _require_room(folder: Path, size: int, purpose: str) -> None:
 def _download(repo: str, file: str, revision: str, target: Path) -> None:
     from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, logging
     from huggingface_hub.file_download import http_get
-    from huggingface_hub.utils import build_hf_headers, disable_progress_bars
+    from huggingface_hub.utils import (  # type: ignore[attr-defined]  # its __all__ is computed
+        build_hf_headers,
+        disable_progress_bars,
+    )
 
-    logging.set_verbosity_error()  # it would print a signed address at every retry
+    logging.set_verbosity(ERROR)  # it would print a signed address at every retry
     disable_progress_bars("huggingface_hub.http_get")
     url = hf_hub_url(repo, file, revision=revision)
     remote = get_hf_file_metadata(url)
@@ -149,9 +153,9 @@ def _explained(repo: str, file: str, revision: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        from huggingface_hub.errors import HTTPError
+        from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
-        if not isinstance(error, HTTPError | OSError | ValueError):
+        if not isinstance(error, httpx.HTTPError | OSError | ValueError):
             raise
         raise _explain(error, repo, file, revision) from error
 

@@ -54,7 +54,7 @@ def shape_of(header: Mapping[str, Any], path: Path) -> ModelShape:
         own.setdefault("full_attention_interval", 4)
     try:
         return _shape(own)
-    except (LookupError, TypeError, ValueError) as error:
+    except (LookupError, OverflowError, TypeError, ValueError) as error:
         raise BadInput(
             f"{path} does not describe a language model",
             "Use the model's main GGUF file, not a projector (mmproj) or an adapter.",
