@@ -1,0 +1,73 @@
+import asyncio
+from contextlib import closing
+
+import pytest
+
+from pat_tui.control.client import send
+from pat_tui.control.messages import Answer, Command
+from pat_tui.control.server import listen
+from pat_tui.domain.errors import BadInput, PatError
+from pat_tui.host.folders import private_folder
+
+
+@pytest.fixture
+async def socket():
+    async with private_folder() as folder:
+        yield folder / "control.sock"
+
+
+async def echo(command):
+    return f"{command.target} {command.key}"
+
+
+async def test_each_client_gets_the_answer_to_its_own_command(socket):
+    commands = [Command(action="stop", target=f"t{number}") for number in range(20)]
+    async with listen(socket, echo):
+        answers = await asyncio.gather(*(send(socket, command) for command in commands))
+    assert answers == [await echo(command) for command in commands]
+    assert len({command.key for command in commands}) == 20
+
+
+async def test_a_refusal_reaches_the_client_with_its_fix(socket):
+    async def refuse(_):
+        raise BadInput("there is no team t9", "Choose from: t1.")
+
+    async with listen(socket, refuse):
+        with pytest.raises(BadInput, match="there is no team t9\nChoose from: t1"):
+            await send(socket, Command(action="stop", target="t9"))
+
+
+@pytest.mark.parametrize(
+    "line", [b"\n", b"\xff\n", b'{"action": "dance"}\n', b"x" * 70_000 + b"\n"], ids=len
+)
+async def test_an_unknown_command_is_refused_and_the_engine_goes_on(socket, line):
+    async with listen(socket, echo):
+        reader, writer = await asyncio.open_unix_connection(socket)
+        with closing(writer):
+            writer.write(line)
+            assert not Answer.model_validate_json(await reader.readline()).accepted
+        assert await send(socket, Command(action="stop", key="k")) == "None k"
+
+
+async def test_a_silent_client_holds_up_nobody(socket):
+    async with listen(socket, echo):
+        _, writer = await asyncio.open_unix_connection(socket)
+        with closing(writer):
+            assert await send(socket, Command(action="stop", key="k")) == "None k"
+
+
+async def test_a_run_with_no_engine_is_an_error_that_points_to_its_status(socket):
+    async with listen(socket, echo):
+        pass
+    for place in (None, socket, socket.with_name("absent.sock")):
+        with pytest.raises(PatError, match="pat status RUN") as caught:
+            await send(place, Command(action="stop"))
+        assert caught.value.exit_status == 1
+
+
+async def test_an_engine_that_hangs_up_has_not_accepted_the_command(socket):
+    with (
+        closing(await asyncio.start_unix_server(lambda _, writer: writer.close(), socket)),
+        pytest.raises(PatError, match="did not answer"),
+    ):
+        await send(socket, Command(action="stop"))
