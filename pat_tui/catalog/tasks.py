@@ -13,6 +13,8 @@ from pat_tui.host.folders import bundled_folder
 
 _PARTS = ("task.toml", "instruction.md", "verifier", "workspace", "data")
 
+STARTER_TASK = "prime-sums"
+
 
 def bundled_tasks() -> list[Task]:
     return [_load(folder) for folder in _bundled_folders().values()]
@@ -108,7 +110,7 @@ def _refuse_unsupported(settings: TaskFile, file: Path) -> None:
             f"{file}: this version of pat runs tasks only in its host image",
             "Remove image and containerfile, and list Python packages under pip.",
         )
-    if environment.gpus or settings.submission.gpus or settings.verifier.gpus:
+    if settings.gpus:
         raise BadInput(f"{file}: this version of pat gives containers no GPU", "Remove gpus.")
 
 

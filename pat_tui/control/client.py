@@ -4,8 +4,9 @@ import asyncio
 from contextlib import closing
 from pathlib import Path
 
-from pat_tui.control.messages import Answer, Command
+from pat_tui.control.messages import Answer
 from pat_tui.domain.errors import BadInput, PatError
+from pat_tui.domain.steering import Command
 
 _PATIENCE = 30.0
 
@@ -13,7 +14,10 @@ _PATIENCE = 30.0
 async def send(socket: Path | None, command: Command) -> str:
     """The engine's word on a command that it has stored. `socket` is None if no engine runs."""
     if socket is None:
-        raise PatError("the run is not running", "`pat status RUN` shows how it ended.")
+        raise PatError(
+            "the run is not running",
+            "`pat status RUN` shows how it ended, and `pat resume RUN` continues it.",
+        )
     try:
         async with asyncio.timeout(_PATIENCE):
             reader, writer = await asyncio.open_unix_connection(socket)

@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
-from pat_tui.control.messages import Answer, Command
+from pat_tui.control.messages import LONGEST, Answer
 from pat_tui.domain.errors import PatError
+from pat_tui.domain.steering import Command
 
 _PATIENCE = 10.0
 
@@ -23,7 +24,7 @@ async def listen(socket: Path, handle: Handler) -> AsyncIterator[None]:
             writer.write(answer.model_dump_json().encode() + b"\n")
             await writer.drain()
 
-    with closing(await asyncio.start_unix_server(serve, socket)):
+    with closing(await asyncio.start_unix_server(serve, socket, limit=LONGEST)):
         yield
 
 

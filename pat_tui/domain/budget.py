@@ -27,6 +27,26 @@ class Budget:
     turns: int | None = None
     seconds: float | None = None
 
+    def __add__(self, other: "Budget") -> "Budget":
+        return Budget(
+            None if self.tokens is None else self.tokens + (other.tokens or 0),
+            None if self.turns is None else self.turns + (other.turns or 0),
+            None if self.seconds is None else self.seconds + (other.seconds or 0),
+        )
+
+    def __neg__(self) -> "Budget":
+        return Budget(
+            self.tokens and -self.tokens, self.turns and -self.turns, self.seconds and -self.seconds
+        )
+
+    def __sub__(self, other: "Budget") -> "Budget":
+        return self + -other
+
+    @property
+    def nothing(self) -> "Budget":
+        """Zero in each unit that is limited."""
+        return self - self
+
     def less(self, spent: Spent) -> "Budget":
         return Budget(
             None if self.tokens is None else max(0, self.tokens - spent.tokens),

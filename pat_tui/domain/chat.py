@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 JsonSchema = Mapping[str, object]
+# Where a turn's context came from. It was `missed` if it was loaded, but the server did not use it.
+CacheSource = Literal["slot", "memory", "disk", "opening", "cold", "missed"]
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,24 @@ class Usage:
     cached_tokens: int = 0
     generated_tokens: int = 0
 
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.prompt_tokens + other.prompt_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.generated_tokens + other.generated_tokens,
+        )
+
+
+@dataclass(frozen=True)
+class Service:
+    """How a reply was served. `replica_seconds` is its even share of its replica's busy time."""
+
+    replica: int = 1
+    waited: float = 0.0
+    replica_seconds: float = 0.0
+    gpu_seconds: float = 0.0
+    cache: CacheSource | None = None
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -66,7 +86,12 @@ class Reply:
     usage: Usage
     seconds: float
     usage_estimated: bool = False
+    service: Service = Service()
 
 
 class ContextOverflow(Exception):
     """The server refused a prompt as longer than its context."""
+
+
+class TurnWithdrawn(Exception):
+    """The operator gave an order while the agent waited for a slot. Nothing was spent."""

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from pat_tui.domain.chat import Usage
+
 
 @dataclass(frozen=True)
 class Gpu:
@@ -18,8 +20,31 @@ class Gpu:
 
 
 @dataclass(frozen=True)
+class ReplicaSample:
+    """`gpus` are UUIDs. One that is down has no slots. `usage` is since its engine began."""
+
+    number: int
+    gpus: tuple[str, ...]
+    slots: int
+    busy: int
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class ServingSample:
+    """`waiting` counts agents, and the other two the bytes of parked contexts."""
+
+    replicas: tuple[ReplicaSample, ...] = ()
+    waiting: int = 0
+    parked_memory: int = 0
+    parked_disk: int = 0
+
+
+@dataclass(frozen=True)
 class MachineSample:
     cpu_percent: float
     memory_used: int
     memory_total: int
     gpus: tuple[Gpu, ...]
+    serving: ServingSample = ServingSample()
+    at: float = 0.0

@@ -8,13 +8,14 @@ from pydantic import Field
 from pat_tui.domain.budget import Budget
 from pat_tui.domain.model import Sampling
 from pat_tui.domain.settings import Settings
+from pat_tui.domain.shape import ModelShape
 from pat_tui.domain.task import Task
 from pat_tui.domain.units import plural
 from pat_tui.domain.verdict import Direction
 
 
 class ModelSpec(Settings):
-    """`hash` is the SHA-256 of the weights, which a server that pat did not start keeps to itself."""
+    """`hash` is the SHA-256 of the weights. It is None for a server that pat did not start."""
 
     name: str
     hash: str | None
@@ -23,13 +24,27 @@ class ModelSpec(Settings):
     sampling: Sampling
 
 
+class ReplicaPlan(Settings):
+    """`gpus` are UUIDs, and `devices` says the same for people."""
+
+    gpus: tuple[str, ...]
+    devices: str
+    slots: int
+    threads: int | None = None
+
+
 class LocalServing(Settings):
+    """`cache_ram` is for each replica, and `cache_disk` for all together."""
+
     kind: Literal["local"] = "local"
     program: Path
     version: str
     weights: Path
-    gpus: tuple[str, ...]
-    slots: int
+    shape: ModelShape
+    replicas: tuple[ReplicaPlan, ...]
+    cache_ram: int
+    cache_disk: int
+    timeout: float
 
 
 class RemoteServing(Settings):
@@ -49,6 +64,7 @@ class RunSpec(Settings):
     seed: int
     label: str | None
     budget: Budget
+    wall_time: float | None = None
     model: ModelSpec
     serving: Annotated[LocalServing | RemoteServing, Field(discriminator="kind")]
 

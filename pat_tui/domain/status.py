@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
+from pat_tui.domain.budget import Budget
 from pat_tui.domain.chat import Usage
 from pat_tui.domain.verdict import Direction
 
@@ -20,7 +21,11 @@ class AgentStatus:
     generated_tokens: int
     context_tokens: int
     working_seconds: float
+    waiting_seconds: float
     budget_used: float
+    granted: Budget
+    remaining: Budget
+    forfeited: Budget
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class TeamStatus:
     posts: int
     reads: int
     submissions: int
+    gpu_seconds: float
+    excluded: str | None
     agents: tuple[AgentStatus, ...]
 
     @property
@@ -64,7 +71,9 @@ class RunStatus:
     task: str
     label: str | None
     seconds: float
+    wall_seconds_left: float | None
     verifier_errors: int
+    cache_misses: int
     error: str | None
 
     @property
@@ -86,4 +95,5 @@ def agent_state(stored: MemberState, run: RunState) -> MemberState:
 def team_state(members: Collection[MemberState]) -> MemberState:
     """A team that ends with a member lost or stopped is not a whole sample, and says so."""
     precedence: tuple[MemberState, ...] = ("running", "paused", "lost", "stopped")
-    return next((state for state in precedence if state in members), "finished")
+    otherwise: MemberState = "finished" if members else "stopped"  # all have been moved away
+    return next((state for state in precedence if state in members), otherwise)

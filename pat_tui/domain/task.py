@@ -105,6 +105,11 @@ class TaskFile(Settings):
     score: ScoreTable = ScoreTable()
 
     @property
+    def gpus(self) -> int:
+        """How many GPUs the model must leave to the task."""
+        return max(self.environment.gpus, self.submission.gpus, self.verifier.gpus)
+
+    @property
     def agent_resources(self) -> Resources:
         return self.environment.over(Resources())
 

@@ -29,6 +29,8 @@ def plan_teams(agents: int, team_size: int, seed: int) -> list[Member]:
 
 
 def check_split(agents: int, team_size: int) -> None:
+    if agents < 1 or team_size < 1:
+        raise BadInput("a run needs at least one agent", "Give --agents and --team-size 1 or more.")
     if agents > limits.AGENTS:
         raise BadInput(
             f"a run holds at most {limits.AGENTS:,} agents",

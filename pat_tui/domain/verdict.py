@@ -53,10 +53,14 @@ class Submission:
     verdict: Verdict | None
     unchanged: bool = False
 
+    @property
+    def score(self) -> float | None:
+        return self.verdict.score if self.verdict else None
+
 
 def parse_verdict(output: str) -> Verdict:
     """The verdict on the last line of a verifier's output."""
-    line = output.rstrip().rpartition("\n")[2]
+    line = output.rstrip().rpartition("\n")[2].rpartition("\r")[2]  # after any progress bar
     try:
         # As floats, integers too large to compare become infinite, and so invalid.
         fields = json.loads(line, parse_int=float)

@@ -49,10 +49,12 @@ def sole_maker(target: Path) -> Iterator[None]:
 
 
 @asynccontextmanager
-async def private_folder() -> AsyncIterator[Path]:
-    """A folder for sockets: only its owner can enter, its path is short, and it dies with pat."""
-    # Not TMPDIR, which can be too long for a socket, nor XDG_RUNTIME_DIR, which ends at logout.
-    folder = Path(tempfile.mkdtemp(prefix="pat-", dir="/tmp"))
+async def private_folder(parent: Path = Path("/tmp")) -> AsyncIterator[Path]:
+    """A folder that only its owner can enter, and that dies with pat.
+
+    The default suits sockets: TMPDIR can be too long for one, and XDG_RUNTIME_DIR ends at logout.
+    """
+    folder = Path(tempfile.mkdtemp(prefix="pat-", dir=parent))
     async with tethered(["sleep", "infinity"], cleanup=removal_command(folder)):
         yield folder
 

@@ -34,6 +34,7 @@ async def tethered(
     log: Path | None = None,
     environment: Mapping[str, str] | None = None,
     cleanup: str = "",
+    folder: Path | None = None,
 ) -> AsyncIterator["subprocess.Popen[bytes]"]:
     """Runs `command` until the block or pat ends, and then the shell command `cleanup`."""
     with open(log or os.devnull, "ab") as output:
@@ -43,6 +44,7 @@ async def tethered(
             stdout=subprocess.PIPE,
             stderr=output,
             env=environment,
+            cwd=folder,
             start_new_session=True,
         )
     try:

@@ -7,7 +7,9 @@ from typing import Literal
 from pat_tui.domain.text import one_line
 from pat_tui.domain.units import format_score
 
-EventKind = Literal["valid", "invalid", "error", "post", "finished", "stopped", "lost"]
+EventKind = Literal[
+    "valid", "invalid", "error", "post", "finished", "stopped", "lost", "incident", "command"
+]
 
 _QUERIES = (
     """SELECT v.id, v.at, v.status, s.team, v.agent, v.score, v.feedback FROM verdicts v
@@ -15,7 +17,14 @@ _QUERIES = (
     """SELECT id, at, 'post', team, coalesce(agent, 'operator'), score,
        '#' || number || ' ' || title FROM posts WHERE id > ?""",
     """SELECT id, at, state, (SELECT team FROM memberships WHERE agent = s.agent
-       ORDER BY id DESC LIMIT 1), agent, NULL, reason FROM states s WHERE id > ?""",
+       ORDER BY id DESC LIMIT 1), agent, NULL, reason FROM states s
+       WHERE id > ? AND state IN ('finished', 'stopped', 'lost')""",
+    "SELECT id, at, 'incident', '', '', NULL, text FROM incidents WHERE id > ?",
+    """SELECT rowid, at, 'command', '', 'operator', NULL,
+       action || ' ' || coalesce(target, 'the run')
+       || coalesce(' to ' || json_extract(detail, '$.to'), '')
+       || coalesce(': ' || json_extract(detail, '$.reason'), '')
+       FROM commands WHERE rowid > ? AND action != 'post'""",
 )
 
 
@@ -39,8 +48,10 @@ class Event:
             "finished": "finished",
             "stopped": "was stopped",
             "lost": f"WAS LOST: {self.detail}",
+            "incident": self.detail,
+            "command": f"ordered: {self.detail}",
         }
-        return f"{self.team} {self.agent} {phrases[self.kind]}"
+        return f"{self.team} {self.agent} {phrases[self.kind]}".lstrip()
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,12 @@ def create_database(run: RunFolder, spec: RunSpec) -> None:
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         db.executescript("BEGIN;" + files("pat_tui.store").joinpath("schema.sql").read_text())
-        db.execute("INSERT INTO run VALUES (1, ?, ?)", (now, spec.model_dump_json()))
+        db.execute(
+            "INSERT INTO run VALUES (1, ?, ?, ?)",
+            (now, spec.direction == "maximize", spec.model_dump_json()),
+        )
         for member in members:
-            db.execute("INSERT OR IGNORE INTO teams VALUES (?)", (member.team,))
+            db.execute("INSERT OR IGNORE INTO teams (id) VALUES (?)", (member.team,))
             db.execute("INSERT INTO agents VALUES (?, ?)", (member.agent, member.seed))
             db.execute(
                 "INSERT INTO memberships (at, agent, team, after_turn) VALUES (?, ?, ?, 0)",

@@ -12,7 +12,8 @@ from itertools import count
 from pathlib import Path
 
 from pat_tui.domain.errors import BadInput, PatError
-from pat_tui.host.folders import runs_folder
+from pat_tui.domain.task import Task
+from pat_tui.host.folders import remove_tree, runs_folder
 
 DATABASE = "run.db"
 
@@ -31,6 +32,11 @@ class RunFolder:
         return self.path / DATABASE
 
     @property
+    def started(self) -> Path:
+        """The engine's log, which appears when turns begin."""
+        return self.log("engine")
+
+    @property
     def scratch(self) -> Path:
         return self.path / "scratch"
 
@@ -42,6 +48,10 @@ class RunFolder:
 
     def submission(self, agent: str, number: int) -> Path:
         return self.path / "submissions" / f"{agent}-{number}"
+
+    def output(self, agent: str, number: int) -> Path:
+        """A submission as the task's `run` command left it."""
+        return self.path / "submissions" / f"{agent}-{number}-output"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -63,11 +73,34 @@ class RunFolder:
             return False
         return bool(_FLOCK.unpack(holder)[0] != fcntl.F_UNLCK)
 
+    def wait_for_engine(self, seconds: float = 120) -> None:
+        """Until the engine has ended, with all that it started."""
+        deadline = time.monotonic() + seconds
+        while self.has_engine() and time.monotonic() < deadline:
+            time.sleep(0.05)
+
 
 def check_unused(path: Path) -> None:
     if os.path.lexists(path) and (not path.is_dir() or any(path.iterdir())):
         holds = "already holds a run" if (path / DATABASE).exists() else "is not an empty folder"
         raise BadInput(f"{path} {holds}", "Choose another --out; pat never overwrites one.")
+
+
+@contextmanager
+def new_run(out: Path | None, task: Task) -> Iterator[RunFolder]:
+    """A run that fails before its first turn is removed, so the command can be tried again."""
+    for part in filter(None, (task.workspace, task.verifier, task.data)):
+        if (out or runs_folder()).resolve().is_relative_to(part):
+            raise BadInput(f"the run would be part of the task, in {part}", "Choose another --out.")
+    existed = bool(out and out.exists())
+    run = make_folder(out, task.settings.name)
+    try:
+        yield run
+    except BaseException:
+        if not run.started.exists() and not run.has_engine():
+            for path in list(run.path.iterdir()) if existed else [run.path]:
+                remove_tree(path)
+        raise
 
 
 def make_folder(out: Path | None, task: str) -> RunFolder:
@@ -92,13 +125,20 @@ def make_folder(out: Path | None, task: str) -> RunFolder:
     return run
 
 
+def all_runs() -> list[RunFolder]:
+    """The user's runs, wherever --out put them, newest first."""
+    runs = {lock.parent.resolve() for lock in runs_folder().glob("*/lock")}
+    whole = [path for path in runs if (path / DATABASE).is_file()]
+    whole.sort(key=lambda path: (path / "lock").stat().st_mtime, reverse=True)
+    return [RunFolder(path) for path in whole]
+
+
 def find_run(path: Path | None) -> RunFolder:
     """The run in `path`, or with None the one started last."""
     if path is None:
-        logs = [run / "logs" for run in runs_folder().glob("*") if (run / "logs").is_dir()]
-        if not logs:
+        if not (runs := all_runs()):
             raise BadInput("there is no run yet", "Start one with `pat demo` or `pat run TASK`.")
-        path = max(logs, key=lambda folder: folder.stat().st_mtime).parent
+        return runs[0]
     if path.name == DATABASE:
         path = path.parent
     for candidate in (path, runs_folder() / path):

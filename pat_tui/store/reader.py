@@ -3,23 +3,33 @@
 import json
 import sqlite3
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
+from pydantic import TypeAdapter, ValidationError
+
+from pat_tui.domain.chat import Message
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.forum import Heading, Post
-from pat_tui.domain.machine import Gpu, MachineSample
+from pat_tui.domain.history import Memory, PastSubmission, PastTurn
+from pat_tui.domain.machine import Gpu, MachineSample, ServingSample
 from pat_tui.domain.spec import RunSpec
 from pat_tui.domain.status import RunStatus
-from pat_tui.domain.teams import Member
+from pat_tui.domain.steering import Roster
+from pat_tui.domain.teams import plan_teams
+from pat_tui.store import history
+from pat_tui.store.accounts import Account, Intervention, read_accounts, read_interventions
 from pat_tui.store.activity import Bookmark, Event, read_activity
 from pat_tui.store.database import open_for_reading
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.standings import read_status
 
 _HEADING = "number, coalesce(agent, 'operator'), title, score, reply_to"
+_GPUS = TypeAdapter(tuple[Gpu, ...])
+_SERVING = TypeAdapter(ServingSample)
 
 
 class Reader:
@@ -29,10 +39,13 @@ class Reader:
         self.run = run
         self._db = open_for_reading(run)
         self._lock = threading.Lock()
-        with self._snapshot() as db:
-            self.spec = RunSpec.model_validate_json(
-                db.execute("SELECT spec FROM run").fetchone()[0]
-            )
+        try:
+            with self._snapshot() as db:
+                (spec,) = db.execute("SELECT spec FROM run").fetchone()
+                self.spec = RunSpec.model_validate_json(spec)
+        except BaseException:
+            self._db.close()
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -52,13 +65,48 @@ class Reader:
         with self._snapshot() as db:
             return read_activity(db, since)
 
-    def members(self) -> list[Member]:
+    def accounts(self) -> list[Account]:
         with self._snapshot() as db:
-            rows = db.execute(
-                "SELECT a.id, (SELECT team FROM memberships WHERE agent = a.id "
-                "ORDER BY id DESC LIMIT 1), seed FROM agents a ORDER BY a.rowid"
-            )
-            return [Member(*row) for row in rows]
+            return read_accounts(db)
+
+    def interventions(self) -> list[Intervention]:
+        with self._snapshot() as db:
+            return read_interventions(db)
+
+    def roster(self) -> Roster:
+        members = plan_teams(self.spec.agents, self.spec.team_size, self.spec.seed)
+        commands = (intervention.command for intervention in self.interventions())
+        return Roster({member.agent: member.team for member in members}, commands)
+
+    def memory(self, agent: str) -> Memory:
+        with self._snapshot() as db:
+            return history.read_memory(db, agent)
+
+    def opening(self, agent: str) -> list[Message]:
+        with self._snapshot() as db:
+            return history.read_opening(db, agent)
+
+    def turns(self, agent: str, first: int = 1, last: int = 2**62) -> list[PastTurn]:
+        with self._snapshot() as db:
+            return history.read_turns(db, agent, first, last)
+
+    def submissions(self, agent: str) -> list[PastSubmission]:
+        with self._snapshot() as db:
+            return history.read_submissions(db, agent)
+
+    def posts_read(self, team: str) -> dict[str, set[int]]:
+        """By agent."""
+        read: dict[str, set[int]] = defaultdict(set)
+        with self._snapshot() as db:
+            for agent, post in db.execute("SELECT agent, post FROM reads WHERE team = ?", (team,)):
+                read[agent].add(post)
+        return read
+
+    def generating(self) -> set[str]:
+        """The agents that the model was answering at the engine's last reading."""
+        with self._snapshot() as db:
+            row = db.execute("SELECT agents FROM generating").fetchone()
+        return set(json.loads(row[0])) if row else set()
 
     def headings(self, team: str, after: int = 0) -> list[Heading]:
         with self._snapshot() as db:
@@ -79,14 +127,25 @@ class Reader:
         """The newest `count` readings, oldest first."""
         with self._snapshot() as db:
             rows = db.execute(
-                "SELECT cpu_percent, memory_used, memory_total, gpus FROM machine_samples "
-                "ORDER BY id DESC LIMIT ?",
+                "SELECT cpu_percent, memory_used, memory_total, gpus, serving, at "
+                "FROM machine_samples ORDER BY id DESC LIMIT ?",
                 (count,),
             ).fetchall()
         return [
-            MachineSample(cpu, used, total, tuple(Gpu(**gpu) for gpu in json.loads(gpus)))
-            for cpu, used, total, gpus in reversed(rows)
+            MachineSample(
+                cpu, used, total, _GPUS.validate_json(gpus), _SERVING.validate_json(serving), at
+            )
+            for cpu, used, total, gpus, serving, at in reversed(rows)
         ]
+
+    def stopping(self) -> bool:
+        """Whether an engine has been told to stop, and is still cleaning up."""
+        with self._snapshot() as db:
+            row = db.execute(
+                "SELECT 1 FROM commands WHERE action = 'stop' AND target IS NULL "
+                "AND at >= (SELECT max(at) FROM engines)"
+            ).fetchone()
+        return bool(row) and self.run.has_engine()
 
     def socket(self) -> Path | None:
         """Where the live engine listens, if there is one."""
@@ -102,9 +161,9 @@ class Reader:
             try:
                 self._db.execute("BEGIN")
                 yield self._db
-            except sqlite3.DatabaseError as error:
+            except (sqlite3.DatabaseError, ValidationError) as error:
                 raise BadInput(
-                    f"cannot read {self.run.database}: {error}",
+                    f"cannot read {self.run.database}: {str(error).splitlines()[0]}",
                     "Restore the whole run folder from a copy.",
                 ) from None
             finally:

@@ -1,26 +1,36 @@
--- A run's whole history. Rows are added and never changed, but for the ending of an engine and
--- the result of a call. Scores, totals, teams and budgets are derived from these rows.
+-- A run's whole history. Rows are added and never changed, but for the ending of an engine, the
+-- result of a call, and the summaries that the triggers at the end keep.
 -- Every `at` is in seconds since the Unix epoch. Teams and agents go by their ids: t1, a1.
 
 CREATE TABLE run (
-    id   INTEGER PRIMARY KEY CHECK (id = 1),
-    at   REAL NOT NULL,
-    spec TEXT NOT NULL  -- JSON: every setting, with the hashes of the task, prompts and model
+    id       INTEGER PRIMARY KEY CHECK (id = 1),
+    at       REAL NOT NULL,
+    maximize INTEGER NOT NULL,
+    spec     TEXT NOT NULL  -- JSON: every setting, with the hashes of the task, prompts and model
 );
 
 -- One row for each process that has driven the run.
 CREATE TABLE engines (
-    id       INTEGER PRIMARY KEY,
-    at       REAL NOT NULL,
-    pid      INTEGER NOT NULL,
-    socket   TEXT NOT NULL,
-    limits   TEXT NOT NULL,  -- what held containers to their limits
-    ended_at REAL,
-    outcome  TEXT,           -- finished, stopped or failed; NULL while live, or after a crash
-    error    TEXT
+    id        INTEGER PRIMARY KEY,
+    at        REAL NOT NULL,
+    pid       INTEGER NOT NULL,
+    socket    TEXT NOT NULL,
+    serving   TEXT NOT NULL,  -- JSON: its servers, which may differ after a resume
+    wall_time REAL,
+    limits    TEXT,           -- what held containers to their limits
+    ended_at  REAL,
+    outcome   TEXT,           -- finished, stopped, failed or interrupted; NULL until that is known
+    error     TEXT
 );
 
-CREATE TABLE teams (id TEXT PRIMARY KEY);
+CREATE TABLE teams (
+    id          TEXT PRIMARY KEY,
+    posts       INTEGER NOT NULL DEFAULT 0,
+    reads       INTEGER NOT NULL DEFAULT 0,
+    submissions INTEGER NOT NULL DEFAULT 0,
+    tokens      INTEGER NOT NULL DEFAULT 0,  -- generated
+    gpu_seconds REAL NOT NULL DEFAULT 0
+);
 CREATE TABLE agents (id TEXT PRIMARY KEY, seed INTEGER NOT NULL);
 
 -- The operator's commands. `key` comes from the client, which makes a retry harmless.
@@ -29,7 +39,7 @@ CREATE TABLE commands (
     at     REAL NOT NULL,
     action TEXT NOT NULL,
     target TEXT,  -- a team or an agent; NULL for the whole run
-    detail TEXT   -- JSON: the action's other arguments
+    detail TEXT NOT NULL  -- JSON: the action's other arguments
 );
 
 -- An agent's newest row names its team.
@@ -48,9 +58,9 @@ CREATE TABLE states (
     id      INTEGER PRIMARY KEY,
     at      REAL NOT NULL,
     agent   TEXT NOT NULL REFERENCES agents,
-    state   TEXT NOT NULL,  -- running, finished, stopped or lost
+    state   TEXT NOT NULL,  -- running, paused, finished, stopped or lost
     reason  TEXT NOT NULL,
-    command TEXT REFERENCES commands
+    command TEXT REFERENCES commands  -- the stop or reallocation that closed its budget
 );
 CREATE INDEX states_by_agent ON states (agent, id);
 
@@ -60,7 +70,7 @@ CREATE TABLE ledger (
     id      INTEGER PRIMARY KEY,
     at      REAL NOT NULL,
     agent   TEXT NOT NULL REFERENCES agents,
-    kind    TEXT NOT NULL,  -- grant or forfeit
+    kind    TEXT NOT NULL,  -- grant, forfeit or transfer (negative for the giver)
     tokens  INTEGER,
     turns   INTEGER,
     seconds REAL,
@@ -76,7 +86,7 @@ CREATE TABLE messages (
     role       TEXT NOT NULL,  -- system, user or note
     content    TEXT NOT NULL
 );
-CREATE INDEX messages_by_agent ON messages (agent, id);
+CREATE INDEX messages_by_agent ON messages (agent, after_turn);
 
 -- From here on, the context is the opening messages, the summary, and turns from first_kept.
 CREATE TABLE compactions (
@@ -87,6 +97,7 @@ CREATE TABLE compactions (
     first_kept INTEGER NOT NULL,
     summary    TEXT NOT NULL
 );
+CREATE INDEX compactions_by_agent ON compactions (agent, id);
 
 CREATE TABLE turns (
     id               INTEGER PRIMARY KEY,
@@ -100,13 +111,15 @@ CREATE TABLE turns (
     usage_estimated  INTEGER NOT NULL,  -- the server reported no token counts
     seconds          REAL NOT NULL,
     cut_off          INTEGER NOT NULL,
+    replica          INTEGER NOT NULL,
+    waited           REAL NOT NULL,     -- for a slot, or for teammates
+    replica_seconds  REAL NOT NULL,     -- its even share of the replica's busy time
+    gpu_seconds      REAL NOT NULL,
+    cache            TEXT,              -- slot, memory, disk, opening, cold or missed
     content          TEXT NOT NULL,
     reasoning        TEXT NOT NULL,
     UNIQUE (agent, number)
 );
--- Totals read this index alone, and so never touch the long texts.
-CREATE INDEX turn_totals
-    ON turns (agent, number, prompt_tokens, cached_tokens, generated_tokens, seconds);
 
 CREATE TABLE calls (
     agent     TEXT NOT NULL,
@@ -121,7 +134,6 @@ CREATE TABLE calls (
     PRIMARY KEY (agent, turn, position),
     FOREIGN KEY (agent, turn) REFERENCES turns (agent, number)
 );
-CREATE INDEX call_totals ON calls (agent, seconds);
 
 CREATE TABLE posts (
     id       INTEGER PRIMARY KEY,
@@ -159,6 +171,8 @@ CREATE TABLE submissions (
     turn      INTEGER NOT NULL,
     automatic INTEGER NOT NULL,  -- made by pat when the agent's budget ended
     digest    TEXT NOT NULL,
+    fault     TEXT NOT NULL,     -- why its files could not be taken, if so
+    tokens    INTEGER NOT NULL,  -- generated by the whole team up to then
     UNIQUE (agent, number)
 );
 
@@ -171,8 +185,10 @@ CREATE TABLE verdicts (
     score      REAL CHECK ((score IS NOT NULL) = (status = 'valid')),
     metrics    TEXT NOT NULL,  -- JSON; agents never see these
     feedback   TEXT NOT NULL,
+    UNIQUE (agent, submission),
     FOREIGN KEY (agent, submission) REFERENCES submissions (agent, number)
 );
+CREATE INDEX verifier_errors ON verdicts (id) WHERE status = 'error';
 
 CREATE TABLE machine_samples (
     id           INTEGER PRIMARY KEY,
@@ -180,5 +196,82 @@ CREATE TABLE machine_samples (
     cpu_percent  REAL NOT NULL,
     memory_used  INTEGER NOT NULL,
     memory_total INTEGER NOT NULL,
-    gpus         TEXT NOT NULL  -- JSON: index, uuid, name, percent, memory_used, memory_total
+    gpus         TEXT NOT NULL,  -- JSON: index, uuid, name, percent, memory_used, memory_total
+    serving      TEXT NOT NULL   -- JSON: each replica's slots and tokens so far, the queue, parking
 );
+
+-- What went wrong with the machinery, and what pat did about it.
+CREATE TABLE incidents (id INTEGER PRIMARY KEY, at REAL NOT NULL, text TEXT NOT NULL);
+
+-- The agents that the model was answering at the last reading.
+CREATE TABLE generating (id INTEGER PRIMARY KEY CHECK (id = 1), agents TEXT NOT NULL);
+
+-- Summaries, so that reading the status costs the same however long the run. Each changes in the
+-- transaction of the row that it sums, so it cannot disagree with the history.
+
+CREATE TABLE totals (
+    agent            TEXT PRIMARY KEY REFERENCES agents,
+    turns            INTEGER NOT NULL DEFAULT 0,
+    prompt_tokens    INTEGER NOT NULL DEFAULT 0,
+    cached_tokens    INTEGER NOT NULL DEFAULT 0,
+    generated_tokens INTEGER NOT NULL DEFAULT 0,
+    context_tokens   INTEGER NOT NULL DEFAULT 0,
+    seconds          REAL NOT NULL DEFAULT 0,
+    waited           REAL NOT NULL DEFAULT 0,
+    cache_misses     INTEGER NOT NULL DEFAULT 0
+);
+
+CREATE TABLE bests (
+    team       TEXT NOT NULL,
+    agent      TEXT NOT NULL,
+    submission INTEGER NOT NULL,
+    score      REAL NOT NULL,
+    verdict    INTEGER NOT NULL,
+    PRIMARY KEY (team, agent)
+);
+
+CREATE TRIGGER agent_added AFTER INSERT ON agents BEGIN
+    INSERT INTO totals (agent) VALUES (new.id);
+END;
+
+CREATE TRIGGER turn_added AFTER INSERT ON turns BEGIN
+    UPDATE totals SET
+        turns = turns + 1,
+        prompt_tokens = prompt_tokens + new.prompt_tokens,
+        cached_tokens = cached_tokens + new.cached_tokens,
+        generated_tokens = generated_tokens + new.generated_tokens,
+        context_tokens = new.prompt_tokens + new.generated_tokens,
+        seconds = seconds + new.seconds,
+        waited = waited + new.waited,
+        cache_misses = cache_misses + (new.cache IS 'missed')
+    WHERE agent = new.agent;
+    UPDATE teams SET
+        tokens = tokens + new.generated_tokens, gpu_seconds = gpu_seconds + new.gpu_seconds
+    WHERE id = new.team;
+END;
+
+CREATE TRIGGER call_returned AFTER UPDATE OF seconds ON calls BEGIN
+    UPDATE totals SET seconds = seconds + new.seconds - old.seconds WHERE agent = new.agent;
+END;
+
+CREATE TRIGGER post_added AFTER INSERT ON posts BEGIN
+    UPDATE teams SET posts = posts + 1 WHERE id = new.team;
+END;
+
+CREATE TRIGGER read_added AFTER INSERT ON reads BEGIN
+    UPDATE teams SET reads = reads + 1 WHERE id = new.team;
+END;
+
+CREATE TRIGGER submission_added AFTER INSERT ON submissions BEGIN
+    UPDATE teams SET submissions = submissions + 1 WHERE id = new.team;
+END;
+
+CREATE TRIGGER score_added AFTER INSERT ON verdicts WHEN new.status = 'valid' BEGIN
+    INSERT INTO bests
+    SELECT team, agent, number, new.score, new.id FROM submissions
+    WHERE agent = new.agent AND number = new.submission
+    ON CONFLICT (team, agent) DO UPDATE
+    SET submission = excluded.submission, score = excluded.score, verdict = excluded.verdict
+    WHERE (SELECT CASE maximize WHEN 1 THEN excluded.score > bests.score
+                                ELSE excluded.score < bests.score END FROM run);
+END;

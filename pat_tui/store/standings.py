@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 
-from pat_tui.domain.budget import Budget, Spent
 from pat_tui.domain.chat import Usage
 from pat_tui.domain.spec import RunSpec
 from pat_tui.domain.status import (
@@ -18,30 +17,20 @@ from pat_tui.domain.status import (
     team_state,
 )
 from pat_tui.domain.verdict import Direction
+from pat_tui.store.accounts import Account, read_accounts
 from pat_tui.store.folder import RunFolder
 
-_AGENTS = """
-SELECT a.id,
-       (SELECT team FROM memberships WHERE agent = a.id ORDER BY id DESC LIMIT 1),
-       (SELECT state FROM states WHERE agent = a.id ORDER BY id DESC LIMIT 1),
-       (SELECT prompt_tokens + generated_tokens FROM turns
-        WHERE agent = a.id ORDER BY number DESC LIMIT 1),
-       (SELECT total(seconds) FROM calls WHERE agent = a.id)
-FROM agents a ORDER BY a.rowid
-"""
-_TURNS = """
-SELECT agent, count(*), sum(prompt_tokens), sum(cached_tokens), sum(generated_tokens), sum(seconds)
-FROM turns GROUP BY agent
-"""
-_GRANTS = """
-SELECT agent, sum(tokens), sum(turns), sum(seconds) FROM ledger
-WHERE kind != 'forfeit' GROUP BY agent
-"""
-# Best first; of equal scores, the one verified first.
+# Each agent's best in each team. Best first; of equal scores, the one verified first.
 _SCORES = """
-SELECT s.team, s.agent, s.number, v.score
-FROM verdicts v JOIN submissions s ON s.agent = v.agent AND s.number = v.submission
-WHERE v.status = 'valid' ORDER BY v.score {order}, v.id
+SELECT team, agent, submission, score FROM bests ORDER BY score {order}, verdict
+"""
+_EXCLUDED = """
+SELECT target, json_extract(detail, '$.reason') FROM commands
+WHERE action = 'exclude' ORDER BY rowid
+"""
+_RUN_PAUSED = """
+SELECT action = 'pause' FROM commands
+WHERE target IS NULL AND action != 'stop' ORDER BY rowid DESC LIMIT 1
 """
 
 
@@ -53,43 +42,81 @@ class _Scores:
 
 
 def read_status(db: sqlite3.Connection, run: RunFolder, spec: RunSpec, live: bool) -> RunStatus:
-    last = db.execute("SELECT pid, outcome, error FROM engines ORDER BY id DESC").fetchone()
-    pid, outcome, error = last or (None, None, None)
-    state: RunState = outcome or ("running" if live else "interrupted")
-    scores = _scores(db, run, spec.direction)
-    members, usage = _members(db, state, scores)
-    posts, reads, submissions = (
-        dict(db.execute(f"SELECT team, count(*) FROM {table} GROUP BY team"))
-        for table in ("posts", "reads", "submissions")
+    pid, started, wall_time, outcome, error = (
+        db.execute(
+            "SELECT pid, at, wall_time, outcome, error FROM engines ORDER BY id DESC"
+        ).fetchone()
+        or (None,) * 5
     )
-    teams = [team for (team,) in db.execute("SELECT id FROM teams ORDER BY rowid")]
-    ranks = {team: rank for rank, team in enumerate(dict.fromkeys([*scores.by_team, *teams]), 1)}
+    alive = live and outcome is None
+    paused = alive and any(row[0] for row in db.execute(_RUN_PAUSED))
+    state: RunState = outcome or ("paused" if paused else "running" if alive else "interrupted")
+    scores, accounts = _scores(db, run, spec.direction), read_accounts(db)
     return RunStatus(
         state=state,
-        pid=pid if state == "running" else None,
+        pid=pid if alive else None,
         direction=spec.direction,
-        interventions=_count(db, "commands WHERE target IS NOT NULL"),
+        # Stopping the whole run changes nothing that an agent could notice.
+        interventions=_count(db, "commands WHERE target IS NOT NULL OR action != 'stop'"),
         best=scores.best,
-        usage=usage,
-        teams=tuple(
-            TeamStatus(
-                id=team,
-                state=team_state({agent.state for agent in members[team]}),
-                score=scores.by_team.get(team),
-                rank=ranks[team],
-                posts=posts.get(team, 0),
-                reads=reads.get(team, 0),
-                submissions=submissions.get(team, 0),
-                agents=tuple(members[team]),
-            )
-            for team in teams
-        ),
+        usage=sum((account.usage for account in accounts), Usage()),
+        teams=_teams(db, accounts, state, scores),
         run=str(run.path),
         task=spec.task.settings.name,
         label=spec.label,
-        seconds=_seconds(db, state),
+        seconds=_seconds(db, alive),
+        wall_seconds_left=max(0, started + wall_time - time.time())
+        if alive and wall_time
+        else None,
         verifier_errors=_count(db, "verdicts WHERE status = 'error'"),
+        cache_misses=sum(account.cache_misses for account in accounts),
         error=error,
+    )
+
+
+def _teams(
+    db: sqlite3.Connection, accounts: list[Account], state: RunState, scores: _Scores
+) -> tuple[TeamStatus, ...]:
+    members: dict[str, list[AgentStatus]] = defaultdict(list)
+    for account in accounts:
+        members[account.team].append(_agent(account, state, scores))
+    rows = db.execute(
+        "SELECT id, posts, reads, submissions, gpu_seconds FROM teams ORDER BY rowid"
+    ).fetchall()
+    order = dict.fromkeys([*scores.by_team, *(row[0] for row in rows)])
+    ranks = {team: rank for rank, team in enumerate(order, start=1)}
+    excluded = dict(db.execute(_EXCLUDED))
+    return tuple(
+        TeamStatus(
+            id=team,
+            state=team_state({agent.state for agent in members[team]}),
+            score=scores.by_team.get(team),
+            rank=ranks[team],
+            posts=posts,
+            reads=reads,
+            submissions=submissions,
+            gpu_seconds=round(gpu_seconds, 3),
+            excluded=excluded.get(team),
+            agents=tuple(members[team]),
+        )
+        for team, posts, reads, submissions, gpu_seconds in rows
+    )
+
+
+def _agent(account: Account, run_state: RunState, scores: _Scores) -> AgentStatus:
+    return AgentStatus(
+        id=account.agent,
+        state=agent_state(account.state, run_state),
+        score=scores.by_agent.get(account.agent),
+        turns=account.spent.turns,
+        generated_tokens=account.spent.tokens,
+        context_tokens=account.context_tokens,
+        working_seconds=round(account.spent.seconds, 3),
+        waiting_seconds=round(account.waited, 3),
+        budget_used=account.granted.share_used(account.spent),
+        granted=account.granted,
+        remaining=(account.granted - account.forfeited).less(account.spent),
+        forfeited=account.forfeited,
     )
 
 
@@ -103,34 +130,10 @@ def _scores(db: sqlite3.Connection, run: RunFolder, direction: Direction) -> _Sc
     return scores
 
 
-def _members(
-    db: sqlite3.Connection, run_state: RunState, scores: _Scores
-) -> tuple[dict[str, list[AgentStatus]], Usage]:
-    totals = {agent: rest for agent, *rest in db.execute(_TURNS)}
-    granted = {agent: Budget(*rest) for agent, *rest in db.execute(_GRANTS)}
-    members: dict[str, list[AgentStatus]] = defaultdict(list)
-    for agent, team, state, context, tool_seconds in db.execute(_AGENTS):
-        turns, _, _, generated, model_seconds = totals.get(agent, (0, 0, 0, 0, 0.0))
-        spent = Spent(generated, turns, model_seconds + tool_seconds)
-        members[team].append(
-            AgentStatus(
-                id=agent,
-                state=agent_state(state or "running", run_state),
-                score=scores.by_agent.get(agent),
-                turns=turns,
-                generated_tokens=generated,
-                context_tokens=context or 0,
-                working_seconds=round(spent.seconds, 3),
-                budget_used=granted[agent].share_used(spent),
-            )
-        )
-    return members, Usage(*(sum(row[column] for row in totals.values()) for column in (1, 2, 3)))
-
-
-def _seconds(db: sqlite3.Connection, state: RunState) -> float:
+def _seconds(db: sqlite3.Connection, alive: bool) -> float:
     """Time under an engine. One that crashed counts up to its last reading of the machine."""
     reading = db.execute("SELECT at FROM machine_samples ORDER BY id DESC LIMIT 1").fetchone()
-    end = time.time() if state == "running" else reading[0] if reading else 0
+    end = time.time() if alive else reading[0] if reading else 0
     spans = db.execute("SELECT total(max(0, coalesce(ended_at, ?) - at)) FROM engines", (end,))
     return round(float(spans.fetchone()[0]), 3)
 

@@ -5,7 +5,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -17,17 +17,25 @@ from pat_tui.domain.chat import Message, Reply, ToolCall
 from pat_tui.domain.effects import Effect, Outcome
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.forum import Post, Read
+from pat_tui.domain.history import PastSubmission
 from pat_tui.domain.machine import MachineSample
+from pat_tui.domain.spec import RunSpec
 from pat_tui.domain.status import MemberState, RunState
+from pat_tui.domain.steering import Command, Transfer
+from pat_tui.domain.text import well_formed
 from pat_tui.domain.verdict import Submission
+from pat_tui.store.database import create_database
 from pat_tui.store.folder import RunFolder
 
 Statement = tuple[str, Sequence[object]]
 
 
 @asynccontextmanager
-async def open_writer(run: RunFolder) -> AsyncIterator["Writer"]:
+async def open_writer(run: RunFolder, new: RunSpec | None = None) -> AsyncIterator["Writer"]:
+    """Holds the run's lock. A `new` run is created under it, so it never looks abandoned."""
     with run.locked():
+        if new:
+            create_database(run, new)
         async with aiosqlite.connect(run.database) as db:
             await db.execute("PRAGMA foreign_keys = ON")
             # A commit survives SIGKILL. A power cut can take the last few, but leaves the rest.
@@ -47,20 +55,38 @@ class Writer:
         self._lock = asyncio.Lock()
         self._pending: set[asyncio.Task[None]] = set()
 
-    async def engine_started(self, socket: Path, limits: str) -> None:
-        await self._write(_insert("engines", pid=os.getpid(), socket=str(socket), limits=limits))
+    async def engine_started(self, socket: Path, spec: RunSpec) -> None:
+        crashed = (
+            "UPDATE engines SET outcome = 'interrupted', ended_at = max(at, coalesce("
+            "(SELECT at FROM machine_samples ORDER BY id DESC LIMIT 1), 0)) WHERE outcome IS NULL"
+        )
+        started = _insert(
+            "engines",
+            pid=os.getpid(),
+            socket=str(socket),
+            serving=spec.serving.model_dump_json(),
+            wall_time=spec.wall_time,
+        )
+        await self._write((crashed, ()), started)
+
+    async def engine_limits(self, limits: str) -> None:
+        await self._write(("UPDATE engines SET limits = ? WHERE outcome IS NULL", (limits,)))
 
     async def engine_ended(self, outcome: RunState, error: str | None) -> None:
         await self._write(
             (
-                "UPDATE engines SET ended_at = ?, outcome = ?, error = ? "
-                "WHERE id = (SELECT max(id) FROM engines)",
-                (time.time(), outcome, error),
+                "UPDATE engines SET ended_at = ?, outcome = ?, error = ? WHERE outcome IS NULL",
+                (time.time(), outcome, error and well_formed(error)),
             )
         )
 
-    async def command(self, key: str, action: str, target: str | None) -> None:
-        await self._write(_insert("commands", key=key, action=action, target=target))
+    def command(self, command: Command, post: Post | None = None) -> Awaitable[None]:
+        """Takes its place in the order of writes at once, ahead of all that it causes."""
+        detail = command.model_dump_json(include={"to", "title", "reason"}, exclude_none=True)
+        row = _insert(
+            "commands", key=command.key, action=command.action, target=command.target, detail=detail
+        )
+        return asyncio.shield(self._enqueue([row, *_effect(None, None, post)]))
 
     async def messages(self, agent: str, after_turn: int, messages: Sequence[Message]) -> None:
         await self._write(*(_message(agent, after_turn, message) for message in messages))
@@ -85,6 +111,7 @@ class Writer:
             number=number,
             team=team,
             **asdict(reply.usage),
+            **asdict(reply.service),
             usage_estimated=reply.usage_estimated,
             seconds=reply.seconds,
             cut_off=reply.cut_off,
@@ -114,39 +141,53 @@ class Writer:
     async def effect(self, agent: str, turn: int, effect: Effect) -> None:
         await self._write(*_effect(agent, turn, effect))
 
-    async def submission(
-        self, agent: str, team: str, number: int, turn: int, digest: str, *, automatic: bool
-    ) -> None:
+    async def submission(self, entry: PastSubmission) -> None:
+        """Its verdict comes later, as an effect."""
+        columns = {name: value for name, value in vars(entry).items() if name != "verdict"}
         await self._write(
-            _insert(
-                "submissions",
-                agent=agent,
-                team=team,
-                number=number,
-                turn=turn,
-                digest=digest,
-                automatic=automatic,
-            )
+            _insert("submissions", **columns, tokens=0),
+            (
+                "UPDATE submissions SET tokens = (SELECT tokens FROM teams WHERE id = ?) "
+                "WHERE id = last_insert_rowid()",
+                (entry.team,),
+            ),
         )
 
-    async def agent_ended(
-        self,
-        agent: str,
-        state: MemberState,
-        reason: str,
-        forfeit: Budget | None = None,
-        command: str | None = None,
-    ) -> None:
-        rows = [_insert("states", agent=agent, state=state, reason=reason, command=command)]
-        if forfeit:
-            entry = asdict(forfeit)
-            rows.append(_insert("ledger", agent=agent, kind="forfeit", command=command, **entry))
-        await self._write(*rows)
+    async def state(self, agent: str, state: MemberState, reason: str = "") -> None:
+        await self._write(_insert("states", agent=agent, state=state, reason=well_formed(reason)))
 
-    async def machine(self, sample: MachineSample) -> None:
+    async def closed(
+        self, agent: str, state: MemberState, left: Budget, to: Sequence[Transfer], command: str
+    ) -> None:
+        """A stop takes effect: what was `left` goes `to` others, or with none is forfeited."""
+        entries = [(agent, "transfer", -left)] if to else [(agent, "forfeit", left)]
+        entries += [(transfer.agent, "transfer", transfer.budget) for transfer in to]
+        await self._write(
+            _insert("states", agent=agent, state=state, reason="", command=command),
+            *(
+                _insert("ledger", agent=who, kind=kind, command=command, **asdict(budget))
+                for who, kind, budget in entries
+            ),
+        )
+
+    async def moved(
+        self, agent: str, team: str, after_turn: int, note: Message, command: str
+    ) -> None:
+        await self._write(
+            _insert("memberships", agent=agent, team=team, after_turn=after_turn, command=command),
+            _message(agent, after_turn, note),
+        )
+
+    async def machine(self, sample: MachineSample, generating: Sequence[str] = ()) -> None:
         columns = asdict(sample)
-        columns["gpus"] = json.dumps(columns["gpus"])
-        await self._write(_insert("machine_samples", **columns))
+        columns |= {name: json.dumps(columns[name]) for name in ("gpus", "serving")}
+        await self._write(
+            _insert("machine_samples", **columns),
+            ("REPLACE INTO generating VALUES (1, ?)", (json.dumps(generating),)),
+        )
+
+    def incident(self, text: str) -> None:
+        self._enqueue([_insert("incidents", text=well_formed(text))])
 
     async def post_body(self, team: str, number: int) -> str:
         await self.settle()  # a teammate's post may still be on its way in
@@ -161,10 +202,13 @@ class Writer:
             await asyncio.wait(self._pending)
 
     async def _write(self, *statements: Statement) -> None:
+        await asyncio.shield(self._enqueue(statements))
+
+    def _enqueue(self, statements: Sequence[Statement]) -> asyncio.Task[None]:
         task = asyncio.create_task(self._commit(statements))
         self._pending.add(task)
         task.add_done_callback(self._pending.discard)
-        await asyncio.shield(task)
+        return task
 
     async def _commit(self, statements: Sequence[Statement]) -> None:
         async with self._lock:
@@ -172,8 +216,10 @@ class Writer:
                 for sql, values in statements:
                     await self._db.execute(sql, values)
                 await self._db.commit()
-            except sqlite3.Error as error:
+            except Exception as error:
                 await self._db.rollback()
+                if not isinstance(error, sqlite3.OperationalError):
+                    raise
                 raise PatError(
                     f"cannot write to the run's database: {error}",
                     "Check that its disk has room. All that came before is kept.",
@@ -192,7 +238,7 @@ def _message(agent: str, after_turn: int, message: Message) -> Statement:
     )
 
 
-def _effect(agent: str, turn: int, effect: Effect | None) -> list[Statement]:
+def _effect(agent: str | None, turn: int | None, effect: Effect | None) -> list[Statement]:
     match effect:
         case Post(team, heading, body):
             row = _insert(

@@ -1,0 +1,36 @@
+"""What the user asked for. None leaves a choice to pat."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class MachineOptions:
+    """What may change when a run is resumed. `gpus` is empty for the CPU."""
+
+    server: str | None = None
+    server_timeout: float | None = None
+    llama_server: Path | None = None
+    gpus: Sequence[int] | None = None
+    replicas: int | None = None
+    slots: int | None = None
+    cache_ram: int | None = None
+    cache_disk: int | None = None
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    task: str
+    agents: int | None = None
+    team_size: int | None = None
+    seed: int = 0
+    label: str | None = None
+    tokens: int | None = None
+    turns: int | None = None
+    working_time: float | None = None
+    wall_time: float | None = None
+    model: str | None = None
+    temperature: float | None = None
+    context: int | None = None
+    machine: MachineOptions = MachineOptions()

@@ -1,0 +1,145 @@
+"""Copying plain files out of a folder that untrusted code may be changing at this moment.
+
+Every step opens one name within an open folder and follows no link, so no race can lead outside.
+"""
+
+import errno
+import hashlib
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from pat_tui.domain import limits
+from pat_tui.domain.errors import PatError
+from pat_tui.domain.text import one_line
+from pat_tui.domain.units import MIB, format_size
+from pat_tui.host.folders import remove_tree
+
+_OPEN = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY | os.O_CLOEXEC
+_KINDS = {stat.S_IFLNK: "a link", stat.S_IFIFO: "a pipe", stat.S_IFSOCK: "a socket"}
+_LONGEST_PATH = 1024
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """With a `fault`, the files could not be taken and `folder` is empty."""
+
+    folder: Path
+    digest: str
+    fault: str = ""
+
+
+class _Refused(Exception):
+    pass
+
+
+def take_snapshot(source: Path, paths: Sequence[str], target: Path) -> Snapshot:
+    """Equal digests mean equal names, contents and execute bits, or the same fault."""
+    copier = _Copier(target)
+    wanted = {PurePosixPath(path) for path in paths}
+    try:
+        target.mkdir(parents=True)
+        with _opened(None, str(source.resolve()), PurePosixPath("the workspace")) as root:
+            for path in sorted(path for path in wanted if wanted.isdisjoint(path.parents)):
+                copier.copy_path(root, path)
+    except _Refused as refusal:
+        remove_tree(target)
+        target.mkdir()
+        return Snapshot(target, hashlib.sha256(ascii(refusal).encode()).hexdigest(), str(refusal))
+    except OSError as error:
+        raise PatError(
+            f"cannot copy a submission to {target}: {error.strerror}",
+            "Check that its disk has room.",
+        ) from error
+    return Snapshot(target, copier.digest.hexdigest())
+
+
+class _Copier:
+    def __init__(self, target: Path) -> None:
+        self.digest = hashlib.sha256()
+        self._target = target
+        self._bytes = 0
+        self._entries = 0
+
+    def copy_path(self, root: int, path: PurePosixPath) -> None:
+        with ExitStack() as stack:
+            handle = root
+            for depth, name in enumerate(path.parts, start=1):
+                handle = stack.enter_context(
+                    _opened(handle, name, PurePosixPath(*path.parts[:depth]))
+                )
+            (self._target / path).parent.mkdir(parents=True, exist_ok=True)
+            self._copy(handle, path)
+
+    def _copy(self, handle: int, path: PurePosixPath) -> None:
+        if len(path.parts) > limits.SUBMISSION_DEPTH or len(bytes(path)) > _LONGEST_PATH:
+            raise _Refused(
+                f"A path has more than {limits.SUBMISSION_DEPTH} levels or {_LONGEST_PATH} bytes."
+            )
+        mode = os.fstat(handle).st_mode
+        _require_plain(mode, path)
+        if stat.S_ISREG(mode):
+            self._copy_file(handle, path, 0o755 if mode & stat.S_IXUSR else 0o644)
+            return
+        (self._target / path).mkdir(exist_ok=True)
+        self.digest.update(bytes(path) + b"/\0")
+        for name in self._names(handle):
+            with _opened(handle, name, path / name) as inner:
+                self._copy(inner, path / name)
+
+    def _names(self, handle: int) -> list[str]:
+        names = []
+        with os.scandir(handle) as entries:
+            for entry in entries:
+                self._entries += 1
+                if self._entries > limits.SUBMISSION_ENTRIES:
+                    raise _Refused(f"There are more than {limits.SUBMISSION_ENTRIES:,} files.")
+                if entry.name != "__pycache__":
+                    names.append(entry.name)
+        return sorted(names)
+
+    def _copy_file(self, handle: int, path: PurePosixPath, mode: int) -> None:
+        self._require_room(os.fstat(handle).st_size)
+        content = hashlib.sha256()
+        with (self._target / path).open("xb") as file:
+            os.fchmod(file.fileno(), mode)
+            while chunk := os.read(handle, MIB):
+                self._require_room(len(chunk))
+                self._bytes += file.write(chunk)
+                content.update(chunk)
+        self.digest.update(bytes(path) + f"\0{mode}\0".encode() + content.digest())
+
+    def _require_room(self, size: int) -> None:
+        if self._bytes + size > limits.SUBMISSION_BYTES:
+            raise _Refused(f"The files are larger than {format_size(limits.SUBMISSION_BYTES)}.")
+
+
+@contextmanager
+def _opened(folder: int | None, name: str, path: PurePosixPath) -> Iterator[int]:
+    try:
+        # Opening a pipe or a device can have effects, so look first. fstat settles any race.
+        _require_plain(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode, path)
+        handle = os.open(name, _OPEN, dir_fd=folder)
+    except OSError as error:
+        if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EIO):
+            raise  # the machine's fault, which must not become a verdict
+        missing = error.errno in (errno.ENOENT, errno.ENOTDIR)
+        reason = "is missing" if missing else f"cannot be read: {error.strerror}"
+        raise _Refused(f"{_shown(path)} {reason}.") from None
+    try:
+        yield handle
+    finally:
+        os.close(handle)
+
+
+def _require_plain(mode: int, path: PurePosixPath) -> None:
+    if not stat.S_ISREG(mode) and not stat.S_ISDIR(mode):
+        kind = _KINDS.get(stat.S_IFMT(mode), "a device")
+        raise _Refused(f"{_shown(path)} is {kind}. Only plain files and folders can be submitted.")
+
+
+def _shown(path: PurePosixPath) -> str:
+    return one_line(bytes(path).decode(errors="replace"), 200)

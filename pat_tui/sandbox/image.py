@@ -1,0 +1,100 @@
+"""The `host` image: an empty root that borrows the host's /usr, and a task's Python packages."""
+
+import hashlib
+import io
+import os
+import subprocess
+import tarfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path, PurePosixPath
+
+from pat_tui.host.folders import (
+    PACKAGE,
+    bundled_folder,
+    cache_folder,
+    remove_tree,
+    runs_folder,
+    sole_maker,
+)
+from pat_tui.host.pip import pip
+from pat_tui.host.progress import step
+
+PYTHON = "/usr/bin/python3"
+SUPERVISOR = "/opt/pat/supervisor.py"
+PACKAGES = "/opt/packages"
+DATA = "/data"
+
+_BORROWED = ("/usr", "/etc/alternatives", "/etc/ld.so.cache")
+_LINKED = ("bin", "sbin", "lib", "lib64")
+
+
+@dataclass(frozen=True)
+class Mount:
+    """With no `source`, an empty folder that hides what lies at `target`."""
+
+    source: Path | None
+    target: str
+    writable: bool = False
+
+
+def skeleton() -> bytes:
+    """The image's own files, as a tar archive that is the same for the same supervisor."""
+    contents = {
+        "etc/passwd": b"agent:x:0:0::/tmp:/bin/bash\n",
+        "etc/group": b"agent:x:0:\n",
+        SUPERVISOR[1:]: files(__package__).joinpath("supervisor.py").read_bytes(),
+    }
+    links = {name: f"usr/{name}" for name in _LINKED} | {"opt/pat/bin/python": PYTHON}
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for name, target in links.items():
+            link = tarfile.TarInfo(name)
+            link.type, link.linkname = tarfile.SYMTYPE, target
+            tar.addfile(link)
+        for name, content in contents.items():
+            file = tarfile.TarInfo(name)
+            file.size = len(content)
+            tar.addfile(file, io.BytesIO(content))
+    return archive.getvalue()
+
+
+def shared_mounts(packages: Path, data: Path | None, secrets: Sequence[Path]) -> list[Mount]:
+    """What all of a task's containers read, with pat's own folders and `secrets` covered."""
+    mounts = [Mount(Path(path), path) for path in _BORROWED if os.path.exists(path)]
+    mounts += [Mount(packages, PACKAGES), *([Mount(data, DATA)] if data else [])]
+    hidden = {path.resolve() for path in (PACKAGE, bundled_folder(), runs_folder(), *secrets)}
+    covers = {
+        PurePosixPath(mount.target, path.relative_to(mount.source))
+        for mount in mounts
+        for path in hidden
+        if mount.source and mount.source in path.parents and path.is_dir()
+    }
+    outermost = (cover for cover in covers if covers.isdisjoint(cover.parents))
+    return mounts + [Mount(None, str(cover)) for cover in sorted(outermost)]
+
+
+def ensure_packages(requirements: Sequence[str]) -> Path:
+    """A folder with numpy and `requirements`, built once for the containers' Python."""
+    wanted = sorted({"numpy", *requirements})
+    key = hashlib.sha256(repr((os.path.realpath(PYTHON), wanted)).encode()).hexdigest()[:16]
+    folder = cache_folder("packages") / key
+    if folder.is_dir():
+        return folder
+    with sole_maker(folder):
+        if not folder.is_dir():
+            draft = folder.with_suffix(".part")
+            remove_tree(draft)
+            with step(f"Installing {', '.join(wanted)} for the containers"):
+                # Wheels only: building from source would run a task's choice of code on the host.
+                pip(
+                    *("--python", PYTHON, "install", "--target", str(draft)),
+                    *("--only-binary", ":all:", "--ignore-installed", *wanted),
+                    purpose=f"install {', '.join(wanted)}",
+                    fix="Check the network and the names under pip in task.toml. "
+                    "Each package must have a wheel.",
+                )
+            subprocess.run(["chmod", "-R", "a+rX", draft], check=True)
+            draft.rename(folder)
+    return folder

@@ -1,0 +1,296 @@
+"""Process 1 of every container: runs one command for each line of JSON on standard input.
+
+As process 1 it cannot be signalled to death from inside, and when it ends, so does everything
+else. It runs on the host's system Python, so it needs only the standard library of version 3.8.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import json
+import os
+import resource
+import select
+import signal
+import sys
+import time
+from typing import NamedTuple
+
+_PR_SET_DUMPABLE = 4
+_TICK = 0.25
+_CHUNK = 65536
+_PAGE = resource.getpagesize()
+
+
+class Limits(NamedTuple):
+    memory: int
+    disk: int
+    processes: int
+    output: int
+    memory_cgroup: bool
+    count_processes: bool  # whether the kernel counts them for this container alone
+
+
+class Process(NamedTuple):
+    pid: int
+    session: int
+    threads: int
+    resident: int
+
+
+def read(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def processes() -> list[Process]:
+    found = []
+    for name in os.listdir("/proc"):
+        if name.isdigit() and name != "1":
+            fields = read(f"/proc/{name}/stat").rpartition(b")")[2].split()
+            if fields:
+                session, threads, pages = (int(fields[index]) for index in (3, 17, 21))
+                found.append(Process(int(name), session, threads, pages * _PAGE))
+    return found
+
+
+def counter(path: str, name: bytes) -> int:
+    lines = (line.split() for line in read(path).splitlines())
+    return sum(int(fields[1]) for fields in lines if fields[:1] == [name])
+
+
+def oom_kills() -> int:
+    files = ("memory.events", "memory/memory.oom_control")  # cgroups v2 and v1
+    return sum(counter(f"/sys/fs/cgroup/{file}", b"oom_kill") for file in files)
+
+
+def disk_used(root: str) -> int:
+    used, folders = 0, [root]
+    while folders:
+        folder = folders.pop()
+        with contextlib.suppress(OSError):
+            if not os.access(folder, os.R_OK | os.X_OK):
+                os.chmod(folder, 0o700)  # or locking a folder would hide its size
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    with contextlib.suppress(OSError):
+                        status = entry.stat(follow_symlinks=False)
+                        used += max(status.st_blocks * 512 // max(status.st_nlink, 1), 512)
+                        if entry.is_dir(follow_symlinks=False):
+                            folders.append(entry.path)
+    return used
+
+
+def kill(pid: int) -> None:
+    with contextlib.suppress(OSError):
+        os.kill(pid, signal.SIGKILL)
+
+
+class Watchdog:
+    """Holds the limits that neither cgroups nor rlimits can. `trouble` is the last breach."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.trouble = ""
+        self.disk_full = False
+        self._root = os.getcwd()
+        self._disk = 0
+        self._next_walk = 0.0
+        self._oom_kills = oom_kills()
+
+    def check(self) -> None:
+        running = processes()
+        if sum(process.threads for process in running) >= self.limits.processes:
+            self.trouble = "processes"
+            kill(-1)
+        self._check_memory(running)
+        if time.monotonic() >= self._next_walk or self.disk_full:
+            self._check_disk()
+
+    def _check_memory(self, running: list[Process]) -> None:
+        if self.limits.memory_cgroup:
+            before, self._oom_kills = self._oom_kills, oom_kills()
+            if self._oom_kills > before:
+                self.trouble = "memory"
+        elif sum(process.resident for process in running) > self.limits.memory:
+            # Resident sizes count shared pages many times, but are cheap to read.
+            shares = {
+                p.pid: counter(f"/proc/{p.pid}/smaps_rollup", b"Pss:") * 1024 or p.resident
+                for p in running
+            }
+            if sum(shares.values()) > self.limits.memory:
+                self.trouble = "memory"
+                kill(max(shares, key=lambda pid: shares[pid]))
+
+    def _check_disk(self) -> None:
+        start = time.monotonic()
+        before, self._disk = self._disk, disk_used(self._root)
+        self._next_walk = start + 20 * (time.monotonic() - start)  # at most 5% of a core
+        self.disk_full = self._disk > self.limits.disk
+        if self.disk_full and self._disk > before:
+            self.trouble = "disk"
+            kill(-1)
+
+
+class Output:
+    """The two ends of a stream."""
+
+    def __init__(self, keep: int) -> None:
+        self.half = keep // 2
+        self.head = self.tail = b""
+        self.size = 0
+
+    def add(self, data: bytes) -> None:
+        self.size += len(data)
+        room = self.half - len(self.head)
+        self.head += data[:room]
+        self.tail = (self.tail + data[room:])[-self.half :]
+
+
+class Supervisor:
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.watchdog = Watchdog(limits)
+        self.poll = select.poll()
+        self.poll.register(0, select.POLLIN)
+        self.child_ended, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        self.poll.register(self.child_ended, select.POLLIN)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        self.inbox = bytearray()
+        self.outputs: dict[int, Output] = {}
+        self.child = 0
+        self.status: int | None = None
+        self.next_check = 0.0
+
+    def serve(self) -> None:
+        answer({"ready": True})
+        while True:
+            self.wait(_TICK if processes() else None)
+            if self.inbox.endswith(b"\n"):
+                request = json.loads(self.inbox)
+                self.inbox.clear()
+                answer(self.run(**request))
+
+    def run(self, command: str, stdin: str, timeout: float, keep: int) -> dict[str, object]:
+        earlier = {process.session for process in processes()}
+        start, output, ending = time.monotonic(), Output(keep), ""
+        pipe = self.spawn(command, stdin)
+        self.outputs[pipe] = output
+        while self.status is None and not ending:
+            self.wait(min(_TICK, max(0, start + timeout - time.monotonic())))
+            if output.size > self.limits.output:
+                ending = "output"
+            elif self.status is None and time.monotonic() >= start + timeout:
+                ending = "timeout"
+        if ending:
+            self.kill_all_but(earlier)
+        with contextlib.suppress(BlockingIOError):
+            output.add(os.read(pipe, 2**20) if self.outputs.pop(pipe, None) else b"")
+        self.watchdog.check()
+        trouble, self.watchdog.trouble = self.watchdog.trouble, ""
+        return {
+            "head": output.head.decode(errors="replace"),
+            "tail": output.tail.decode(errors="replace"),
+            "cut": output.size - len(output.head) - len(output.tail),
+            "status": 128 + signal.SIGKILL if self.status is None else self.status,
+            "ending": trouble or ending or ("disk" if self.watchdog.disk_full else "exited"),
+        }
+
+    def spawn(self, command: str, stdin: str) -> int:
+        given = os.memfd_create("stdin")
+        with open(given, "wb", closefd=False) as file:
+            file.write(stdin.encode())
+            file.seek(0)
+        pipe, written = os.pipe()
+        self.status, self.child = None, os.fork()
+        if self.child == 0:
+            try:
+                for source, target in ((given, 0), (written, 1), (written, 2)):
+                    os.dup2(source, target)
+                self.confine()
+                os.execv("/bin/bash", ["bash", "-c", "--", command])
+            except OSError as error:
+                os.write(2, f"cannot start bash: {error}\n".encode())
+            finally:
+                os._exit(126)
+        os.close(given)
+        os.close(written)
+        os.set_blocking(pipe, False)
+        self.poll.register(pipe, select.POLLIN)
+        return pipe
+
+    def confine(self) -> None:
+        os.setsid()
+        os.nice(10)  # the model's server and the console come first
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these two
+            signal.signal(number, signal.SIG_DFL)
+        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
+            file.write("1000")
+        most = {
+            resource.RLIMIT_CORE: 0,
+            resource.RLIMIT_FSIZE: 0 if self.watchdog.disk_full else self.limits.disk + 2**20,
+        }
+        if self.limits.count_processes:
+            most[resource.RLIMIT_NPROC] = self.limits.processes + 1
+        if not self.limits.memory_cgroup:
+            most[resource.RLIMIT_DATA] = self.limits.memory
+        for kind, value in most.items():
+            with contextlib.suppress(ValueError):  # the host's own limit is lower still
+                resource.setrlimit(kind, (value, value))
+
+    def wait(self, seconds: float | None) -> None:
+        """Takes in whatever happens next. Background jobs' output is read and dropped."""
+        for source, _ in self.poll.poll(None if seconds is None else seconds * 1000):
+            data = os.read(source, _CHUNK)
+            if source == self.child_ended:
+                self.reap()
+            elif source == 0:
+                if not data:
+                    os._exit(0)  # pat has closed the channel, or died
+                self.inbox += data
+            elif not data:
+                self.poll.unregister(source)
+                self.outputs.pop(source, None)
+                os.close(source)
+            elif source in self.outputs:
+                self.outputs[source].add(data)
+        if time.monotonic() >= self.next_check:
+            self.watchdog.check()
+            self.next_check = time.monotonic() + _TICK
+
+    def reap(self) -> None:
+        with contextlib.suppress(ChildProcessError):
+            pid, status = os.waitpid(-1, os.WNOHANG)
+            while pid:
+                if pid == self.child:
+                    signalled = os.WIFSIGNALED(status)
+                    self.status = 128 + os.WTERMSIG(status) if signalled else os.WEXITSTATUS(status)
+                pid, status = os.waitpid(-1, os.WNOHANG)
+
+    def kill_all_but(self, sessions: set[int]) -> None:
+        """A process can leave its session, but never join an earlier command's."""
+        for _ in range(50):
+            targets = [process for process in processes() if process.session not in sessions]
+            if not targets:
+                return
+            for target in targets:
+                kill(target.pid)
+            time.sleep(0.01)
+            self.reap()
+        kill(-1)  # they multiply faster than they can be listed
+
+
+def answer(message: dict[str, object]) -> None:
+    print(json.dumps(message), flush=True)
+
+
+if __name__ == "__main__":
+    # Closes /proc/1 and ptrace to the commands, which run as the same user.
+    ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # process 1 gets only the signals that it handles
+    Supervisor(Limits(**json.loads(sys.argv[1]))).serve()
