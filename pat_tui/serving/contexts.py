@@ -1,0 +1,169 @@
+"""Getting an agent's context into the slot that it has leased, as cheaply as possible."""
+
+import asyncio
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+from pat_tui.domain.chat import CacheSource, ChatRequest, ContextOverflow, Message, Usage
+from pat_tui.domain.shape import ModelShape
+from pat_tui.domain.units import MIB
+from pat_tui.serving.client import ServerFault, Silent, Unreachable
+from pat_tui.serving.parking import Parking
+from pat_tui.serving.replica import Report
+from pat_tui.serving.scheduling.board import STINT
+from pat_tui.serving.scheduling.scheduler import Lease, Scheduler
+from pat_tui.serving.server import Server
+from pat_tui.serving.wire import Manners
+
+_OPENING = 2  # messages that agents share: the system prompt and the task
+_MISSES = 8
+
+
+@dataclass(frozen=True)
+class _Last:
+    """An agent's latest request, by enough to tell whether the next one continues it."""
+
+    count: int
+    message: Message
+    usage: Usage
+
+
+class Contexts:
+    def __init__(
+        self, parking: Parking, scheduler: Scheduler, shape: ModelShape, report: Report
+    ) -> None:
+        self.parking = parking
+        self.opening_tokens = 0
+        self._scheduler = scheduler
+        self._shape = shape
+        self._report = report
+        self._trusted = True
+        self._last: dict[str, _Last] = {}
+        self._making: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._misses = 0
+        self._save_seconds = 0.0
+
+    def distrust(self, reason: str) -> None:
+        self._trusted = False
+        self._scheduler.board.capacity = 0
+        self._report(f"{reason}, so contexts are not parked and the run may be slower.")
+
+    async def load(
+        self, server: Server, lease: Lease, agent: str, request: ChatRequest, manners: Manners
+    ) -> CacheSource:
+        slot, last = lease.slot.index, self._last.get(agent)
+        continues = last and last.message in request.messages[last.count - 1 : last.count]
+        if continues and lease.warm:
+            return "slot"
+        if not self._trusted:
+            if self._shape.state_bytes:  # a plain model safely keeps what the prompts share
+                await server.erase(slot)
+            return "cold"
+        file = self.parking.take(agent)
+        try:
+            if file and continues and (seconds := await _restore(server, slot, file.name)):
+                self._scheduler.board.swapped(self._save_seconds + seconds)
+                return file.tier
+        finally:
+            self.parking.discard(agent)
+        return await self._load_opening(server, slot, request, manners)
+
+    def account(
+        self, agent: str, request: ChatRequest, usage: Usage, source: CacheSource
+    ) -> CacheSource:
+        """What the server's own counts say became of the context that was loaded."""
+        last = self._last.get(agent)
+        self._last[agent] = _Last(len(request.messages), request.messages[-1], usage)
+        if last is None or source in ("opening", "cold"):
+            return source
+        missed = usage.cached_tokens < 0.9 * last.usage.prompt_tokens - 16
+        if source != "slot" and self._trusted:
+            self._misses = self._misses + 1 if missed else 0
+            if self._misses == _MISSES:
+                self.distrust("The server does not reuse the contexts that it restores")
+        return "missed" if missed else source
+
+    def size(self, agent: str) -> int:
+        usage = self._last[agent].usage if agent in self._last else Usage()
+        return self._bytes(usage.prompt_tokens + usage.generated_tokens)
+
+    async def park(self, server: Server, slot: int, agent: str) -> None:
+        board = self._scheduler.board
+        if not self._trusted or agent not in self._last:
+            return
+        order = self._scheduler.by_urgency()
+        paused = [player.id for player in board.players.values() if player.phase == "paused"]
+        order += paused
+        player = board.players[agent]
+        soon = agent not in paused and (
+            player.position // STINT <= board.players[order[0]].position // STINT
+        )
+        await self._save(server, slot, agent, self.size(agent), order, soon=soon)
+
+    def forget(self, agent: str) -> None:
+        self.parking.discard(agent)
+        self._last.pop(agent, None)
+
+    async def _load_opening(
+        self, server: Server, slot: int, request: ChatRequest, manners: Manners
+    ) -> CacheSource:
+        """The first agent to need an opening evaluates it. The others restore its file."""
+        opening = request.messages[:_OPENING]
+        key = f"opening {hash((*opening, *(tool.name for tool in request.tools)))}"
+        async with self._making[key]:
+            if not (file := self.parking.take(key)):
+                with suppress(ContextOverflow):  # the request itself will find that out
+                    tokens = await _shared_tokens(server, request, manners)
+                    answer = await server.evaluate(slot, tokens)
+                    self.opening_tokens += answer["timings"]["prompt_n"]
+                    order = [key, *self._scheduler.by_urgency()]
+                    await self._save(server, slot, key, self._bytes(len(tokens)), order, soon=True)
+                return "cold"
+        if await _restore(server, slot, file.name):
+            return "opening"
+        self.parking.discard(key)
+        return "cold"
+
+    async def _save(
+        self, server: Server, slot: int, owner: str, size: int, order: list[str], *, soon: bool
+    ) -> None:
+        later = order[order.index(owner) + 1 :]
+        if not (file := self.parking.reserve(owner, size, later, soon=soon)):
+            return
+        try:
+            size, self._save_seconds = await server.save(slot, file.name)
+        except BaseException as fault:
+            self.parking.written(owner, file, 0)
+            self.parking.discard(owner)
+            if isinstance(fault, Unreachable | Silent) or not isinstance(fault, ServerFault):
+                raise
+        else:
+            self.parking.written(owner, file, size)
+
+    def _bytes(self, tokens: int) -> int:
+        """A slot file holds the recurrent state twice: as it is, and at the one checkpoint."""
+        per_token = self._shape.kv_bytes_per_token + 32
+        return tokens * per_token + 2 * self._shape.state_bytes + MIB // 16
+
+
+async def _restore(server: Server, slot: int, name: str) -> float | None:
+    """The seconds that it took. None if the file is gone or unreadable: the slot is then empty."""
+    try:
+        return await server.restore(slot, name) or 1e-6
+    except (Unreachable, Silent):
+        raise
+    except ServerFault:
+        return None
+
+
+async def _shared_tokens(server: Server, request: ChatRequest, manners: Manners) -> list[int]:
+    """Up to the end of the task, whether or not a summary of compacted turns follows it."""
+    opening = list(request.messages[:_OPENING])
+    first, second = [
+        await server.tokens(await server.rendered(replace(request, messages=messages), manners))
+        for messages in (opening, [*opening, Message("user", "Your")])
+    ]
+    same = takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False))
+    return [token for token, _ in same][:-1] or first[:1]

@@ -1,0 +1,110 @@
+"""Keeping one llama-server up: it is started again when it dies or hangs."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pat_tui.domain.chat import Usage
+from pat_tui.domain.errors import PatError
+from pat_tui.domain.units import plural
+from pat_tui.serving.scheduling.scheduler import Scheduler
+from pat_tui.serving.server import Launch, OutOfMemory, Server, start_server
+
+Report = Callable[[str], None]
+
+_RESTART_PAUSES = (0.0, 2.0, 10.0)
+
+
+@dataclass
+class Share:
+    seconds: float = 0.0
+
+
+class Meter:
+    """Splits a replica's busy time evenly among the turns that it is working on."""
+
+    def __init__(self) -> None:
+        self._busy = 0
+        self._each = 0.0
+        self._at = 0.0
+
+    @contextmanager
+    def share(self) -> Iterator[Share]:
+        share, start = Share(), self._advance(+1)
+        try:
+            yield share
+        finally:
+            share.seconds = self._advance(-1) - start
+
+    def _advance(self, change: int) -> float:
+        now = time.monotonic()
+        if self._busy:
+            self._each += (now - self._at) / self._busy
+        self._busy += change
+        self._at = now
+        return self._each
+
+
+class Replica:
+    def __init__(
+        self, number: int, launch: Launch, socket: Path, log: Path, report: Report
+    ) -> None:
+        self.number = number
+        self.launch = launch
+        self.log = log
+        self.meter = Meter()
+        self.usage = Usage()
+        self.server: Server | None = None
+        self._socket = socket
+        self._report = report
+        self._running = AsyncExitStack()
+        self._broken = asyncio.Event()
+
+    async def start(self) -> Server:
+        """With fewer slots if memory runs out. The context stays: agents would notice that."""
+        while True:
+            try:
+                self.server = await self._running.enter_async_context(
+                    start_server(self.launch, self._socket, self.log)
+                )
+                return self.server
+            except OutOfMemory:
+                if self.launch.slots == 1:
+                    raise
+                self.launch = replace(self.launch, slots=max(1, self.launch.slots * 2 // 3))
+                slots = plural(self.launch.slots, "slot")
+                self._report(f"Replica {self.number} ran out of memory; trying {slots}.")
+
+    async def stop(self) -> None:
+        self.server = None
+        await self._running.aclose()
+
+    def condemn(self, server: Server, scheduler: Scheduler, reason: str) -> None:
+        """Takes its slots off the board. Of the many turns that see one failure, the first acts."""
+        if self.server is server:
+            self.server = None
+            scheduler.board.drop_replica(self.number)
+            self._report(f"Replica {self.number} failed ({reason}); restarting it.")
+            self._broken.set()
+
+    async def keep_up(self, scheduler: Scheduler) -> PatError:
+        """Returns only when the server cannot be started again, with the reason."""
+        while True:
+            scheduler.board.add_replica(self.number, self.launch.slots)
+            scheduler.reconsider()
+            await self._broken.wait()
+            self._broken.clear()
+            await self.stop()
+            for pause in _RESTART_PAUSES:
+                await asyncio.sleep(pause)
+                try:
+                    await self.start()
+                    break
+                except PatError as error:
+                    failure = error
+            else:
+                self._report(f"Replica {self.number} cannot be restarted. See {self.log}.")
+                return failure

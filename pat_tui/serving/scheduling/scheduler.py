@@ -1,0 +1,139 @@
+"""Carries out the policy's decisions in the event loop."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from pat_tui.domain.chat import TurnWithdrawn
+from pat_tui.serving.scheduling.board import Board, Slot
+from pat_tui.serving.scheduling.policy import Grant, by_urgency, decide, next_change
+
+Park = Callable[[Slot, str], Awaitable[None]]
+
+
+@dataclass
+class Lease:
+    """`warm` if the slot holds the agent's context. Set `size` once the turn has succeeded."""
+
+    slot: Slot
+    warm: bool
+    waited: float = 0.0
+    size: int | None = None
+
+
+class Scheduler:
+    def __init__(self, board: Board, park: Park | None = None) -> None:
+        self.board = board
+        self._park = park
+        self._loop = asyncio.get_running_loop()
+        self._waiting: dict[str, asyncio.Future[Lease]] = {}
+        self._parking: set[asyncio.Task[None]] = set()
+        self._due = False
+        self._timer: asyncio.TimerHandle | None = None
+        self._failure: BaseException | None = None
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
+    @property
+    def generating(self) -> list[str]:
+        return [player.id for player in self.board.players.values() if player.phase == "model"]
+
+    def by_urgency(self) -> list[str]:
+        return by_urgency(self.board, self._loop.time())
+
+    def join(self, agent: str, team: str, turns: int) -> None:
+        """Between the agent's turns, like `pause` and `leave`."""
+        self.board.join(agent, team, turns, self._loop.time())
+        self.reconsider()
+
+    def pause(self, agent: str) -> None:
+        self.board.pause(agent)
+        self.reconsider()
+
+    def leave(self, agent: str) -> None:
+        self.board.leave(agent)
+        self.reconsider()
+
+    def withdraw(self, agent: str) -> None:
+        """If the agent is waiting for a slot, its wait ends with TurnWithdrawn."""
+        self._refuse(agent, TurnWithdrawn())
+
+    def fail(self, failure: BaseException) -> None:
+        """No slot will ever come."""
+        self._failure = failure
+        for agent in list(self._waiting):
+            self._refuse(agent, failure)
+
+    @asynccontextmanager
+    async def lease(self, agent: str) -> AsyncIterator[Lease]:
+        if self._failure:
+            raise self._failure
+        asked = self._loop.time()
+        granted = self._waiting[agent] = self._loop.create_future()
+        self.board.request(agent, asked)
+        self.reconsider()
+        try:
+            # Shielded, so that a slot granted in the moment of a cancellation is not lost.
+            lease = await asyncio.shield(granted)
+            lease.waited = self._loop.time() - asked
+            yield lease
+        finally:
+            if self._waiting.pop(agent, None) or granted.exception():
+                self.board.withdraw(agent, self._loop.time())
+            else:
+                lease = granted.result()
+                self.board.release(agent, lease.slot, lease.size, self._loop.time())
+            self.reconsider()
+
+    def reconsider(self) -> None:
+        """Decides once for all the events of this pass of the loop."""
+        if not self._due:
+            self._due = True
+            self._loop.call_soon(self._decide)
+
+    async def close(self) -> None:
+        self._due = True  # for good
+        if self._timer:
+            self._timer.cancel()
+        for task in self._parking:
+            task.cancel()
+        await asyncio.gather(*self._parking, return_exceptions=True)
+
+    def _refuse(self, agent: str, reason: BaseException) -> None:
+        if granted := self._waiting.pop(agent, None):
+            self.board.withdraw(agent, self._loop.time())
+            granted.set_exception(reason)
+
+    def _decide(self) -> None:
+        self._due = False
+        if self._timer:
+            self._timer.cancel()
+        if not self._waiting:
+            return
+        now = self._loop.time()
+        for decision in decide(self.board, now):
+            slot = decision.slot
+            if isinstance(decision, Grant):
+                lease = Lease(slot, warm=slot.resident is decision.player)
+                self.board.grant(decision.player, slot, now)
+                self._waiting.pop(decision.player.id).set_result(lease)
+            else:
+                self.board.vacate(slot)
+                task = self._loop.create_task(self._vacate(slot))
+                self._parking.add(task)
+                task.add_done_callback(self._parking.discard)
+        if (when := next_change(self.board, now)) is not None:
+            self._timer = self._loop.call_at(when + 0.001, self.reconsider)
+
+    async def _vacate(self, slot: Slot) -> None:
+        try:
+            if self._park and slot.resident:
+                await self._park(slot, slot.resident.id)
+        except Exception as failure:
+            self.fail(failure)
+        finally:
+            self.board.vacated(slot)
+            self.reconsider()

@@ -1,0 +1,153 @@
+"""One llama-server process, reached through a private Unix socket."""
+
+import asyncio
+import json
+import os
+import re
+import subprocess
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+
+from pat_tui.domain.chat import ChatRequest
+from pat_tui.domain.errors import PatError
+from pat_tui.host.tether import log_tail, tethered
+from pat_tui.serving.client import ChatClient, ServerFault, Silent, Unreachable, describe, refusal
+from pat_tui.serving.wire import Manners, chat_body
+
+_LOAD_SECONDS = 1800  # a large model on a slow disk
+_NO_MEMORY = re.compile(r"out of (\w+ )?memory|(failed|unable) to allocate|bad_alloc", re.I)
+_BASE = "http://llama"
+
+
+class OutOfMemory(PatError):
+    pass
+
+
+@dataclass(frozen=True)
+class Launch:
+    """`gpus` are UUIDs. `options` are llama-server's own."""
+
+    program: Path
+    weights: Path
+    gpus: Sequence[str]
+    slots: int
+    context: int
+    threads: int | None
+    timeout: float
+    options: Sequence[str]
+
+    def command(self, socket: Path) -> list[str]:
+        # With -fit on, the server would quietly move layers to the CPU to make the cache fit.
+        device = ["-ngl", "999"] if self.gpus else ["-ngl", "0", "--device", "none"]
+        return [
+            *(str(self.program), "--model", str(self.weights), "--host", str(socket), "--jinja"),
+            *("-np", str(self.slots), "-c", str(self.slots * self.context), "-fit", "off", *device),
+            *("--no-webui", "--threads-http", str(self.slots + 8)),
+            *(("--threads", str(self.threads)) if self.threads else ()),
+            *self.options,
+        ]
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """LLAMA_ARG_ variables would change the server behind the stored settings' back."""
+        kept = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
+        return kept | {"CUDA_VISIBLE_DEVICES": ",".join(self.gpus)}
+
+
+@asynccontextmanager
+async def start_server(launch: Launch, socket: Path, log: Path) -> AsyncIterator["Server"]:
+    socket.unlink(missing_ok=True)
+    start = log.stat().st_size if log.exists() else 0
+    # The server gives each open connection one of its threads, so none is kept open.
+    connector = aiohttp.UnixConnector(str(socket), force_close=True, limit=0)
+    async with (
+        aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as session,
+        tethered(launch.command(socket), log=log, environment=launch.environment) as process,
+    ):
+        server = Server(session, process, launch)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LOAD_SECONDS):
+                while process.poll() is None and not await server.healthy():
+                    await asyncio.sleep(0.05)
+        if not await server.healthy():
+            raise _not_started(log, start, killed=process.poll() == -9)
+        yield server
+
+
+def _not_started(log: Path, start: int, *, killed: bool) -> PatError:
+    with log.open(errors="replace") as file:
+        file.seek(start)
+        starved = killed or _NO_MEMORY.search(file.read())
+    if starved:
+        return OutOfMemory(
+            f"llama-server ran out of memory:\n{log_tail(log, 3)}",
+            "Lower --context, free some memory, or use a smaller model.",
+        )
+    return PatError(
+        f"llama-server did not start:\n{log_tail(log)}",
+        "Check that --model is a chat model that this llama-server knows. `pat doctor` tests it.",
+    )
+
+
+class Server:
+    def __init__(
+        self, session: aiohttp.ClientSession, process: "subprocess.Popen[bytes]", launch: Launch
+    ) -> None:
+        self.launch = launch
+        self.process = process
+        self.client = ChatClient(session, f"{_BASE}/v1", launch.timeout)
+        self._session = session
+
+    async def healthy(self) -> bool:
+        try:
+            await self.ask("/health", timeout=10)
+        except ServerFault:
+            return False
+        return True
+
+    async def ask(
+        self, path: str, body: Mapping[str, object] | None = None, timeout: float | None = None
+    ) -> Any:
+        method = "GET" if body is None else "POST"
+        try:
+            async with (
+                asyncio.timeout(timeout or self.launch.timeout),
+                self._session.request(method, _BASE + path, json=body) as response,
+            ):
+                if response.status != 200:
+                    raise await refusal(response)
+                return json.loads((await response.read()).decode(errors="replace"))
+        except TimeoutError:
+            raise Silent(f"no answer to {path}") from None
+        except aiohttp.ClientError as error:
+            raise Unreachable(describe(error)) from error
+
+    async def rendered(self, request: ChatRequest, manners: Manners) -> str:
+        body = chat_body(request, manners) | {"stream": False}
+        return str((await self.ask("/apply-template", body))["prompt"])
+
+    async def tokens(self, text: str) -> list[int]:
+        answer = await self.ask("/tokenize", {"content": text, "add_special": True})
+        return list(answer["tokens"])
+
+    async def evaluate(self, slot: int, tokens: Sequence[int], **options: object) -> Any:
+        body = {"prompt": list(tokens), "id_slot": slot, "n_predict": 0, "temperature": 0}
+        # Not streamed, so there is no sign of progress to go by.
+        return await self.ask("/completion", body | options, self.launch.timeout + len(tokens))
+
+    async def save(self, slot: int, name: str) -> tuple[int, float]:
+        """The file's size, and the seconds for which the server stood still."""
+        answer = await self.ask(f"/slots/{slot}?action=save", {"filename": name})
+        return int(answer["n_written"]), answer["timings"]["save_ms"] / 1000
+
+    async def restore(self, slot: int, name: str) -> float:
+        answer = await self.ask(f"/slots/{slot}?action=restore", {"filename": name})
+        return float(answer["timings"]["restore_ms"]) / 1000
+
+    async def erase(self, slot: int) -> None:
+        await self.ask(f"/slots/{slot}?action=erase", {})

@@ -1,0 +1,81 @@
+"""A chat request as an OpenAI-compatible server reads it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pat_tui.domain.chat import ChatRequest, Message
+from pat_tui.domain.model import Sampling
+
+
+@dataclass(frozen=True)
+class Manners:
+    """How one server is addressed.
+
+    Qwen's template drops all earlier reasoning at each user message, which spoils the cache. So
+    where the template allows it, pat's notes go in the tool role.
+    """
+
+    model: str
+    sampling: Sampling
+    native_tools: bool = True
+    notes_as_tool: bool = False
+
+
+def chat_body(request: ChatRequest, manners: Manners) -> dict[str, Any]:
+    body: dict[str, Any] = {
+        "model": manners.model,
+        "messages": _messages(request.messages, manners),
+        "max_tokens": request.max_tokens,
+        "seed": request.seed,
+        "stream": True,
+        "stream_options": {"include_usage": True},
+        **manners.sampling.model_dump(exclude_none=True),
+    }
+    if request.tools:
+        body["tools"] = [
+            {
+                "type": "function",
+                "function": {
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters": tool.parameters,
+                },
+            }
+            for tool in request.tools
+        ]
+    if request.schema:
+        schema = {"name": "action", "schema": request.schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    return body
+
+
+def _messages(messages: Sequence[Message], manners: Manners) -> list[dict[str, Any]]:
+    sent: list[dict[str, Any]] = []
+    for message in messages:
+        entry = _message(message, manners)
+        if entry["role"] == "user" and sent and sent[-1]["role"] == "user":
+            sent[-1]["content"] += f"\n\n{message.content}"  # some templates insist on taking turns
+        else:
+            sent.append(entry)
+    return sent
+
+
+def _message(message: Message, manners: Manners) -> dict[str, Any]:
+    entry: dict[str, Any] = {"role": message.role, "content": message.content}
+    if message.role == "note":
+        entry["role"] = "tool" if manners.notes_as_tool else "user"
+    if entry["role"] == "tool":
+        entry["tool_call_id"] = message.call_id or "note"
+    if message.reasoning:
+        entry["reasoning_content"] = message.reasoning
+    if message.calls:
+        entry["tool_calls"] = [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name, "arguments": call.arguments},
+            }
+            for call in message.calls
+        ]
+    return entry
