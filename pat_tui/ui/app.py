@@ -8,8 +8,8 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 
 from pat_tui.control.client import send
-from pat_tui.control.messages import Command
 from pat_tui.domain.errors import PatError
+from pat_tui.domain.steering import Command
 from pat_tui.domain.text import cut_middle, plain
 from pat_tui.store.reader import Reader
 from pat_tui.ui.dashboard import Dashboard

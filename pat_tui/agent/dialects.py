@@ -1,0 +1,86 @@
+"""Two ways to get calls from a model: its own tool calls, or JSON held to a schema."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, cast
+
+from pat_tui.agent.calls import json_object
+from pat_tui.domain import limits
+from pat_tui.domain.chat import ChatRequest, JsonSchema, Message, Reply, ToolCall, ToolSpec
+from pat_tui.domain.text import well_formed
+
+
+class Dialect(Protocol):
+    def offer(self, request: ChatRequest) -> ChatRequest:
+        """The request with the tools on offer."""
+
+    def calls(self, reply: Reply, turn: int) -> list[ToolCall]: ...
+
+    def remembered(self, reply: Reply, calls: Sequence[ToolCall]) -> Message:
+        """The reply as it goes back to the server on later turns."""
+
+    def result(self, call: ToolCall, text: str) -> Message: ...
+
+
+@dataclass(frozen=True)
+class NativeCalls:
+    tools: Sequence[ToolSpec]
+
+    def offer(self, request: ChatRequest) -> ChatRequest:
+        return replace(request, tools=self.tools)
+
+    def calls(self, reply: Reply, turn: int) -> list[ToolCall]:
+        made = reply.message.calls[: limits.CALLS_PER_TURN]
+        if len({call.id for call in made} - {""}) == len(made):
+            return list(made)
+        return [replace(call, id=f"call-{turn}-{n}") for n, call in enumerate(made)]
+
+    def remembered(self, reply: Reply, calls: Sequence[ToolCall]) -> Message:
+        # llama-server fails every later request while malformed arguments are in the history.
+        return replace(reply.message, calls=tuple(map(_parsable, calls)))
+
+    def result(self, call: ToolCall, text: str) -> Message:
+        return Message("tool", text, call_id=call.id)
+
+
+@dataclass(frozen=True)
+class SchemaActions:
+    """For a template with no tools. A reply is one object: {"tool": NAME, ARGUMENT: VALUE}."""
+
+    tools: Sequence[ToolSpec]
+
+    def offer(self, request: ChatRequest) -> ChatRequest:
+        return replace(request, schema={"anyOf": [_action(tool) for tool in self.tools]})
+
+    def calls(self, reply: Reply, turn: int) -> list[ToolCall]:
+        action = json_object(reply.message.content)
+        if action is None:
+            return []
+        name = well_formed(str(action.pop("tool", "")))
+        return [ToolCall(f"call-{turn}-0", name, json.dumps(action))]
+
+    def remembered(self, reply: Reply, calls: Sequence[ToolCall]) -> Message:
+        return replace(reply.message, calls=())
+
+    def result(self, call: ToolCall, text: str) -> Message:
+        return Message("user", text)
+
+
+def _parsable(call: ToolCall) -> ToolCall:
+    arguments = json_object(call.arguments)
+    if arguments is not None:
+        text = json.dumps(arguments, ensure_ascii=False)
+        if well_formed(text) == text:  # an escaped lone surrogate is refused too
+            return replace(call, name=call.name or "unnamed")
+    return ToolCall(call.id, call.name or "unnamed", "{}")
+
+
+def _action(tool: ToolSpec) -> JsonSchema:
+    parameters = cast(dict[str, Any], tool.parameters)
+    return {
+        "type": "object",
+        "properties": {"tool": {"const": tool.name}, **parameters["properties"]},
+        "required": ["tool", *parameters["required"]],
+        "additionalProperties": False,
+    }

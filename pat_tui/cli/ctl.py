@@ -1,0 +1,101 @@
+"""pat ctl"""
+
+import asyncio
+from pathlib import Path
+
+import click
+
+from pat_tui.cli.options import TEXT, Parsed, run_argument
+from pat_tui.cli.terminal import confirm, is_interactive, show
+from pat_tui.control.sending import deliver
+from pat_tui.domain.errors import PatError
+from pat_tui.domain.steering import Command
+from pat_tui.domain.text import well_formed
+from pat_tui.store.folder import find_run
+from pat_tui.store.reader import Reader
+
+_NAME = Parsed("NAME", lambda text: well_formed(text).strip().lower())
+_target = click.argument("target", type=_NAME, required=False, metavar="[TEAM|AGENT]")
+_team = click.argument("team", type=_NAME)
+_yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+
+
+@click.group("ctl")
+@run_argument
+def command(run: Path) -> None:
+    """Steer RUN. Commands apply between turns, and are harmless to repeat."""
+
+
+@command.command()
+@_target
+def pause(target: str | None) -> None:
+    """Pause the run, a team or an agent."""
+    _send(Command(action="pause", target=target))
+
+
+@command.command()
+@_target
+def resume(target: str | None) -> None:
+    """End a pause."""
+    _send(Command(action="resume", target=target))
+
+
+@command.command()
+@_target
+@_yes
+def stop(target: str | None, yes: bool) -> None:
+    """Stop the run (resumably), or a team or an agent (for good)."""
+    _send(Command(action="stop", target=target), ask=not yes)
+
+
+@command.command()
+@click.argument("agent", type=_NAME)
+@_team
+def move(agent: str, team: str) -> None:
+    """Move an agent, with its context, workspace and budget."""
+    _send(Command(action="move", target=agent, to=team))
+
+
+@command.command()
+@_team
+@click.option("--to", type=_NAME, required=True, help="The team that gets the budget.")
+@_yes
+def reallocate(team: str, to: str, yes: bool) -> None:
+    """Stop a team, and give its unspent budget to another."""
+    _send(Command(action="reallocate", target=team, to=to), ask=not yes)
+
+
+@command.command(context_settings={"ignore_unknown_options": True})  # a body may start with a dash
+@_team
+@click.argument("title", type=TEXT)
+@click.argument("body", type=TEXT)
+def post(team: str, title: str, body: str) -> None:
+    """Post to a team's forum, as the operator."""
+    _send(Command(action="post", target=team, title=title, body=body))
+
+
+@command.command()
+@_team
+@click.option("--reason", type=TEXT, required=True, help="Shown wherever the team is left out.")
+@_yes
+def exclude(team: str, reason: str, yes: bool) -> None:
+    """Mark a team to be left out of statistics. Works on an ended run too."""
+    _send(Command(action="exclude", target=team, reason=reason), ask=not yes)
+
+
+def _send(order: Command, *, ask: bool = False) -> None:
+    parent = click.get_current_context().parent
+    assert parent is not None
+    run = find_run(parent.params["run"])
+    with Reader(run) as reader:
+        stops_run = order.action == "stop" and order.target is None
+        changes = reader.roster().changes(order)
+        asking = ask and changes and not stops_run and is_interactive()
+        if asking and not confirm(f"This cannot be undone: {order}. Go on?"):
+            raise PatError("nothing was changed")
+        if stops_run and not run.has_engine():
+            show(f"Nothing to do: the run is {reader.status().state}.")
+            return
+        show(asyncio.run(deliver(reader, order)))
+        if stops_run:
+            run.wait_for_engine()

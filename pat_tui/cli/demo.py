@@ -1,0 +1,32 @@
+"""pat demo"""
+
+from typing import Any
+
+import click
+
+from pat_tui.cli.options import run_options
+from pat_tui.cli.run import start
+from pat_tui.cli.setup import install_missing
+
+_TEAM_SIZE, _TURNS, _TOKENS = 3, 14, 700
+
+
+@click.command("demo")
+@run_options
+def command(**given: Any) -> None:
+    """Watch two teams of three work on the starter task, with a model that runs anywhere.
+
+    Takes the options of `pat run`.
+    """
+    from pat_tui.catalog.presets import DEMO_PRESET
+    from pat_tui.catalog.tasks import STARTER_TASK
+
+    given["team_size"] = given["team_size"] or min(_TEAM_SIZE, given["agents"] or _TEAM_SIZE)
+    if not (given["tokens"] or given["turns"] or given["working_time"]):
+        given |= {"turns": _TURNS, "tokens": _TOKENS}
+    if given["server"]:
+        install_missing(building=False)
+    else:
+        given["model"] = given["model"] or DEMO_PRESET
+        install_missing(building=not given["llama_server"], gpus=given["gpus"])
+    start(task=STARTER_TASK, **given)

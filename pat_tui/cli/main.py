@@ -1,0 +1,76 @@
+"""The `pat` command. Each subcommand's module is imported only when it is used."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from pat_tui.domain.errors import PatError, suggest
+from pat_tui.domain.text import plain
+
+_COMMANDS = {
+    "demo": "Watch two teams of three work on the starter task.",
+    "run": "Start a run.",
+    "watch": "Open the console on a run, or choose one from a list.",
+    "status": "Show where a run stands.",
+    "ctl": "Steer a run: pause, resume, stop, move, reallocate, post, exclude.",
+    "resume": "Continue a run that was stopped or interrupted.",
+    "verify": "Score a folder with a task's verifier.",
+    "task": "List the bundled tasks.",
+    "model": "List or download models.",
+    "setup": "Install Podman, the engine and the demo's model.",
+    "doctor": "Check each part by using it.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            raise click.UsageError(f"no command {cmd_name}. {suggest(cmd_name, _COMMANDS)}", ctx)
+        command: click.Command = import_module(f"pat_tui.cli.{cmd_name}").command
+        command.help = command.help or _COMMANDS[cmd_name]
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="pat-tui", prog_name="pat")
+def pat() -> None:
+    """A workstation lab for parallel agent teams."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):  # an agent's words may not fit the locale
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = pat(prog_name="pat", standalone_mode=False)
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        status = _fail(error.format_message(), 2, prefix="")
+    except click.UsageError as error:
+        path = error.ctx.command_path if error.ctx else "pat"
+        status = _fail(f"{error.format_message()}\nSee `{path} --help`.", 2)
+    except PatError as error:
+        status = _fail(str(error), error.exit_status)
+    except click.Abort:
+        status = _fail("Interrupted.", 130, prefix="")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        status = 1
+    except OSError as error:
+        place = f" ({error.filename})" if error.filename else ""
+        fix = "Check that place's permissions and free space, or run `pat doctor`."
+        status = _fail(f"{error.strerror or error}{place}\n{fix}", 1)
+    sys.exit(status or 0)
+
+
+def _fail(message: str, status: int, prefix: str = "error: ") -> int:
+    print(prefix + plain(message), file=sys.stderr)
+    return status

@@ -1,0 +1,42 @@
+"""pat model"""
+
+import click
+
+from pat_tui.cli.terminal import show, show_table
+from pat_tui.domain.units import format_size
+
+
+@click.group("model")
+def command() -> None:
+    """Work with models."""
+
+
+@command.command("list")
+def list_models() -> None:
+    """List the presets."""
+    from pat_tui.catalog.presets import presets
+    from pat_tui.engine.models import offered_preset
+    from pat_tui.host.hardware import usable_gpus
+    from pat_tui.serving.weights import is_fetched
+
+    rows = [
+        (
+            preset.name,
+            format_size(preset.size),
+            f"{preset.context:,}",
+            "yes" if is_fetched(preset.source) else "no",
+            preset.description,
+        )
+        for preset in presets().values()
+    ]
+    show_table([("Preset", "Size", "Context", "Here", ""), *rows])
+    show(f"\nThe best that fits this machine is {offered_preset(usable_gpus()).name}.")
+
+
+@command.command()
+@click.argument("model")
+def pull(model: str) -> None:
+    """Download MODEL, a preset or OWNER/REPO:FILE.gguf, and print its path."""
+    from pat_tui.engine.models import model_source, obtain
+
+    show(str(obtain(model_source(model)).path))

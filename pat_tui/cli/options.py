@@ -1,0 +1,121 @@
+"""The options that several commands share."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from pat_tui.domain import limits
+from pat_tui.domain.model import MIN_CONTEXT
+from pat_tui.domain.options import MachineOptions
+from pat_tui.domain.text import well_formed
+from pat_tui.domain.units import parse_count, parse_duration, parse_size
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Parsed(click.ParamType):  # type: ignore[type-arg]
+    def __init__(
+        self, name: str, parse: Callable[[str], Any], least: float = 0, most: float = math.inf
+    ) -> None:
+        self.name = name
+        self._parse = parse
+        self._least, self._most = least, most
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            parsed = self._parse(value) if isinstance(value, str) else value
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+        if isinstance(parsed, int | float) and not self._least <= parsed <= self._most:
+            self.fail(f"{value} is not from {self._least:,} to {self._most:,}", param, ctx)
+        return parsed
+
+
+def _gpus(text: str) -> tuple[int, ...]:
+    if text.strip().lower() in ("none", "cpu"):
+        return ()
+    if not re.fullmatch(r" *\d{1,4}( *, *\d{1,4})* *", text):
+        raise ValueError(f"{text!r} is not a list of GPU numbers such as 0,1, or none")
+    return tuple(map(int, text.split(",")))
+
+
+def _count(most: int, least: int = 1) -> Parsed:
+    return Parsed("N", parse_count, least, most)
+
+
+TEXT = Parsed("TEXT", well_formed)
+_TIME = Parsed("TIME", parse_duration, most=365 * 86400)
+_SIZE = Parsed("SIZE", lambda text: 0 if text.strip() == "0" else parse_size(text))
+
+
+def _all_of(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return apply
+
+
+run_argument = click.argument("run", type=click.Path(path_type=Path))
+optional_run = click.argument("run", type=click.Path(path_type=Path), required=False)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+
+engine_options = _all_of(
+    click.option(
+        "--gpus",
+        type=Parsed("0,1|none", _gpus),
+        envvar="PAT_GPUS",
+        help="GPUs for the model, or none for the CPU. [all; PAT_GPUS]",
+    ),
+    click.option(
+        "--llama-server",
+        type=click.Path(path_type=Path),
+        envvar="PAT_LLAMA_SERVER",
+        help="Your own build of llama-server. [PAT_LLAMA_SERVER]",
+    ),
+)
+
+session_options = _all_of(
+    click.option("--wall-time", type=_TIME, help="Stop the run, resumably, after this long."),
+    click.option("--server", metavar="URL", help="Use a running OpenAI-compatible server."),
+    click.option(
+        "--server-timeout", type=_TIME, help="The longest silence. [5m; 90s with --server]"
+    ),
+    engine_options,
+    click.option("--replicas", type=_count(64), help="Servers to start. [as many as fit]"),
+    click.option("--slots", type=_count(limits.SLOTS), help="Replies at once, per replica."),
+    click.option("--cache-ram", type=_SIZE, help="Memory for parked contexts, per replica."),
+    click.option("--cache-disk", type=_SIZE, help="Disk for parked contexts, in all."),
+    click.option("--headless", is_flag=True, help="Print progress; Ctrl-C stops the run."),
+    click.option("--detach", is_flag=True, help="Return once the run has started."),
+)
+
+run_options = _all_of(
+    click.option("--agents", type=_count(limits.AGENTS), help="Agents in all. [two teams]"),
+    click.option("--team-size", type=_count(limits.AGENTS), help="Agents in each team. [10]"),
+    click.option("--seed", type=int, default=0, help="Fixes each agent's sampling seed. [0]"),
+    click.option("--out", type=click.Path(path_type=Path), help="The run's new folder."),
+    click.option("--label", type=TEXT, help="A name stored with the run."),
+    click.option("--tokens", type=_count(10**12), help="Generated tokens per agent. [100k]"),
+    click.option("--turns", type=_count(10**9), help="Turns per agent."),
+    click.option("--working-time", type=_TIME, help="Time per agent, without waits, such as 2h."),
+    click.option("--model", type=TEXT, help="A preset, FILE.gguf or OWNER/REPO:FILE.gguf."),
+    click.option("--temperature", type=Parsed("T", float, 0, 10), help="[the preset's]"),
+    click.option("--context", type=_count(10**8, MIN_CONTEXT), help="Context tokens per agent."),
+    session_options,
+)
+
+
+def take_machine_options(given: dict[str, Any]) -> MachineOptions:
+    """Removes them from `given`."""
+    options = {field.name: given.pop(field.name) for field in fields(MachineOptions)}
+    source = click.get_current_context().get_parameter_source("gpus")
+    if options["server"] and source is click.core.ParameterSource.ENVIRONMENT:
+        options["gpus"] = None
+    return MachineOptions(**options)

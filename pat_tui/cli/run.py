@@ -1,0 +1,33 @@
+"""pat run"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pat_tui.cli.options import run_options, take_machine_options
+from pat_tui.cli.terminal import confirm
+from pat_tui.domain.options import RunOptions
+
+
+@click.command("run")
+@click.argument("task")
+@run_options
+def command(**given: Any) -> None:
+    """Start a run on TASK: a bundled task's name, or a folder."""
+    start(**given)
+
+
+def start(out: Path | None, headless: bool, detach: bool, **given: Any) -> None:
+    from pat_tui.cli.launch import choose_mode, launch
+    from pat_tui.engine.driver import Job
+    from pat_tui.engine.planning import plan_run
+    from pat_tui.store.folder import check_unused, new_run
+
+    mode = choose_mode(headless=headless, detach=detach)
+    if out:
+        check_unused(out)
+    machine = take_machine_options(given)
+    spec = plan_run(RunOptions(**given, machine=machine), confirm)
+    with new_run(out, spec.task) as run:
+        launch(Job(run=run.path, spec=spec, new=True), mode)

@@ -1,0 +1,135 @@
+"""All of a run's members: setting them up, running them, and passing on the operator's commands."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from pat_tui.agent.prompting import Prompts
+from pat_tui.domain.budget import Budget
+from pat_tui.domain.errors import PatError
+from pat_tui.domain.spec import RunSpec
+from pat_tui.domain.steering import Command, Transfer, split
+from pat_tui.domain.units import plural
+from pat_tui.engine.journal import AgentJournal
+from pat_tui.engine.member import Commons, Member
+from pat_tui.engine.steering import Helm
+from pat_tui.engine.submissions import Submissions
+from pat_tui.host.folders import remove_tree
+from pat_tui.host.progress import step
+from pat_tui.host.together import together
+from pat_tui.judge.judge import Judge
+from pat_tui.sandbox.sandbox import Sandbox, stage
+from pat_tui.serving.pool import Pool
+from pat_tui.store.reader import Reader
+from pat_tui.store.writer import Writer
+
+_COMPLY_SECONDS = 2.0
+
+
+class Crew:
+    def __init__(self, spec: RunSpec, reader: Reader, helm: Helm, pool: Pool) -> None:
+        self.members: dict[str, Member] = {}
+        self._reader = reader
+        self._helm = helm
+        self._received: dict[str, dict[str, Budget]] = defaultdict(dict)
+        prompts = Prompts(spec, native_tools=pool.native_tools)
+        self._commons = Commons(
+            spec, helm.roster, pool, helm.forums, prompts, helm.halting, self._give, self._rested
+        )
+
+    @property
+    def finished(self) -> bool:
+        return all(member.ended for member in self.members.values())
+
+    async def assemble(self, sandbox: Sandbox, writer: Writer) -> None:
+        """Starts every container before any turn, so that no agent has a head start."""
+        run, task = self._reader.run, self._commons.spec.task
+        judge = Judge(sandbox, task, run.scratch)
+        start = await asyncio.to_thread(stage, task.workspace, run.scratch / "start")
+        untouched = (await judge.snapshot(start, run.scratch / "untouched")).digest
+        for account in self._reader.accounts():
+            agent, journal = account.agent, AgentJournal(writer, account)
+            past = self._reader.submissions(agent)
+            submissions = Submissions(judge, task, run, journal, untouched, past)
+            shell = sandbox.shell(run.workspace(agent), task.settings.agent_resources)
+            self.members[agent] = Member(self._commons, journal, shell, submissions, account.seed)
+            await asyncio.to_thread(self._furnish, task.workspace, agent)
+
+        working = [member for member in self.members.values() if member.has_work]
+        with step(f"Starting {plural(len(working), 'container')}") as show:
+            waiting = set(working)
+
+            async def connect(member: Member) -> None:
+                await member.shell.connect()
+                waiting.remove(member)
+                show(1 - len(waiting) / len(working))
+
+            await together(map(connect, working))
+        for member in self.members.values():
+            await member.begin(self._reader.memory(member.id))
+        self._helm.notify = self._pass_on
+
+    async def work(self, grace: float) -> None:
+        """Until all have ended, or the run halts and `grace` seconds let turns come to an end."""
+
+        async def halt() -> None:
+            await self._helm.halting.wait()
+            if not self.finished:
+                for member in self.members.values():
+                    member.nudge()
+                deadline.reschedule(asyncio.get_running_loop().time() + grace)
+            else:
+                deadline.reschedule(0)
+
+        try:
+            async with asyncio.timeout(None) as deadline:
+                await together([halt(), *(member.live() for member in self.members.values())])
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+        losses = [member.loss for member in self.members.values()]
+        if losses[0] and all(losses):
+            raise PatError(f"every agent was lost: {losses[0].cause}", losses[0].fix)
+
+    def disband(self) -> None:
+        for member in self.members.values():
+            member.shell.abandon()
+
+    async def _pass_on(self, agents: Sequence[str]) -> bool:
+        """Whether all have complied. Those in a long turn do so when it ends."""
+        members = [self.members[agent] for agent in agents]
+        for member in members:
+            member.nudge()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_COMPLY_SECONDS):
+                for member in members:
+                    await member.complied.wait()
+                return True
+        return False
+
+    def _give(self, budget: Budget, command: Command) -> list[Transfer]:
+        unstopped = self._helm.roster.unstopped(command.to) if command.to else []
+        takers = [agent for agent in unstopped if not self.members[agent].loss]
+        received = self._received[command.key]
+        transfers = split(budget, {agent: received.get(agent, budget.nothing) for agent in takers})
+        for transfer in transfers:
+            agent = transfer.agent
+            received[agent] = transfer.budget + received.get(agent, budget.nothing)
+            self.members[agent].journal.budget += transfer.budget
+            self.members[agent].nudge()
+        return transfers
+
+    def _rested(self) -> None:
+        if self.finished:
+            self._helm.halting.set()
+
+    def _furnish(self, source: Path | None, agent: str) -> None:
+        """A workspace appears whole, and is never rolled back."""
+        run = self._reader.run
+        if not run.workspace(agent).exists():
+            draft = run.workspace(f"{agent}.new")
+            if draft.exists():
+                remove_tree(draft)
+            stage(source, draft).rename(run.workspace(agent))

@@ -1,0 +1,171 @@
+"""One agent's life in a run: its turns, and between them whatever the operator has ordered."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from pat_tui.agent.loop import Agent
+from pat_tui.agent.prompting import Prompts
+from pat_tui.agent.toolbox import Toolbox
+from pat_tui.domain.budget import Budget
+from pat_tui.domain.chat import ChatRequest, Reply, TurnWithdrawn
+from pat_tui.domain.errors import AgentLost
+from pat_tui.domain.history import Memory
+from pat_tui.domain.spec import RunSpec
+from pat_tui.domain.steering import Command, Roster, Transfer
+from pat_tui.engine.forums import Forums, OwnForum
+from pat_tui.engine.journal import AgentJournal
+from pat_tui.engine.submissions import Submissions
+from pat_tui.sandbox.shell import ContainerShell
+from pat_tui.serving.pool import Pool
+
+
+@dataclass(frozen=True)
+class Commons:
+    """What a run's members share. `give` credits a stopped agent's budget to others."""
+
+    spec: RunSpec
+    roster: Roster
+    pool: Pool
+    forums: Forums
+    prompts: Prompts
+    halting: asyncio.Event
+    give: Callable[[Budget, Command], Sequence[Transfer]]
+    rested: Callable[[], None]
+
+
+class Member:
+    """Every step compares the roster with what is stored, so any step can follow a crash."""
+
+    def __init__(
+        self,
+        commons: Commons,
+        journal: AgentJournal,
+        shell: ContainerShell,
+        submissions: Submissions,
+        seed: int,
+    ) -> None:
+        self.id = journal.agent
+        self.journal = journal
+        self.shell = shell
+        self.loss: AgentLost | None = None
+        self.resting = False
+        self.complied = asyncio.Event()
+        self._commons = commons
+        self._submissions = submissions
+        self._wake = asyncio.Event()
+        spec = commons.spec
+        forum = OwnForum(commons.forums, self.id, lambda: journal.team)
+        room = spec.model.context // 2
+        toolbox = Toolbox(shell, submissions, forum if spec.team_size > 1 else None, room)
+        self._agent = Agent(self._ask, toolbox, journal, commons.prompts, spec.model, seed)
+
+    @property
+    def ended(self) -> bool:
+        return self.resting and self.journal.state != "paused"
+
+    @property
+    def has_work(self) -> bool:
+        return not (self.journal.left.empty or self.loss or self.id in self._commons.roster.stops)
+
+    def nudge(self) -> None:
+        """Its orders or its budget have changed."""
+        self.resting = False
+        self.complied.clear()
+        self._wake.set()
+        self._commons.pool.scheduler.withdraw(self.id)
+
+    async def begin(self, memory: Memory) -> None:
+        await self._agent.begin(memory)
+        if self.has_work and not self._commons.roster.is_paused(self.id):
+            self._take_part()
+
+    async def live(self) -> None:
+        """Until the run halts. Even a finished agent stays, since it may be given more budget."""
+        await self._submissions.catch_up()
+        while not self._commons.halting.is_set():
+            self._wake.clear()
+            try:
+                stepped = await self._step()
+            except AgentLost as loss:
+                self.loss, stepped = loss, True
+            if not stepped and not self._wake.is_set():
+                self.resting = True
+                self.complied.set()
+                self._commons.rested()
+                await self._wake.wait()
+        self._commons.pool.leave(self.id)
+
+    async def _step(self) -> bool:
+        """Does the next thing that is due, if anything is."""
+        journal, roster = self.journal, self._commons.roster
+        if journal.closed:
+            return False
+        if roster.team_of[self.id] != journal.team:
+            await self._move(roster.moves[self.id])
+        elif stop := roster.stops.get(self.id):
+            await self._stop(stop)
+        elif self.loss:
+            return await self._give_up(self.loss)
+        elif journal.left.empty:
+            return await self._finish()
+        elif roster.is_paused(self.id):
+            self._commons.pool.scheduler.pause(self.id)
+            await journal.became("paused")
+            return False
+        elif journal.state != "running":
+            await journal.became("running")
+        else:
+            self._take_part()
+            self.complied.set()
+            with suppress(TurnWithdrawn):
+                await self._agent.take_turn(journal.left)
+        return True
+
+    def _take_part(self) -> None:
+        journal = self.journal
+        self._commons.pool.scheduler.join(self.id, journal.team, journal.spent.turns)
+
+    async def _ask(self, request: ChatRequest) -> Reply:
+        if self._wake.is_set():
+            raise TurnWithdrawn
+        return await self._commons.pool.reply(self.id, request)
+
+    async def _move(self, command: Command) -> None:
+        team = self._commons.roster.team_of[self.id]
+        others = len(self._commons.roster.members(team)) - 1
+        note = self._commons.prompts.note("moved", team=team, others=others)
+        await self.journal.moved(team, note, command.key)
+        self._agent.hear(note)
+
+    async def _stop(self, command: Command) -> None:
+        await self._retire()
+        if not self.loss:
+            if self.journal.left.empty and self.journal.state != "finished":
+                await self._submissions.submit_if_changed()  # its budget ended before the stop
+            await self._submissions.judge_last()
+        left = self.journal.left
+        await self.journal.close(
+            "lost" if self.loss else "finished" if left.empty else "stopped",
+            self._commons.give(left, command),
+            command.key,
+        )
+
+    async def _finish(self) -> bool:
+        if self.journal.state == "finished":
+            return False
+        await self._retire()
+        await self._submissions.submit_if_changed()
+        await self._submissions.judge_last()
+        await self.journal.became("finished")
+        return True
+
+    async def _give_up(self, loss: AgentLost) -> bool:
+        await self._retire()
+        await self.journal.became("lost", loss.cause)
+        return False
+
+    async def _retire(self) -> None:
+        self._commons.pool.leave(self.id)
+        await self.shell.end()

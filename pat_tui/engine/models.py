@@ -1,0 +1,54 @@
+"""From a model's name, or none, to its weights."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from pat_tui.catalog.presets import presets
+from pat_tui.domain.errors import BadInput, suggest
+from pat_tui.domain.machine import Gpu
+from pat_tui.domain.model import Preset, Source, best_preset
+from pat_tui.domain.units import format_size
+from pat_tui.host import hardware
+from pat_tui.host.progress import say
+from pat_tui.serving import weights
+from pat_tui.serving.weights import Weights
+
+Confirm = Callable[[str], bool]
+
+
+def offered_preset(gpus: Sequence[Gpu]) -> Preset:
+    free = sum(gpu.memory_free for gpu in gpus)
+    return best_preset(list(presets().values()), free, hardware.free_memory())
+
+
+def model_source(name: str) -> Preset | Source | Path:
+    known = presets()
+    if name.lower() in known:
+        return known[name.lower()]
+    if not Path(name).exists() and (match := re.fullmatch(r"([\w.-]+/[\w.-]+):(.+)", name)):
+        return Source(repo=match[1], file=match[2])
+    if name.lower().endswith(".gguf") or Path(name).expanduser().exists():
+        return Path(name)
+    raise BadInput(
+        f"there is no model named {name}",
+        f"{suggest(name, known)} --model also takes FILE.gguf or OWNER/REPO:FILE.gguf.",
+    )
+
+
+def obtain(source: Preset | Source | Path) -> Weights:
+    if isinstance(source, Path):
+        return weights.inspect(source)
+    return weights.fetch(source.source if isinstance(source, Preset) else source)
+
+
+def offer_preset(gpus: Sequence[Gpu], confirm: Confirm) -> Preset:
+    preset = offered_preset(gpus)
+    offer = f"{preset.name} is the best preset that fits this machine"
+    if weights.is_fetched(preset.source):
+        say(f"{offer}; --model chooses another.")
+    elif not confirm(f"{offer}. Download it ({format_size(preset.size)})?"):
+        raise BadInput(
+            "no model was chosen", f"Add --model {preset.name}: {offer}. See `pat model list`."
+        )
+    return preset

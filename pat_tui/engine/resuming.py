@@ -1,0 +1,98 @@
+"""Checking that a run can go on as the same experiment, and fitting it to today's machine."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+
+from pat_tui.catalog.presets import presets
+from pat_tui.catalog.tasks import load_task, task_hash
+from pat_tui.domain.errors import BadInput
+from pat_tui.domain.options import MachineOptions
+from pat_tui.domain.spec import LocalServing, RemoteServing, RunSpec
+from pat_tui.domain.task import Task
+from pat_tui.engine.models import model_source, obtain
+from pat_tui.engine.planning import fit_local, refuse_local_options, wishes_of
+from pat_tui.host import hardware, packages
+from pat_tui.sandbox.image import ensure_packages
+from pat_tui.serving import remote
+from pat_tui.serving.build import find_program
+
+_ANEW = "or start a new run."
+
+
+def plan_resume(
+    spec: RunSpec, options: MachineOptions, model: str | None, wall_time: float | None
+) -> RunSpec:
+    """`model` is where the same weights are now, if they have moved."""
+    task = _same_task(spec)
+    packages.require(containers=True)
+    serving: LocalServing | RemoteServing
+    if isinstance(spec.serving, RemoteServing):
+        serving = _remote(spec.serving, options)
+    else:
+        serving = _local(spec, spec.serving, options, model)
+    ensure_packages(task.settings.environment.pip)
+    changes = {"task": task, "serving": serving, "wall_time": wall_time or spec.wall_time}
+    return spec.model_copy(update=changes)
+
+
+def _same_task(spec: RunSpec) -> Task:
+    folder = spec.task.folder
+    for name in (str(folder), folder.name):  # a bundled task moves with pat's installation
+        with suppress(BadInput):
+            if task_hash(task := load_task(name)) == spec.task_hash:
+                return task
+    if not folder.is_dir():
+        raise BadInput(f"the run's task is no longer in {folder}", f"Put it back, {_ANEW}")
+    raise BadInput(
+        f"the task in {folder} has changed since the run began", f"Undo the change, {_ANEW}"
+    )
+
+
+def _remote(stored: RemoteServing, options: MachineOptions) -> RemoteServing:
+    refuse_local_options(options)
+    serving = RemoteServing(
+        url=remote.server_url(options.server or stored.url),
+        slots=options.slots or stored.slots,
+        timeout=options.server_timeout or stored.timeout,
+    )
+    asyncio.run(remote.offers(serving.url, serving.timeout))
+    return serving
+
+
+def _local(
+    spec: RunSpec, stored: LocalServing, options: MachineOptions, model: str | None
+) -> LocalServing:
+    if options.server:
+        raise BadInput(
+            "pat cannot tell whether that server has this run's weights", "Leave out --server."
+        )
+    if not model and not stored.weights.exists() and spec.model.name not in presets():
+        raise BadInput(
+            f"the run's model is no longer at {stored.weights}", "Say where it is with --model."
+        )
+    kept = str(stored.weights) if stored.weights.exists() else spec.model.name
+    found = obtain(model_source(model or kept))
+    if found.hash != spec.model.hash:
+        raise BadInput(
+            f"{found.path} is not the model that the run began with",
+            f"Give the same weights with --model, {_ANEW}",
+        )
+    used = {uuid for replica in stored.replicas for uuid in replica.gpus}
+    still_there = [gpu.index for gpu in hardware.usable_gpus() if gpu.uuid in used]
+    if options.gpus is None and len(still_there) < len(used):
+        raise BadInput(
+            "not all of the run's GPUs are available",
+            "Choose others with --gpus 0,1, or the CPU with --gpus none.",
+        )
+    if options == MachineOptions() and stored.program.exists():
+        find_program(stored.program, gpu=bool(used))
+        return stored.model_copy(update={"weights": found.path})
+    options = replace(
+        options,
+        gpus=still_there if options.gpus is None else options.gpus,
+        server_timeout=options.server_timeout or stored.timeout,
+    )
+    context = spec.model.context
+    wishes = wishes_of(options, spec.agents, context, context, spec.task.settings.gpus)
+    return fit_local(found, options, wishes)[0]
