@@ -51,7 +51,13 @@ class SchemaActions:
     tools: Sequence[ToolSpec]
 
     def offer(self, request: ChatRequest) -> ChatRequest:
-        return replace(request, schema={"anyOf": [_action(tool) for tool in self.tools]})
+        # Models this small copy their last reply for ever. So a tool is off the menu for a turn
+        # after a call that was the same as the one before, or that had nothing to vary.
+        replies = (m.content for m in reversed(request.messages) if m.role == "assistant")
+        last, before = (json_object(next(replies, "")) or {} for _ in range(2))
+        spent = last.get("tool") if last == before or len(last) == 1 else None
+        tools = [tool for tool in self.tools if tool.name != spent]
+        return replace(request, schema={"anyOf": [_action(tool) for tool in tools]})
 
     def calls(self, reply: Reply, turn: int) -> list[ToolCall]:
         action = json_object(reply.message.content)

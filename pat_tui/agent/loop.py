@@ -108,7 +108,7 @@ class Agent:
             await self._compact()
         most = min(self._reply_tokens, left.tokens or self._reply_tokens)
         for _ in range(_COMPACTIONS_PER_TURN):
-            request = ChatRequest(self._context.messages, most, self._seed)
+            request = ChatRequest(self._context.messages, most, self._seed, self._turns + 1)
             try:
                 return await self._model(self._dialect.offer(request))
             except ContextOverflow:

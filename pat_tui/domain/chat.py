@@ -46,6 +46,7 @@ class ChatRequest:
     messages: Sequence[Message]
     max_tokens: int
     seed: int
+    turn: int = 1
     tools: Sequence[ToolSpec] = ()
     schema: JsonSchema | None = None
 

@@ -1,6 +1,7 @@
 """The replicas that pat starts, as one pool of slots."""
 
 import asyncio
+import zlib
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
@@ -144,6 +145,7 @@ class LocalPool:
                         request,
                         self._manners,
                         id_slot=lease.slot.index,
+                        seed=_turn_seed(request),
                         return_progress=True,  # so that a long prompt is not taken for a hang
                         **options,
                     )
@@ -175,6 +177,11 @@ class LocalPool:
             self._failed_last = replica
             replica.condemn(server, self.scheduler, str(fault) if hung else "it has ended")
             raise fault if hung else Unreachable(str(fault)) from None
+
+
+def _turn_seed(request: ChatRequest) -> int:
+    """The server reseeds at each request, so one seed would repeat its draws turn after turn."""
+    return zlib.crc32(f"{request.seed} {request.turn}".encode()) >> 1
 
 
 def _failed(fault: ServerFault, replica: Replica) -> PatError:
