@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from pat_tui.domain import limits
 from pat_tui.domain.model import MIN_CONTEXT
@@ -112,10 +113,10 @@ run_options = _all_of(
 )
 
 
-def take_machine_options(given: dict[str, Any]) -> MachineOptions:
-    """Removes them from `given`."""
+def take_machine_options(given: dict[str, Any], *, resuming: bool = False) -> MachineOptions:
+    """Removes them from `given`. The environment's only apply to a new run with local servers."""
     options = {field.name: given.pop(field.name) for field in fields(MachineOptions)}
-    source = click.get_current_context().get_parameter_source("gpus")
-    if options["server"] and source is click.core.ParameterSource.ENVIRONMENT:
-        options["gpus"] = None
+    if resuming or options["server"]:
+        source = click.get_current_context().get_parameter_source
+        options |= {name: None for name in options if source(name) is ParameterSource.ENVIRONMENT}
     return MachineOptions(**options)

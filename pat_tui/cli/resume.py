@@ -46,5 +46,5 @@ def command(
     if status.state == "finished":
         report(folder)
         return
-    spec = plan_resume(spec, take_machine_options(given), model, wall_time)
+    spec = plan_resume(spec, take_machine_options(given, resuming=True), model, wall_time)
     launch(Job(run=folder.path, spec=spec, new=False), mode)

@@ -88,11 +88,18 @@ def _local(
     if options == MachineOptions() and stored.program.exists():
         find_program(stored.program, gpu=bool(used))
         return stored.model_copy(update={"weights": found.path})
-    options = replace(
-        options,
-        gpus=still_there if options.gpus is None else options.gpus,
-        server_timeout=options.server_timeout or stored.timeout,
-    )
+    if options.gpus is None:  # on the same devices, what is not named stays as it was
+        options = replace(
+            options,
+            gpus=still_there,
+            llama_server=options.llama_server
+            or (stored.program if stored.program.exists() else None),
+            replicas=options.replicas or len(stored.replicas),
+            slots=options.slots or min(replica.slots for replica in stored.replicas),
+            cache_ram=stored.cache_ram if options.cache_ram is None else options.cache_ram,
+            cache_disk=stored.cache_disk if options.cache_disk is None else options.cache_disk,
+        )
+    options = replace(options, server_timeout=options.server_timeout or stored.timeout)
     context = spec.model.context
     wishes = wishes_of(options, spec.agents, context, context, spec.task.settings.gpus)
     return fit_local(found, options, wishes)[0]

@@ -227,8 +227,8 @@ class Supervisor:
     def confine(self) -> None:
         os.setsid()
         os.nice(10)  # the model's server and the console come first
-        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these two
-            signal.signal(number, signal.SIG_DFL)
+        # Python ignores this and SIGXFSZ, which stays so that a write past the limit just fails.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
             file.write("1000")
         most = {

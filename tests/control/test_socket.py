@@ -4,9 +4,10 @@ from contextlib import closing
 import pytest
 
 from pat_tui.control.client import send
-from pat_tui.control.messages import Answer, Command
+from pat_tui.control.messages import Answer
 from pat_tui.control.server import listen
 from pat_tui.domain.errors import BadInput, PatError
+from pat_tui.domain.steering import Command
 from pat_tui.host.folders import private_folder
 
 

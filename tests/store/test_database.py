@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.teams import plan_teams
+from pat_tui.domain.teams import Member, plan_teams
 from pat_tui.store.database import FORMAT_VERSION, create_database
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader
@@ -29,7 +29,8 @@ def execute(run, statement):
 def test_the_settings_and_seeds_come_back_as_they_were_stored(run):
     with Reader(run) as reader:
         assert reader.spec == SPEC
-        assert reader.members() == plan_teams(12, 3, SPEC.seed)
+        stored = [Member(a.agent, a.team, a.seed) for a in reader.accounts()]
+        assert stored == plan_teams(12, 3, SPEC.seed)
 
 
 def test_a_run_in_a_newer_format_is_refused_and_left_untouched(run):

@@ -73,8 +73,9 @@ def test_the_latest_run_is_found_wherever_it_was_put(tmp_path):
     with pytest.raises(BadInput, match="no run yet"):
         find_run(None)
     older = start()
-    os.utime(older.path / "logs", (0, 0))
     newer = start(tmp_path / "elsewhere")
+    with older.locked(), newer.locked():
+        os.utime(older.path / "lock", (0, 0))
     assert find_run(None) == newer
     newer.path.rename(tmp_path / "moved")
     assert find_run(None) == older

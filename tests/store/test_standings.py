@@ -3,6 +3,7 @@ import pytest
 from pat_tui.domain.budget import Budget
 from pat_tui.domain.chat import Usage
 from pat_tui.domain.status import Best
+from pat_tui.domain.steering import Command
 from pat_tui.domain.verdict import Verdict
 from pat_tui.store.reader import Reader
 from tests.support.stored_run import run_spec, stored_run
@@ -44,7 +45,8 @@ async def test_totals_and_budgets_are_derived_from_the_turns(run):
 
 async def test_a_forfeit_does_not_count_as_a_grant(run):
     await run.turn("a1", Usage(0, 0, 2500))
-    await run.writer.agent_ended("a1", "stopped", "by the operator", Budget(tokens=7500))
+    await run.writer.command(Command(action="stop", target="a1", key="k"))
+    await run.writer.closed("a1", "stopped", Budget(tokens=7500), (), "k")
     agent = status(run).teams[0].agents[0]
     assert (agent.state, agent.budget_used) == ("stopped", 0.25)
 
@@ -88,7 +90,7 @@ async def test_a_verifier_error_is_counted_and_costs_no_earlier_score(run):
 async def test_a_run_cut_short_does_not_claim_to_be_finished(tmp_path, outcome, state, unfinished):
     async with stored_run(tmp_path) as run:
         for agent in ("a1", "a2", "a3"):
-            await run.writer.agent_ended(agent, "finished", "its budget ended")
+            await run.writer.state(agent, "finished")
         if outcome:
             await run.writer.engine_ended(outcome, None)
     now = status(run)
@@ -97,6 +99,6 @@ async def test_a_run_cut_short_does_not_claim_to_be_finished(tmp_path, outcome, 
 
 
 async def test_stopping_the_whole_run_is_no_intervention(run):
-    await run.writer.command("one", "stop", None)
-    await run.writer.command("two", "stop", "t1")
+    await run.writer.command(Command(action="stop"))
+    await run.writer.command(Command(action="stop", target="t1"))
     assert status(run).interventions == 1

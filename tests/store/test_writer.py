@@ -1,11 +1,12 @@
 import asyncio
+import sqlite3
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
 from pat_tui.domain.chat import Message, Reply, ToolCall, Usage
 from pat_tui.domain.effects import Outcome
-from pat_tui.domain.errors import PatError
 from pat_tui.domain.forum import Heading, Post, Read
 from pat_tui.domain.machine import Gpu, MachineSample
 from pat_tui.domain.verdict import Submission, Verdict
@@ -32,7 +33,7 @@ def reader(run):
 
 async def test_a_result_and_its_effect_are_stored_together_or_not_at_all(run, reader):
     await run.writer.turn("a1", "t1", 1, REPLY, [CALL])
-    with pytest.raises(PatError, match="cannot write"):
+    with pytest.raises(sqlite3.IntegrityError):
         await run.writer.result("a1", 1, 0, Outcome("Read.", 5.0, Read("t1", post=9)))
     await run.turn("a2", Usage())
     assert reader.status().teams[0].agents[0].working_seconds == 1
@@ -68,7 +69,7 @@ async def test_a_follower_sees_each_event_once_in_order_and_inert(run, reader):
     await run.post("a1", "Look\n\x1b[2J")
     await run.score("a3", 2.5)
     early, bookmark = reader.activity(Bookmark())
-    await run.writer.agent_ended("a6", "lost", "no container")
+    await run.writer.state("a6", "lost", "no container")
     late, bookmark = reader.activity(bookmark)
     assert [str(event) for event in early] == ["t1 a1 posted #1 Look \\x1b[2J", "t2 a3 scored 2.5"]
     assert [str(event) for event in late] == ["t3 a6 WAS LOST: no container"]
@@ -79,7 +80,7 @@ async def test_the_newest_readings_of_the_machine_come_back_oldest_first(run, re
     samples = [MachineSample(n, 1, 2, (Gpu(0, "GPU-a", "Card", None, 3, 4),)) for n in range(3)]
     for sample in samples:
         await run.writer.machine(sample)
-    assert reader.machine(2) == samples[1:]
+    assert [replace(sample, at=0) for sample in reader.machine(2)] == samples[1:]
 
 
 async def test_the_socket_is_offered_only_while_its_engine_runs(run, reader):

@@ -9,6 +9,7 @@ from pathlib import Path
 from pat_tui.domain.budget import Budget
 from pat_tui.domain.chat import Message, Reply, Usage
 from pat_tui.domain.forum import Heading, Post
+from pat_tui.domain.history import PastSubmission
 from pat_tui.domain.model import Sampling
 from pat_tui.domain.spec import ModelSpec, RemoteServing, RunSpec
 from pat_tui.domain.task import Task, TaskFile
@@ -73,9 +74,8 @@ class StoredRun:
     async def submit(self, agent: str, verdict: Verdict) -> None:
         self._submissions[agent] += 1
         number, turn = self._submissions[agent], self._turns[agent]
-        await self.writer.submission(
-            agent, self._teams[agent], number, turn, f"{agent}-{number}", automatic=False
-        )
+        entry = PastSubmission(agent, number, self._teams[agent], turn, False, f"{agent}-{number}")
+        await self.writer.submission(entry)
         await self.writer.effect(agent, turn, Submission(number, verdict))
 
     async def score(self, agent: str, score: float) -> None:
@@ -97,7 +97,7 @@ class StoredRun:
 
     async def finish(self) -> None:
         for agent in self._teams:
-            await self.writer.agent_ended(agent, "finished", "its budget ended")
+            await self.writer.state(agent, "finished")
         await self.writer.engine_ended("finished", None)
 
 
@@ -112,5 +112,5 @@ async def stored_run(path: Path, spec: RunSpec | None = None) -> AsyncIterator[S
     with tempfile.TemporaryDirectory(prefix="pat-") as runtime:
         socket = Path(runtime) / "control"
         async with open_writer(folder) as writer:
-            await writer.engine_started(socket, "rlimits")
+            await writer.engine_started(socket, spec)
             yield StoredRun(folder, spec, writer, socket)

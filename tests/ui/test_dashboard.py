@@ -116,7 +116,7 @@ async def test_the_feed_keeps_only_the_newest_events(run, monkeypatch):
 async def test_errors_are_shown_above_the_panes(run):
     async with watching(run, SMALL) as console:
         await run.submit("a1", Verdict.error("verify.py timed out"))
-        await run.writer.agent_ended("a2", "lost", "its container died")
+        await run.writer.state("a2", "lost", "its container died")
         await console.sees("1 verifier error. Latest: verify.py timed out", Notices)
         await console.sees("1 lost agent. Latest: its container died", Notices)
         await run.writer.engine_ended("failed", "the server ran out of memory")

@@ -1,0 +1,91 @@
+"""The agent's loop, seen from the server's side."""
+
+import json
+
+from aiohttp import web
+
+from pat_tui.agent.calls import TEAM_TOOLS, tool_spec
+from pat_tui.agent.dialects import SchemaActions
+from pat_tui.domain.chat import ChatRequest, Message
+from tests.support.lab import write_task
+from tests.support.scripted import Say, call, shell, steps, submit
+
+
+def test_a_malformed_or_unknown_call_gets_an_error_and_stays_out_of_the_history(lab, serve):
+    mistakes = {
+        "The arguments are not a valid JSON object.": Say(calls=(("shell", '{"command": "ls'),)),
+        "There is no such tool.": call("browse"),
+        "command: Field required.": call("shell"),
+        "timeout: Input should be greater than 0.": shell("true", timeout=-1),
+        "command: should have no NUL": shell("a\0b"),
+        "title: String should have at most 120": call("forum_post", title="x" * 121, body=""),
+        "body: String should have at most 64000": call("forum_post", title="x", body="x" * 64_001),
+        "There is no post with that id.": call("forum_read", id=10**30),
+    }
+    server = serve(steps(*mistakes.values()))
+    lab.run(server, agents=2, turns=len(mistakes) + 1, context="200k")
+    for expected, result in zip(mistakes, lab.results(), strict=True):
+        assert result.startswith(f"Error: {expected}")
+    made = [c for m in server.asked_by(1)[-1].messages for c in m.get("tool_calls", ())]
+    assert json.loads(made[0]["function"]["arguments"]) == {}
+
+
+def test_an_agent_that_stops_early_is_told_to_continue(lab, serve):
+    server = serve(steps(Say(text="I am done.")))
+    lab.run(server, agents=1, turns=2)
+    assert "Continue" in server.requests[1].last
+
+
+def test_nothing_in_a_reply_that_was_cut_off_is_run(lab, serve):
+    server = serve(steps(Say(calls=shell("touch ran").calls, finish="length")))
+    lab.run(server, agents=1, turns=2)
+    assert "cut off" in server.requests[1].last
+    assert not (lab.run_folder / "workspaces" / "a1" / "ran").exists()
+
+
+def test_a_full_context_is_compacted_keeping_the_task_the_best_score_and_recent_work(lab, serve):
+    def script(asked):
+        return submit(42) if asked.turn == 0 else shell(f"seq 2000; echo step-{asked.turn}.")
+
+    server = serve(script)
+    lab.run(server, agents=1, turns=30, context=4096)
+    assert lab.value("SELECT count(*) FROM compactions") > 2
+    assert lab.value("SELECT max(prompt_tokens) FROM turns") < 4096 - 1024
+    last = server.requests[-1].messages
+    assert "Write a number" in last[1]["content"]
+    assert "Your best score is 42" in last[1]["content"]
+    assert last[-1]["content"].endswith("step-28.")
+
+
+def test_a_prompt_that_the_server_finds_too_long_is_compacted_and_sent_again(lab, serve):
+    def script(asked):
+        if len(json.dumps(asked.messages)) > 8000:
+            return web.json_response({"error": {"type": "exceed_context_size_error"}}, status=400)
+        return shell("seq 500")
+
+    lab.run(serve(script), agents=1, turns=12)
+    assert lab.agents()["a1"]["turns"] == 12
+    assert lab.value("SELECT count(*) FROM compactions") > 0
+
+
+def test_an_instruction_that_can_never_fit_is_not_tried_for_ever(lab, serve):
+    write_task(lab.task)
+    overflow = {"error": {"code": "context_length_exceeded"}}
+    server = serve(lambda _: web.json_response(overflow, status=400))
+    assert "Raise --context" in lab.run(server, status=1, agents=1).stderr
+    assert len(server.requests) == 1
+
+
+def test_a_model_without_tools_is_not_offered_the_action_that_it_keeps_repeating():
+    dialect = SchemaActions([tool_spec(tool, "") for tool in TEAM_TOOLS])
+
+    def withheld(*replies):
+        messages = [Message("assistant", json.dumps(reply)) for reply in replies]
+        schema = dialect.offer(ChatRequest(messages, 1, 0)).schema
+        offered = {action["properties"]["tool"]["const"] for action in schema["anyOf"]}
+        return {tool.name for tool in TEAM_TOOLS} - offered
+
+    first, second = ({"tool": "shell", "command": command} for command in ("ls", "pwd"))
+    assert withheld() == withheld(first, second) == set()
+    assert withheld(first, first) == {"shell"}
+    assert withheld(first, {"tool": "submit"}) == {"submit"}

@@ -1,0 +1,40 @@
+from contextlib import ExitStack
+
+import pytest
+
+from pat_tui.catalog.presets import presets
+from pat_tui.host.folders import private_folder
+from pat_tui.sandbox.podman import open_podman
+from pat_tui.serving import weights
+from tests.support.lab import Lab
+from tests.support.scripted import scripted_server
+from tests.support.tiny_model import write_tiny_hybrid
+
+
+@pytest.fixture
+def lab(tmp_path):
+    lab = Lab(tmp_path)
+    yield lab
+    lab.close()
+
+
+@pytest.fixture
+def serve():
+    with ExitStack() as stack:
+        yield lambda script: stack.enter_context(scripted_server(script))
+
+
+@pytest.fixture(scope="session")
+def small_model():
+    return weights.fetch(presets()["smollm2-135m"].source)
+
+
+@pytest.fixture(scope="session")
+def hybrid_model(tmp_path_factory):
+    return weights.inspect(write_tiny_hybrid(tmp_path_factory.mktemp("model") / "tiny.gguf"))
+
+
+@pytest.fixture
+async def podman(tmp_path):
+    async with private_folder() as sockets, open_podman(sockets, tmp_path / "podman.log") as podman:
+        yield podman
