@@ -10,6 +10,8 @@ from pat_tui.domain import limits
 from pat_tui.domain.chat import ChatRequest, JsonSchema, Message, Reply, ToolCall, ToolSpec
 from pat_tui.domain.text import well_formed
 
+_RECENT, _REST = 8, 3  # turns in which a repeat is noticed, and for which its tool then rests
+
 
 class Dialect(Protocol):
     def offer(self, request: ChatRequest) -> ChatRequest:
@@ -51,12 +53,8 @@ class SchemaActions:
     tools: Sequence[ToolSpec]
 
     def offer(self, request: ChatRequest) -> ChatRequest:
-        # Models this small copy their last reply for ever. So a tool is off the menu for a turn
-        # after a call that was the same as the one before, or that had nothing to vary.
-        replies = (m.content for m in reversed(request.messages) if m.role == "assistant")
-        last, before = (json_object(next(replies, "")) or {} for _ in range(2))
-        spent = last.get("tool") if last == before or len(last) == 1 else None
-        tools = [tool for tool in self.tools if tool.name != spent]
+        spent = _overused(request.messages)
+        tools = [tool for tool in self.tools if tool.name not in spent] or self.tools
         return replace(request, schema={"anyOf": [_action(tool) for tool in tools]})
 
     def calls(self, reply: Reply, turn: int) -> list[ToolCall]:
@@ -71,6 +69,18 @@ class SchemaActions:
 
     def result(self, call: ToolCall, text: str) -> Message:
         return Message("user", text)
+
+
+def _overused(messages: Sequence[Message]) -> list[object]:
+    """Models this small copy their own replies for ever, unless a repeated tool is rested."""
+    replies = [message for message in messages[-4 * _RECENT :] if message.role == "assistant"]
+    actions = [json_object(reply.content) or {} for reply in replies[-_RECENT:]]
+    repeats = [
+        action for n, action in enumerate(actions) if len(action) > 1 and action in actions[:n]
+    ]
+    resting = [action for action in actions[-_REST:] if action in repeats]
+    resting += [action for action in actions[-1:] if len(action) == 1]  # it had nothing to vary
+    return [action.get("tool") for action in resting]
 
 
 def _parsable(call: ToolCall) -> ToolCall:

@@ -8,7 +8,7 @@ from pat_tui.cli.options import run_options
 from pat_tui.cli.run import start
 from pat_tui.cli.setup import install_missing
 
-_TEAM_SIZE, _TURNS, _TOKENS = 3, 16, 500
+_TEAM_SIZE, _TURNS, _TOKENS = 3, 16, 600
 
 
 @click.command("demo")

@@ -88,4 +88,8 @@ def test_a_model_without_tools_is_not_offered_the_action_that_it_keeps_repeating
     first, second = ({"tool": "shell", "command": command} for command in ("ls", "pwd"))
     assert withheld() == withheld(first, second) == set()
     assert withheld(first, first) == {"shell"}
-    assert withheld(first, {"tool": "submit"}) == {"submit"}
+    hand_in = {"tool": "submit"}
+    assert withheld(first, hand_in) == {"submit"}
+    assert withheld(first, hand_in, first, hand_in) == {"shell", "submit"}
+    others = [{"tool": "forum_read", "id": number} for number in range(3)]
+    assert withheld(first, first, *others) == set()
