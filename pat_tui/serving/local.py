@@ -99,7 +99,7 @@ class LocalPool:
         self.scheduler = Scheduler(Board(parking.capacity), self._park)
         self.contexts = Contexts(parking, self.scheduler, serving.shape, report)
         self.native_tools = manners.native_tools
-        self._manners = manners
+        self.manners = manners
         self._failed_last = replicas[0]
 
     async def reply(self, agent: str, request: ChatRequest, **options: object) -> Reply:
@@ -140,10 +140,10 @@ class LocalPool:
             replica = self.replicas[lease.slot.replica]
             with replica.meter.share() as share:
                 async with self._serving(lease.slot) as server:
-                    source = await self.contexts.load(server, lease, agent, request, self._manners)
+                    source = await self.contexts.load(server, lease, agent, request, self.manners)
                     reply = await server.client.chat(
                         request,
-                        self._manners,
+                        self.manners,
                         id_slot=lease.slot.index,
                         seed=_turn_seed(request),
                         return_progress=True,  # so that a long prompt is not taken for a hang

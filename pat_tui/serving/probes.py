@@ -15,7 +15,7 @@ _TEXTS = (
     "def area(radius): return 3.14159 * radius ** 2  # the area of a circle, used by tests below",
     "Quarterly sales rose by 12 percent, while costs in the northern region fell for a third year",
 )
-_LENGTH = 18
+_LENGTH = 72  # those builds make no checkpoint in a prompt of under 64 tokens
 _TOLERANCE = 1e-3
 
 
@@ -38,7 +38,7 @@ async def restores_cleanly(server: Server, folder: Path) -> bool:
     Some builds keep the old occupant's checkpoints, and a hybrid model then rolls back into them.
     Both trials do the same arithmetic, so they agree closely on any device unless that happens.
     """
-    own, *others = [(await server.tokens(text * 2))[:_LENGTH] for text in _TEXTS]
+    own, *others = [(await server.tokens(text * 6))[:_LENGTH] for text in _TEXTS]
     name, trials = "probe.slot", []
     try:
         await server.evaluate(0, own)

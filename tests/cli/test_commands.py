@@ -23,7 +23,7 @@ def test_verify_prints_the_verdict_and_exits_by_it(lab, verifier, answer, status
     assert (printed["status"], printed["score"]) == verdict
 
 
-@pytest.mark.parametrize(("task", "score"), [("prime-sums", 2), ("circle-packing", 2.1666)])
+@pytest.mark.parametrize(("task", "score"), [("prime-sums", 2), ("circle-packing", 2.29)])
 def test_each_bundled_task_is_listed_and_its_starting_files_are_valid(lab, task, score):
     assert task in lab.pat("task", "list").stdout
     printed = json.loads(lab.pat("verify", task, f"tasks/{task}/workspace", "--json").stdout)

@@ -1,0 +1,112 @@
+"""The real llama-server behind pat's scheduler, with no engine and no containers."""
+
+import asyncio
+import random
+from contextlib import asynccontextmanager
+
+from pat_tui.domain.chat import ChatRequest, Message
+from pat_tui.domain.model import Sampling
+from pat_tui.domain.options import MachineOptions
+from pat_tui.domain.spec import ModelSpec
+from pat_tui.engine.planning import fit_local, wishes_of
+from pat_tui.host.folders import private_folder
+from pat_tui.serving.local import open_local
+
+_WORDS = "red old box dog run sea map key car sun top cut net bag log war oil bed arm cup".split()  # noqa: SIM905
+
+
+def words(count, seed):
+    """A token each, for a usual tokenizer."""
+    return " ".join(random.Random(seed).choices(_WORDS, k=count))
+
+
+def opening(length=100):
+    return [Message("system", words(length, "system")), Message("user", "Describe the results.")]
+
+
+def model_spec(context):
+    sampling = Sampling(temperature=0)
+    return ModelSpec(name="model", hash=None, context=context, reply_tokens=64, sampling=sampling)
+
+
+@asynccontextmanager
+async def local_pool(weights, context=4096, *, gpus=(), **options):
+    """The pool, with what it has reported as `incidents`. `options` are MachineOptions."""
+    options = MachineOptions(gpus=gpus, **options)
+    serving, _ = fit_local(weights, options, wishes_of(options, 100, context, context, 0))
+    incidents = []
+    async with (
+        private_folder() as logs,
+        open_local(serving, model_spec(context), logs.joinpath, incidents.append) as pool,
+    ):
+        pool.incidents = incidents
+        yield pool
+
+
+class Talker:
+    """One agent's conversation. After each reply it hears a result that is its own."""
+
+    def __init__(self, name, start, result_words=16, reply_tokens=4):
+        self.name = name
+        self.messages = list(start)
+        self.replies = []
+        self._result_words = result_words
+        self._reply_tokens = reply_tokens
+
+    @property
+    def request(self):
+        return ChatRequest(list(self.messages), self._reply_tokens, 0)
+
+    def hear(self, reply):
+        self.replies.append(reply)
+        result = words(self._result_words, f"{self.name} {len(self.replies)}")
+        self.messages += [reply.message, Message("note", result)]
+
+    async def turn(self, pool, **options):
+        self.hear(await pool.reply(self.name, self.request, ignore_eos=True, **options))
+
+
+async def converse(pool, talkers, turns, team_size):
+    async def talk(talker):
+        for _ in range(turns):
+            await talker.turn(pool)
+        pool.leave(talker.name)
+
+    for number, talker in enumerate(talkers):
+        pool.scheduler.join(talker.name, f"t{number // team_size}", 0)
+    await asyncio.gather(*map(talk, talkers))
+
+
+def evaluated_per_new(talkers, also_evaluated=0):
+    """The opening that all share is new only once."""
+    evaluated, new = also_evaluated, talkers[0].replies[0].usage.prompt_tokens
+    for talker in talkers:
+        usages = [reply.usage for reply in talker.replies]
+        evaluated += sum(usage.prompt_tokens - usage.cached_tokens for usage in usages)
+        new += usages[-1].prompt_tokens - usages[0].prompt_tokens
+        new -= sum(usage.generated_tokens for usage in usages[:-1])
+    return evaluated / new
+
+
+async def next_logprobs(pool, stranger=None, *, rewrite=False, at_once=False):
+    """For an agent's fourth turn, after `stranger` has had the pool's only slot.
+
+    With `rewrite`, the server must step back over the last reply. With `at_once`, it evaluates
+    the whole prompt afresh.
+    """
+    own, server = Talker("own", opening()), pool.replicas[1].server
+    for talker in [own, *([Talker(stranger, opening(), result_words=9)] if stranger else [])]:
+        pool.scheduler.join(talker.name, talker.name, 0)
+        for _ in range(3):
+            await talker.turn(pool)
+    if rewrite:
+        own.messages[-2] = Message("assistant", "Other words.")
+    async with pool.scheduler.lease(own.name) as lease:
+        source = await pool.contexts.load(server, lease, own.name, own.request, pool.manners)
+        prompt = await server.tokens(await server.rendered(own.request, pool.manners))
+        answer = await server.evaluate(0, prompt, n_predict=1, n_probs=5, cache_prompt=not at_once)
+    for name in ("own", stranger):
+        pool.leave(name)
+    assert source in (("memory", "disk") if stranger else ("slot",))
+    assert at_once or answer["timings"]["prompt_n"] < len(prompt) / 3
+    return [token["logprob"] for token in answer["completion_probabilities"][0]["top_logprobs"]]
