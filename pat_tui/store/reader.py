@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -20,14 +20,13 @@ from pat_tui.domain.spec import RunSpec
 from pat_tui.domain.status import RunStatus
 from pat_tui.domain.steering import Roster
 from pat_tui.domain.teams import plan_teams
-from pat_tui.store import history
+from pat_tui.store import history, posts, progress
 from pat_tui.store.accounts import Account, Intervention, read_accounts, read_interventions
 from pat_tui.store.activity import Bookmark, Event, read_activity
 from pat_tui.store.database import open_for_reading
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.standings import read_status
 
-_HEADING = "number, coalesce(agent, 'operator'), title, score, reply_to"
 _GPUS = TypeAdapter(tuple[Gpu, ...])
 _SERVING = TypeAdapter(ServingSample)
 
@@ -51,6 +50,9 @@ class Reader:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         with self._lock:
             self._db.close()
 
@@ -108,23 +110,53 @@ class Reader:
             row = db.execute("SELECT agents FROM generating").fetchone()
         return set(json.loads(row[0])) if row else set()
 
-    def headings(self, team: str, after: int = 0) -> list[Heading]:
+    def steps(self) -> dict[str, progress.Step]:
+        """By agent."""
         with self._snapshot() as db:
-            rows = db.execute(
-                f"SELECT {_HEADING} FROM posts WHERE team = ? AND number > ? ORDER BY number",
-                (team, after),
-            )
-            return [Heading(*row) for row in rows]
+            return progress.read_steps(db)
+
+    def scores(self, after: int = 0) -> list[progress.Score]:
+        """In the order of their ids, from the one that follows `after`."""
+        with self._snapshot() as db:
+            return progress.read_scores(db, after)
+
+    def team_tokens(self) -> dict[str, int]:
+        """What was generated in each team, even by agents that have since left it."""
+        with self._snapshot() as db:
+            return dict(db.execute("SELECT id, tokens FROM teams"))
+
+    def headings(self, team: str, after: int = 0) -> list[Heading]:
+        return [listing.heading for listing in self.listings(team, after)]
+
+    def listings(self, team: str, after: int = 0) -> list[posts.Listing]:
+        with self._snapshot() as db:
+            return posts.read_listings(db, team, after)
+
+    def search(self, words: Sequence[str], most: int) -> list[posts.Listing]:
+        """The newest posts of any team that hold every one of the words."""
+        with self._snapshot() as db:
+            return posts.search_posts(db, words, most)
+
+    def read_counts(self, team: str) -> dict[int, int]:
+        """By post."""
+        with self._snapshot() as db:
+            query = "SELECT post, count(*) FROM reads WHERE team = ? GROUP BY post"
+            return dict(db.execute(query, (team,)))
+
+    def readings(self, team: str, number: int) -> list[posts.Reading]:
+        with self._snapshot() as db:
+            return posts.read_readings(db, team, number, self.spec.direction)
 
     def post(self, team: str, number: int) -> Post | None:
         with self._snapshot() as db:
             row = db.execute(
-                f"SELECT {_HEADING}, body FROM posts WHERE team = ? AND number = ?", (team, number)
+                f"SELECT {posts.HEADING}, body FROM posts WHERE team = ? AND number = ?",
+                (team, number),
             ).fetchone()
         return Post(team, Heading(*row[:-1]), row[-1]) if row else None
 
-    def machine(self, count: int = 1) -> list[MachineSample]:
-        """The newest `count` readings, oldest first."""
+    def machine(self, count: int = 1, after: float = 0.0) -> list[MachineSample]:
+        """The newest `count` readings, oldest first, less any taken by the time `after`."""
         with self._snapshot() as db:
             rows = db.execute(
                 "SELECT cpu_percent, memory_used, memory_total, gpus, serving, at "
@@ -136,6 +168,7 @@ class Reader:
                 cpu, used, total, _GPUS.validate_json(gpus), _SERVING.validate_json(serving), at
             )
             for cpu, used, total, gpus, serving, at in reversed(rows)
+            if at > after
         ]
 
     def stopping(self) -> bool:

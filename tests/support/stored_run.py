@@ -1,14 +1,16 @@
 """A real run folder, written through the real store, with no engine, model or sandbox."""
 
+import json
 import tempfile
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 from pat_tui.domain.budget import Budget
-from pat_tui.domain.chat import Message, Reply, Usage
-from pat_tui.domain.forum import Heading, Post
+from pat_tui.domain.chat import Message, Reply, ToolCall, Usage
+from pat_tui.domain.effects import Outcome
+from pat_tui.domain.forum import Heading, Post, Read
 from pat_tui.domain.history import PastSubmission
 from pat_tui.domain.model import Sampling
 from pat_tui.domain.spec import ModelSpec, RemoteServing, RunSpec
@@ -71,9 +73,40 @@ class StoredRun:
         reply = Reply(Message("assistant", "Working."), False, usage, seconds)
         await self.writer.turn(agent, self._teams[agent], self._turns[agent], reply, ())
 
-    async def submit(self, agent: str, verdict: Verdict) -> None:
+    async def act(
+        self,
+        agent: str,
+        *calls: tuple[str, Mapping[str, object] | str, str | None],
+        text: str = "",
+        reasoning: str = "",
+        tokens: int = 10,
+    ) -> None:
+        """A turn. Each call is a name, its arguments, and its result if it has returned."""
+        self._turns[agent] += 1
+        number = self._turns[agent]
+        made = [
+            ToolCall(f"c{n}", name, given if isinstance(given, str) else json.dumps(given))
+            for n, (name, given, _) in enumerate(calls)
+        ]
+        usage = Usage(tokens * 9, tokens * 8, tokens)
+        reply = Reply(Message("assistant", text, reasoning), False, usage, 1.0)
+        await self.writer.turn(agent, self._teams[agent], number, reply, made)
+        for position, (_, _, result) in enumerate(calls):
+            if result is not None:
+                await self.writer.result(agent, number, position, Outcome(result))
+
+    async def read(self, agent: str, post: int) -> None:
+        await self.writer.effect(agent, self._turns[agent], Read(self._teams[agent], post))
+
+    async def submit(
+        self, agent: str, verdict: Verdict, files: Mapping[str, str] | None = None
+    ) -> None:
         self._submissions[agent] += 1
         number, turn = self._submissions[agent], self._turns[agent]
+        for path, content in (files or {}).items():
+            file = self.folder.submission(agent, number) / path
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(content)
         entry = PastSubmission(agent, number, self._teams[agent], turn, False, f"{agent}-{number}")
         await self.writer.submission(entry)
         await self.writer.effect(agent, turn, Submission(number, verdict))
