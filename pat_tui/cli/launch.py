@@ -11,6 +11,7 @@ from typing import Literal
 
 from pat_tui.cli.summary import show_plan, show_standing
 from pat_tui.cli.terminal import is_interactive, show
+from pat_tui.cli.watch import open_console
 from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.units import format_duration, format_score
 from pat_tui.engine.detached import detach
@@ -47,15 +48,6 @@ def launch(job: Job, mode: Mode) -> None:
     if mode == "console":
         open_console(run)
     report(run)
-
-
-def open_console(run: RunFolder) -> RunFolder | None:
-    """Returns the run that was open at the end."""
-    from pat_tui.ui.app import Console
-
-    with Reader(run) as reader:
-        Console(reader).run()
-    return run
 
 
 def report(run: RunFolder) -> None:

@@ -5,19 +5,51 @@ from pathlib import Path
 import click
 
 from pat_tui.cli.options import optional_run
-from pat_tui.cli.terminal import is_interactive
+from pat_tui.cli.terminal import is_interactive, show, show_table
 from pat_tui.domain.errors import BadInput
+from pat_tui.domain.units import format_duration, format_score
+from pat_tui.store.folder import RunFolder, all_runs, find_run
+from pat_tui.store.summaries import summarize
 
 
 @click.command("watch")
 @optional_run
 def command(run: Path | None) -> None:
-    """Open the console on RUN, live or ended."""
-    from pat_tui.cli.launch import open_console, report
-    from pat_tui.store.folder import find_run
+    """Open the console on RUN, live or ended. With no RUN, list the runs."""
+    folder = find_run(run) if run else None
+    if is_interactive():
+        if last := open_console(folder):
+            from pat_tui.cli.launch import report  # it imports the engine, which takes a while
 
-    folder = find_run(run)
-    if not is_interactive():
+            report(last)
+    elif folder:
         raise BadInput("the console needs a terminal", "Use `pat status` here.")
-    if last := open_console(folder):
-        report(last)
+    else:
+        _list_runs()
+
+
+def open_console(run: RunFolder | None) -> RunFolder | None:
+    """Returns the run that was open at the end."""
+    from pat_tui.ui.app import Console
+
+    console = Console(run)
+    console.run()
+    return console.run_open
+
+
+def _list_runs() -> None:
+    rows = [
+        (
+            str(row.run.path),
+            row.state or "unreadable",
+            format_score(row.best),
+            f"{row.budget_used:.0%}",
+            format_duration(int(row.seconds)),
+            row.about,
+        )
+        for row in map(summarize, all_runs())
+    ]
+    if rows:
+        show_table([("Run", "State", "Best", "Budget", "Time", "About"), *rows])
+    else:
+        show("There is no run yet. Start one with `pat demo` or `pat run TASK`.")

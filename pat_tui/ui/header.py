@@ -1,83 +1,100 @@
-"""What the run is, and how it stands."""
+"""What the run is and how it stands, above the tabs."""
+
+from collections.abc import Sequence
 
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, VerticalGroup
 from textual.content import Content
-from textual.widgets import Static
+from textual.widgets import Static, Tab, Tabs
 
-from pat_tui.domain.chat import Usage
 from pat_tui.domain.spec import RunSpec
-from pat_tui.domain.status import Best, RunStatus
+from pat_tui.domain.status import RunStatus
 from pat_tui.domain.text import one_line
-from pat_tui.domain.units import format_duration, format_score
-from pat_tui.ui import cells
+from pat_tui.domain.units import format_duration
+from pat_tui.ui.follower import Snapshot
+from pat_tui.ui.pace import seconds_left, token_rate
+from pat_tui.ui.widgets import cells
+
+BADGE = Content.styled(" pat ", "bold reverse $primary")
+
+_DOT = cells.quiet(" · ")
 
 
 class Header(VerticalGroup):
+    """`views` maps each view's key to its id, which is also its name."""
+
     DEFAULT_CSS = """
     Header {
         background: $surface;
         padding: 0 1;
 
-        Static {
-            height: 1;
-            text-wrap: nowrap;
-            text-overflow: ellipsis;
-        }
-        .left { width: 1fr; }
-        .right { width: auto; padding-left: 2; }
+        Static { height: 1; text-wrap: nowrap; text-overflow: ellipsis; }
+        #identity { width: 1fr; }
+        .figures { width: auto; padding-left: 1; }
+        Tabs { width: 1fr; height: 1; }
+        Tabs Underline { display: none; }
+        Tab { color: $quiet; }
+        Tab.-active { color: $primary; background: $primary 18%; text-style: bold; }
+        Tab.-active:nocolor { text-style: bold reverse; }
     }
     """
 
-    def __init__(self, spec: RunSpec) -> None:
+    def __init__(self, spec: RunSpec, views: Sequence[tuple[str, str]]) -> None:
         super().__init__()
-        self._identity = Static(_identity(spec), classes="left")
-        self._state = Static(classes="right")
-        self._best = Static(classes="left")
-        self._usage = Static(classes="right")
+        self.tabs = Tabs(*(Tab(f"{key} {view.title()}", id=view) for key, view in views))
+        self.tabs.can_focus = False
+        self._identity = Static(_identity(spec), id="identity")
+        self._progress = Static(classes="figures")
+        self._result = Static(classes="figures")
 
     def compose(self) -> ComposeResult:
-        yield HorizontalGroup(self._identity, self._state)
-        yield HorizontalGroup(self._best, self._usage)
+        yield HorizontalGroup(self._identity, self._progress)
+        yield HorizontalGroup(self.tabs, self._result)
 
-    def show(self, status: RunStatus) -> None:
-        elapsed = format_duration(int(status.seconds))
-        for label, content in (
-            (self._state, Content.assemble(cells.state(status.state), "  ", (elapsed, "bold"))),
-            (self._best, _best(status.best)),
-            (self._usage, _usage(status.usage)),
-        ):
+    def show(self, snapshot: Snapshot) -> None:
+        usage = _usage(snapshot.status) if self.screen.has_class("-wide") else []
+        result = _DOT.join([*usage, _best(snapshot.status)])
+        for label, content in ((self._progress, _progress(snapshot)), (self._result, result)):
             shown = str(label.content)
             if content.plain != shown:
                 label.update(content, layout=len(content) != len(shown))
 
 
 def _identity(spec: RunSpec) -> Content:
-    details = [spec.lineup, spec.model.name, *([spec.label] if spec.label else [])]
-    return Content.assemble(
-        (" pat ", "bold $background on $primary"),
-        (f" {one_line(spec.task.settings.name, 100)}", "bold"),
-        *(cells.quiet(" · ") + one_line(detail, 100) for detail in details),
-    )
+    details = filter(None, (spec.lineup, spec.model.name, spec.label))
+    task = Content.styled(f" {one_line(spec.task.settings.name, 100)}", "bold")
+    return _DOT.join([BADGE + task, *(one_line(detail, 100) for detail in details)])
 
 
-def _best(best: Best | None) -> Content:
-    if best is None:
-        return cells.quiet("no valid score yet")
-    return Content.assemble(
-        cells.quiet("best "),
-        (format_score(best.score), "bold $success"),
-        (f" {best.team} {best.agent}", "$secondary"),
-    )
+def _progress(snapshot: Snapshot) -> Content:
+    status = snapshot.status
+    parts = [cells.state(status.state) + f" {format_duration(int(status.seconds))}"]
+    estimate, limit = seconds_left(status, token_rate(snapshot.machine)), status.wall_seconds_left
+    if limit is not None and (estimate is None or limit < estimate):
+        parts.append(_figure(format_duration(int(limit)), "left"))
+    elif estimate is not None:
+        rounded = (
+            f"{estimate / 60:.0f}m" if 60 <= estimate < 3570 else format_duration(int(estimate))
+        )
+        parts.append(_figure(f"~{rounded}", "left"))
+    return _DOT.join(parts)
 
 
-def _usage(usage: Usage) -> Content:
-    parts = [
-        (cells.count(usage.generated_tokens), " tokens out"),
-        (cells.count(usage.prompt_tokens), " in"),
+def _usage(status: RunStatus) -> list[Content]:
+    usage = status.usage
+    return [
+        _figure(cells.count(usage.generated_tokens), "tokens out"),
+        _figure(cells.count(usage.prompt_tokens), "in"),
+        _figure(f"{usage.cached_tokens / max(1, usage.prompt_tokens):.0%}", "cached"),
     ]
-    if usage.prompt_tokens:
-        parts.append((f"{usage.cached_tokens / usage.prompt_tokens:.0%}", " cached"))
-    return cells.quiet(" · ").join(
-        Content.assemble((value, "bold"), cells.quiet(unit)) for value, unit in parts
-    )
+
+
+def _best(status: RunStatus) -> Content:
+    if status.best is None:
+        return cells.quiet("no valid score")
+    score = cells.score(status.best.score, cells.SCORE_WIDTH, "bold $success")
+    return cells.quiet("best ") + score + cells.name(f" {status.best.team}")
+
+
+def _figure(value: str, unit: str) -> Content:
+    return Content.styled(value, "bold") + cells.quiet(f" {unit}")

@@ -1,4 +1,4 @@
-"""The keys, and what the columns mean."""
+"""The keys, and what the marks and columns mean."""
 
 from typing import ClassVar
 
@@ -6,26 +6,41 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.screen import ModalScreen
-from textual.widgets import Static
 
-from pat_tui.ui.pane import Pane
+from pat_tui.ui.widgets.page import Document, Paragraph
 
-_KEYS = {
-    "↑ ↓  k j": "Move or scroll; also page up and page down",
-    "home end  g G": "Go to the first or the last row",
-    "tab  ← →  h l": "Go to another pane",
-    "z": "Zoom the pane to the whole screen, and back",
-    "t": "Switch between the dark and light themes",
-    "s": "Stop the run; asks first",
-    "q": "Quit; asks what to do with a live run",
-}
-_TERMS = {
-    "budget": "The share used, in the unit nearest its end",
-    "tokens": "Tokens generated",
-    "cached": "Prompt tokens that the server reused",
-    "subs": "Submissions",
-    "score": "The author's best at the time of posting",
-    "↳3": "A reply to post 3",
+_SECTIONS = {
+    "Getting around": {
+        "1 2 3 4 5": "Overview, forums, agents, submissions, log",
+        "↑ ↓  k j": "Move or scroll; also page up, page down, g and G",
+        "tab  ← →  h l": "Go to another pane; z zooms it",
+        "enter": "Open the row, or unfold it in a transcript",
+        "ctrl+p  :": "The palette: type `pause t7` or `agents a12`",
+        "o  t  q": "Open another run, switch the theme, quit",
+    },
+    "Steering the selected team or agent": {
+        "p  r  s": "Pause, resume, stop; P, R and S for the whole run",
+        "m": "Move the agent to another team",
+        "a": "Reallocate: stop the team and give its budget away",
+        "w  x": "Write a post to the team; exclude it from reports",
+    },
+    "Forums": {
+        "/  esc": "Search every team's posts; end the search",
+        "n  c": "Go to the next unread post; mark the forum as read",
+    },
+    "Submissions": {
+        "b": "Compare others with this one, of any agent; again to end",
+        "f": "Show whole files, or what changed",
+    },
+    "Columns and marks": {
+        "trend": "The team's best over its tokens; taller is better",
+        "flat": "Tokens that the team has generated since its last gain",
+        "budget": "The share used, in the unit nearest its end",
+        "cached": "The share of prompt tokens that the server reused",
+        "a slot": "Queued for the model, or held until teammates catch up",
+        "score": "In a forum, the author's best at the time of posting",
+        "●  ▲  ⊘": "Unread; a reader who later beat its best; excluded",
+    },
 }
 
 
@@ -33,27 +48,25 @@ class Help(ModalScreen[None]):
     DEFAULT_CSS = """
     Help {
         align: center middle;
+        background: $background 60%;
 
-        & > Pane {
-            width: 68;
-            max-width: 100%;
-            height: auto;
-            max-height: 100%;
-            padding: 1 2;
-        }
+        & > Document { width: 78; max-width: 100%; height: 34; max-height: 100%; }
     }
     """
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,question_mark", "dismiss")]
 
     def compose(self) -> ComposeResult:
-        with Pane() as pane:
-            pane.border_title = "Help"
-            pane.border_subtitle = "esc to close"
-            yield Static(_list(_KEYS, "bold $accent") + "\n\n" + _list(_TERMS, "$secondary"))
+        yield Document()
 
-
-def _list(entries: dict[str, str], style: str) -> Content:
-    return Content("\n").join(
-        Content.assemble((f"{name:16}", style), meaning) for name, meaning in entries.items()
-    )
+    def on_mount(self) -> None:
+        paragraphs = []
+        for title, entries in _SECTIONS.items():
+            paragraphs += [Paragraph(), Paragraph(Content.styled(title, "bold"))]
+            paragraphs += [
+                Paragraph(Content.assemble((f"  {keys:15}", "$accent"), meaning))
+                for keys, meaning in entries.items()
+            ]
+        page = self.query_one(Document)
+        page.label("Help", "esc to close")
+        page.open(paragraphs[1:])

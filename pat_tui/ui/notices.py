@@ -1,4 +1,6 @@
-"""What nobody should have to look for: failures, and the result."""
+"""What nobody should have to look for: failures, and the result. They show above every view."""
+
+from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup
@@ -6,8 +8,9 @@ from textual.widgets import Static
 
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.status import RunStatus
-from pat_tui.domain.text import one_line, plain
+from pat_tui.domain.text import one_line
 from pat_tui.domain.units import format_score, plural
+from pat_tui.store.activity import EventKind
 from pat_tui.ui.follower import Snapshot
 
 _LONGEST = 600
@@ -18,14 +21,14 @@ class Notice(Static):
     Notice {
         display: none;
         padding: 0 1;
-        max-height: 4;
+        max-height: 3;
         text-style: bold;
         color: $error;
         background: $error 15%;
 
         &.brief { text-wrap: nowrap; text-overflow: ellipsis; }
-        &.result { color: $foreground; background: $panel; max-height: 6; }
-        &.won { background: $success 18%; }
+        &.mild { color: $warning; background: $warning 15%; }
+        &.result { color: $foreground; background: $panel; }
     }
     """
 
@@ -42,27 +45,26 @@ class Notice(Static):
 class Notices(VerticalGroup):
     def __init__(self) -> None:
         super().__init__()
-        self._unreadable = Notice()
         self._failure = Notice()
-        self._verifier = Notice("brief")
+        self._errors = Notice("brief")
         self._lost = Notice("brief")
+        self._incidents = Notice("brief mild")
         self._result = Notice("result")
 
     def compose(self) -> ComposeResult:
-        yield from (self._unreadable, self._failure, self._verifier, self._lost, self._result)
+        yield from (self._failure, self._errors, self._lost, self._incidents, self._result)
 
     def show(self, snapshot: Snapshot) -> None:
         status = snapshot.status
         lost = sum(agent.state == "lost" for team in status.teams for agent in team.agents)
-        self._unreadable.say("")
         self._failure.say(_failure(status))
-        self._verifier.say(_tally(status.verifier_errors, "verifier error", snapshot.last_error))
-        self._lost.say(_tally(lost, "lost agent", snapshot.last_loss))
+        self._errors.say(_tally(snapshot, "error", status.verifier_errors, "verifier error"))
+        self._lost.say(_tally(snapshot, "lost", lost, "lost agent"))
+        self._incidents.say(_tally(snapshot, "incident", snapshot.tally["incident"], "incident"))
         self._result.say("" if status.live else _result(status))
-        self._result.set_class(status.best is not None, "won")
 
     def show_unreadable(self, error: PatError) -> None:
-        self._unreadable.say(f"✗ Not updating: {one_line(str(error), _LONGEST)}")
+        self._failure.say(f"✗ Not updating: {one_line(str(error), _LONGEST)}")
 
 
 def _failure(status: RunStatus) -> str:
@@ -73,17 +75,17 @@ def _failure(status: RunStatus) -> str:
     return ""
 
 
-def _tally(number: int, noun: str, latest: str) -> str:
+def _tally(snapshot: Snapshot, kind: EventKind, number: int, noun: str) -> str:
     if not number:
         return ""
+    latest = next((event.detail for event in snapshot.problems if event.kind == kind), "")
     return f"✗ {plural(number, noun)}" + (f". Latest: {latest}" if latest else "")
 
 
 def _result(status: RunStatus) -> str:
-    best = status.best
-    if best is None:
+    if status.state != "finished":
+        return "The run has not finished. `pat resume` continues it."
+    if (best := status.best) is None:
         return "No winner: no submission was valid."
-    return (
-        f"★ Winner: {best.team}, with {format_score(best.score)} by {best.agent}\n"
-        f"Files: {plain(best.files)}"
-    )
+    files = Path(best.files).relative_to(status.run)
+    return f"★ Winner: {best.team}, with {format_score(best.score)} by {best.agent}, in {files}"

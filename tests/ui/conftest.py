@@ -3,13 +3,14 @@ from pathlib import Path
 
 import pytest
 
-from pat_tui.ui import dashboard
+from pat_tui.ui import run_screen
 from tests.support.stored_run import StoredRun, stored_run
 
 
 @pytest.fixture(autouse=True)
 def quick_refresh(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(dashboard, "REFRESH_SECONDS", 0.1)
+    monkeypatch.setattr(run_screen, "REFRESH_SECONDS", 0.1)
+    monkeypatch.delenv("NO_COLOR", raising=False)
 
 
 @pytest.fixture

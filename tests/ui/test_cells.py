@@ -1,6 +1,6 @@
 import pytest
 
-from pat_tui.ui import cells
+from pat_tui.ui.widgets import cells
 
 
 @pytest.mark.parametrize(

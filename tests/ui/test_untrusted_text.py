@@ -4,43 +4,68 @@ import pytest
 from rich.cells import cell_len
 
 from pat_tui.domain import limits
+from pat_tui.domain.steering import Command
 from pat_tui.domain.verdict import Verdict
-from pat_tui.ui.activity import Activity
-from pat_tui.ui.forum import Forum
+from pat_tui.ui.agents.transcript import Transcript
+from pat_tui.ui.events import Events
+from pat_tui.ui.forums.threads import Threads
 from pat_tui.ui.header import Header
+from pat_tui.ui.log import Interventions
 from pat_tui.ui.notices import Notices
-from pat_tui.ui.post import PostView
+from pat_tui.ui.submissions.view import History
+from pat_tui.ui.widgets.page import Document
 from tests.support.stored_run import run_spec, stored_run
 from tests.ui.watching import LARGE, SMALL, watching
 
-WRITTEN = "[bold]a[/] [/] [@click=app.quit]b \x1b[2J\x07\x00\x9b\u202e 大き"
-SHOWN = r"[bold]a[/] [/] [@click=app.quit]b \x1b[2J\x07\x00\x9b\u202e 大き"
+WRITTEN = "[b]a[/] [/] [@click=app.quit] \x1b[2J\x07\x00\x9b\u202e 大"
+SHOWN = r"[b]a[/] [/] [@click=app.quit] \x1b[2J\x07\x00\x9b\u202e 大"
 
 
-def assert_intact(lines, width):
-    assert {cell_len(line) for line in lines} == {width}
-    assert not [char for char in "".join(lines) if unicodedata.category(char) == "Cc"]
+def assert_intact(console):
+    lines = console.lines()
+    assert {cell_len(line) for line in lines} == {console.app.size.width}
+    assert not [char for char in "".join(lines) if unicodedata.category(char) in ("Cc", "Cs")]
 
 
-async def test_markup_and_escape_codes_are_shown_as_written(tmp_path):
+async def test_markup_and_escape_codes_are_shown_as_written_in_every_view(tmp_path):
     async with stored_run(tmp_path, run_spec(task=WRITTEN, label="[/]")) as run:
-        await run.post("a1", WRITTEN, f"body\t{WRITTEN}\r")
-        await run.submit("a1", Verdict.error(WRITTEN))
+        calls = [(WRITTEN, WRITTEN, WRITTEN), ("shell", {"command": WRITTEN + "\ud800"}, WRITTEN)]
+        await run.act("a1", *calls, text=f"said {WRITTEN}", reasoning=WRITTEN)
+        await run.post("a1", WRITTEN, f"body\t{WRITTEN}\r\n```python\ncode {WRITTEN}\n```")
+        files = {"[red]\x1b.py": "file [/]\x1b", "nul": WRITTEN}
+        await run.submit("a1", Verdict.error(WRITTEN), files)
+        await run.writer.command(Command(action="exclude", target="t1", reason=WRITTEN))
         await run.writer.engine_ended("failed", WRITTEN)
-        async with watching(run, LARGE) as console:
-            for pane in (Header, Forum, Activity):
-                await console.sees(SHOWN, pane)
-            await console.sees(f"body {SHOWN}", PostView)
-            await console.sees(f"failed: {SHOWN}", Notices)
-            await console.sees(f"Latest: {SHOWN}", Notices)
-            assert_intact(console.lines(), LARGE[0])
+        tour = {
+            "1": {Header: ["@"], Events: ["@"], Notices: ["failed: @", "Latest: @"]},
+            "2": {Threads: [SHOWN[:12]], Document: ["body @", "▏ code @"]},
+            "3": {Transcript: ["said @", "thinking @", "▸ @"]},
+            "tab k enter": {Transcript: ["▏ @", "→ @"]},
+            "4": {History: [SHOWN[:12]], Document: ["@", r"[red]\x1b.py", r"[/]\x1b", "binary"]},
+            "5": {Interventions: ["exclude t1: @"]},
+        }
+        async with watching(run.folder, LARGE) as console:
+            for keys, panes in tour.items():
+                await console.press(*keys.split())
+                for pane, texts in panes.items():
+                    for text in texts:
+                        await console.sees(text.replace("@", SHOWN), pane)
+                assert_intact(console)
 
 
 @pytest.mark.parametrize("filler", ["x", "大", "\x1b"])
 async def test_the_longest_line_wraps_and_can_be_read_to_its_end(run, filler):
-    await run.post("a1", filler * limits.POST_TITLE, filler * (limits.POST_BODY - 4) + " END")
-    async with watching(run, SMALL) as console:
-        await console.sees("Post 1", PostView)
-        await console.press("shift+tab", "end")
-        await console.sees("END", PostView)
-        assert_intact(console.lines(), SMALL[0])
+    line = filler * (limits.POST_BODY - 4) + " END"
+    await run.post("a1", filler * limits.POST_TITLE, line)
+    await run.act("a1", ("shell", {"command": "cat"}, line))
+    async with watching(run.folder, SMALL) as console:
+        await console.press("2")
+        await console.sees("Post #1")
+        await console.press("enter", "end")
+        await console.sees("END", Document)
+        assert_intact(console)
+        await console.press("3")
+        await console.sees("▸ shell cat")
+        await console.press("enter", "k", "enter", "end")
+        await console.sees("END", Transcript)
+        assert_intact(console)

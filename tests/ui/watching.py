@@ -5,17 +5,18 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
+from textual import events
 from textual.pilot import Pilot
 from textual.widget import Widget
 
-from pat_tui.store.reader import Reader
+from pat_tui.store.folder import RunFolder
 from pat_tui.ui.app import Console
-from pat_tui.ui.leaderboard import Leaderboard
-from tests.support.stored_run import StoredRun
 
 SMALL, MEDIUM, LARGE = (80, 24), (140, 36), (200, 60)
 
 _PATIENCE = 60.0  # only a failing test waits this long
+
+Pane = type[Widget] | None
 
 
 class Watcher:
@@ -24,22 +25,40 @@ class Watcher:
         self.pilot = pilot
         self.press = pilot.press
 
-    def lines(self, pane: type[Widget] | None = None) -> list[str]:
+    def lines(self, pane: Pane = None) -> list[str]:
         """What is on the screen, or on one pane's part of it."""
-        screen = self.app.screen
-        area = screen.query_one(pane).region if pane else screen.region
-        strips = screen._compositor.render_strips()[area.y : area.bottom]
-        return [strip.crop(area.x, area.right).text for strip in strips]
+        return [line for _, _, line in self._rows(pane)]
 
-    def text(self, pane: type[Widget] | None = None) -> str:
+    def text(self, pane: Pane = None) -> str:
         """With each stretch of white space as one space."""
         return " ".join(" ".join(self.lines(pane)).split())
 
     def cursor(self, pane: type[Widget]) -> str:
         return next((" ".join(line.split()) for line in self.lines(pane) if "│▌" in line), "")
 
-    async def sees(self, text: str, pane: type[Widget] | None = None) -> None:
+    async def paste(self, text: str) -> None:
+        self.app.post_message(events.Paste(text))
+        await self.sees(text.splitlines()[-1])
+
+    async def click(self, text: str, pane: Pane = None, *, times: int = 1) -> None:
+        """On the last place where the text is drawn."""
+        await self.sees(text, pane)
+        await self.pilot.pause()
+        x, y, line = [row for row in self._rows(pane) if text in row[2]][-1]
+        await self.pilot.click(offset=(x + line.rindex(text), y), times=times)
+
+    async def choose(self, entry: str) -> None:
+        """From the command palette."""
+        await self.press("ctrl+p")
+        await self.paste(entry.lower())
+        await self.until(lambda: entry in self.text() and "Switch the theme" not in self.text())
+        await self.press("enter")
+
+    async def sees(self, text: str, pane: Pane = None) -> None:
         await self.until(lambda: text in self.text(pane))
+
+    async def is_on(self, text: str, pane: type[Widget]) -> None:
+        await self.until(lambda: text in self.cursor(pane))
 
     async def until(self, condition: Callable[[], object]) -> None:
         deadline = time.monotonic() + _PATIENCE
@@ -50,12 +69,21 @@ class Watcher:
     async def has_quit(self) -> None:
         await self.until(lambda: self.app.return_code == 0)
 
+    def _rows(self, pane: Pane) -> list[tuple[int, int, str]]:
+        screen = self.app.screen
+        strips = screen._compositor.render_strips()
+        areas = [widget.region for widget in screen.query(pane)] if pane else [screen.region]
+        return [
+            (area.x, y, strip.crop(area.x, area.right).text)
+            for area in areas
+            for y, strip in enumerate(strips[area.y : area.bottom], area.y)
+        ]
+
 
 @asynccontextmanager
-async def watching(run: StoredRun, size: tuple[int, int] = MEDIUM) -> AsyncIterator[Watcher]:
-    with Reader(run.folder) as reader:
-        app = Console(reader)
-        async with app.run_test(size=size, notifications=True) as pilot:
-            watcher = Watcher(app, pilot)
-            await watcher.sees("budget", Leaderboard)
-            yield watcher
+async def watching(run: RunFolder | None, size: tuple[int, int] = MEDIUM) -> AsyncIterator[Watcher]:
+    app = Console(run)
+    async with app.run_test(size=size, notifications=True) as pilot:
+        watcher = Watcher(app, pilot)
+        await watcher.sees("Quit")
+        yield watcher

@@ -1,11 +1,17 @@
 """Values as styled text. Nothing here parses markup, and no meaning rests on colour alone."""
 
+import time
+from collections.abc import Iterable
+
 from textual.content import Content
 
 from pat_tui.domain.status import MemberState, RunState
 
 SCORE_WIDTH = 11
 STATE_WIDTH = 10
+CLOCK_WIDTH = 8
+
+_BLOCKS = "▁▂▃▄▅▆▇█"
 
 _STATES: dict[RunState | MemberState, tuple[str, str]] = {
     "running": ("●", "$success"),
@@ -22,9 +28,18 @@ def quiet(text: str) -> Content:
     return Content.styled(text, "$quiet")
 
 
-def state(name: RunState | MemberState) -> Content:
-    mark, style = _STATES[name]
-    return Content.styled(f"{mark} {name}", style)
+def name(text: str) -> Content:
+    """A team's or an agent's id."""
+    return Content.styled(text, "$secondary")
+
+
+def clock(at: float) -> Content:
+    return quiet(time.strftime("%H:%M:%S", time.localtime(at)))
+
+
+def state(word: RunState | MemberState) -> Content:
+    mark, style = _STATES[word]
+    return Content.styled(f"{mark} {word}", style)
 
 
 def score(value: float | None, width: int, style: str = "") -> Content:
@@ -56,3 +71,9 @@ def meter(share: float, width: int, style: str = "$primary") -> Content:
     if width < 8:
         return Content(percent.rjust(width))
     return Content.assemble(bar(share, width - 5, style), " ", percent)
+
+
+def spark(shares: Iterable[float | None], style: str) -> Content:
+    """A column for each share from 0 to 1, and a gap for each None."""
+    columns = (" " if s is None else _BLOCKS[round(min(1.0, max(0.0, s)) * 7)] for s in shares)
+    return Content.styled("".join(columns), style)

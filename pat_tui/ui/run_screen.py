@@ -1,0 +1,226 @@
+"""One run: its views, the keys that they share, and the loop that keeps them current."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import ClassVar, cast
+
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.widgets import Footer, Tabs
+
+from pat_tui.domain.errors import PatError
+from pat_tui.domain.steering import Action
+from pat_tui.ui.agents.view import Agents
+from pat_tui.ui.follower import Follower, Snapshot
+from pat_tui.ui.forums.view import Forums
+from pat_tui.ui.header import Header
+from pat_tui.ui.log import Log
+from pat_tui.ui.notices import Notices
+from pat_tui.ui.overview.view import Overview
+from pat_tui.ui.palette import Choice, Palette
+from pat_tui.ui.steering import Steering
+from pat_tui.ui.submissions.view import Submissions
+from pat_tui.ui.view import AGENT_ACTIONS, TEAM_ACTIONS, View
+from pat_tui.ui.widgets.dialogs import Question
+from pat_tui.ui.widgets.table import Table
+
+REFRESH_SECONDS = 1.0
+
+_VIEW_KEYS = {"overview": "1", "forums": "2", "agents": "3", "submissions": "4", "log": "5"}
+_ACTION_KEYS: dict[Action, str] = {
+    "pause": "p",
+    "resume": "r",
+    "stop": "s",
+    "move": "m",
+    "reallocate": "a",
+    "post": "w",
+    "exclude": "x",
+}
+_RUN_ACTIONS: tuple[Action, ...] = ("pause", "resume", "stop")
+
+
+class RunScreen(Screen[None]):
+    """Closes the follower's reader when it goes."""
+
+    AUTO_FOCUS = ""
+    ALLOW_IN_MAXIMIZED_VIEW = "Footer"
+    COMMANDS = {Palette}  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (40, "-tall")]  # noqa: RUF012
+
+    DEFAULT_CSS = """
+    RunScreen {
+        overflow: hidden;
+
+        & Pane.-maximized {
+            width: 1fr !important;
+            height: 1fr !important;
+            max-height: 100% !important;
+        }
+    }
+    """
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(Binding(key, f"open('{view}')", show=False) for view, key in _VIEW_KEYS.items()),
+        *(Binding(key, f"steer('{act}')", act.title()) for act, key in _ACTION_KEYS.items()),
+        *(
+            Binding(_ACTION_KEYS[a].upper(), f"order('{a}', None)", show=False)
+            for a in _RUN_ACTIONS
+        ),
+        Binding("z", "zoom", show=False),
+    ]
+
+    def __init__(self, follower: Follower) -> None:
+        super().__init__()
+        self._follower, reader = follower, follower.reader
+        self._solo = reader.spec.team_size == 1
+        forums = [] if self._solo else [Forums(reader)]
+        views = [Overview(reader.spec), *forums, Agents(reader), Submissions(reader), Log(reader)]
+        self._views: dict[str, View] = {str(view.id): view for view in views}
+        self._view = views[0]
+        self._header = Header(reader.spec, [(_VIEW_KEYS[view], view) for view in self._views])
+        self._notices = Notices()
+        self._subject = self._snapshot.status.leaderboard[0].id
+        self._wanted = asyncio.Event()
+        self._stale = True
+
+    def compose(self) -> ComposeResult:
+        yield from (self._header, self._notices, self._view, Footer(compact=True))
+
+    async def on_mount(self) -> None:
+        self._steering = Steering(self.app, self._follower)
+        self._view.enter(self._subject, None)
+        self._show_standing()
+        await self._view.show(self._snapshot)
+        self.set_interval(REFRESH_SECONDS, self._tick)
+        self.call_after_refresh(self._follow)
+
+    def on_unmount(self) -> None:
+        self._follower.reader.close()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "open":
+            return parameters[0] in self._views
+        if action == "steer":
+            return parameters[0] in self._view.offers and self._can(cast(Action, parameters[0]))
+        return action != "order" or self._can(cast(Action, parameters[0]))
+
+    def choices(self, words: list[str]) -> Iterator[Choice]:
+        teams, agents = self._snapshot.teams, self._snapshot.team_of
+        named = [word for word in words if word in teams or word in agents]
+        subject = self._view.subject or self._subject
+        for target in named[:1] or dict.fromkeys([subject, agents.get(subject, subject)]):
+            for action in filter(self._can, TEAM_ACTIONS if target in teams else AGENT_ACTIONS):
+                verb = "Post to" if action == "post" else action.title()
+                yield Choice(f"{verb} {target}", f"order('{action}', '{target}')")
+        for action in filter(self._can, _RUN_ACTIONS):
+            yield Choice(f"{action.title()} the run", f"order('{action}', None)")
+        for view in self._views:
+            place = f"{view.title()} at {named[0]}" if named else view.title()
+            yield Choice(f"Open {place}", f"open('{view}', {named[0] if named else None!r})")
+        yield Choice("Open another run", "app.list_runs")
+        yield Choice("Switch the theme", "app.switch_theme")
+        yield Choice("Help", "app.help")
+        yield Choice("Quit", "app.quit")
+
+    async def action_open(self, name: str, subject: str | None = None) -> None:
+        """Turned to `subject`, or else to what the user was looking at."""
+        shown, team_of = self._view.subject, self._snapshot.team_of
+        # A look at an agent's team does not lose the agent.
+        if subject or shown not in (None, team_of.get(self._subject)):
+            self._subject = str(subject or shown)
+        view = self._views[name]
+        if not view.is_mounted:  # each on first use, so that the first screen comes sooner
+            await self.mount(view, after=self._view)
+        self.minimize()
+        self._view.display, view.display, self._view = False, True, view
+        self._header.tabs.active = name
+        view.enter(*self._team_and_agent(self._subject))
+        self._wanted.set()
+
+    def action_steer(self, action: Action) -> None:
+        if subject := self._view.subject:
+            self.action_order(action, subject)
+
+    @work
+    async def action_order(self, action: Action, target: str | None) -> None:
+        if await self._steering.order(action, target):
+            self._tick()
+
+    def action_zoom(self) -> None:
+        if self.maximized:
+            self.minimize()
+        elif self.focused:
+            self.maximize(self.focused, container=False)
+
+    @work
+    async def ask_to_quit(self) -> None:
+        if self._snapshot.status.live:
+            question = Question(
+                "Quit the console?",
+                "The run can go on without it. Come back with `pat watch`.",
+                {"l": "Leave it going", "s": "Stop the run"},
+            )
+            choice = await self.app.push_screen_wait(question)
+            if choice is None:
+                return
+            # After a failed stop, quitting would leave a run going that its owner takes for ended.
+            if choice == "s" and not await self._steering.order("stop", None, ask=False):
+                return
+        self.app.exit()
+
+    async def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
+        if event.tab.id == event.tabs.active != self._view.id:
+            await self.action_open(event.tabs.active)
+
+    async def on_view_open(self, event: View.Open) -> None:
+        await self.action_open(event.view, event.subject)
+
+    @on(Table.Moved)
+    @on(View.Changed)
+    def _want(self) -> None:
+        self._wanted.set()
+
+    @property
+    def _snapshot(self) -> Snapshot:
+        return self._follower.latest
+
+    def _can(self, action: Action) -> bool:
+        if self._solo and action in ("move", "post"):
+            return False
+        return self._snapshot.status.live or action == "exclude"
+
+    def _team_and_agent(self, subject: str) -> tuple[str, str | None]:
+        """A team stands for its best agent."""
+        if team := self._snapshot.team_of.get(subject):
+            return team, subject
+        rank = self._snapshot.status.direction.rank
+        best = min(self._snapshot.teams[subject].agents, key=lambda a: rank(a.score), default=None)
+        return subject, best.id if best else None
+
+    def _tick(self) -> None:
+        self._stale = True
+        self._wanted.set()
+
+    @work
+    async def _follow(self) -> None:
+        """One loop does every read, so a slow one can neither pile up nor land out of order."""
+        while True:
+            self._wanted.clear()
+            try:
+                if self._stale:
+                    self._stale, was_live = False, self._snapshot.status.live
+                    await asyncio.to_thread(self._follower.catch_up)
+                    self._show_standing()
+                    if self._snapshot.status.live != was_live:
+                        self.refresh_bindings()
+                await self._view.show(self._snapshot)
+            except PatError as error:
+                self._notices.show_unreadable(error)
+            await self._wanted.wait()
+
+    def _show_standing(self) -> None:
+        self._header.show(self._snapshot)
+        self._notices.show(self._snapshot)

@@ -1,0 +1,1 @@
+"""What agents have handed in, and how it changed."""

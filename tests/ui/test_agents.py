@@ -1,0 +1,66 @@
+from textual import events
+
+from pat_tui.domain.chat import Message
+from pat_tui.domain.effects import Outcome
+from pat_tui.domain.machine import MachineSample
+from pat_tui.domain.verdict import Verdict
+from pat_tui.ui.agents.roll import Roll
+from pat_tui.ui.agents.transcript import Transcript
+from pat_tui.ui.widgets.page import Document
+from tests.ui.watching import watching
+
+
+async def test_a_transcript_follows_its_agent_and_says_what_it_waits_for(run):
+    await run.writer.machine(MachineSample(0, 0, 0, ()), ["a2"])
+    async with watching(run.folder) as console:
+        await console.press("3")
+        await console.sees("waiting for a slot", Transcript)
+        await console.sees("● the model", Roll)
+        await run.act("a1", ("submit", {}, None))
+        await console.sees("waiting for the verifier", Transcript)
+        await run.writer.result("a1", 1, 0, Outcome("Score: 4.\nsecond line"))
+        await console.sees("▸ submit → Score: 4. second line", Transcript)
+        await console.press("enter", "k", "enter")
+        await console.sees("▾ submit │ │ → Score: 4. │ │ second line", Transcript)
+        await console.press("enter")
+        await console.sees("▸ submit", Transcript)
+
+
+async def test_a_long_transcript_can_be_read_anywhere_and_is_never_held_whole(run):
+    await run.writer.messages("a1", 0, [Message("user", "The task.")])
+    for number in range(1, 301):
+        await run.act("a1", text=f"Step {number}.")
+    async with watching(run.folder) as console:
+        await console.press("3", "tab")
+        await console.sees("Step 300.")
+        transcript = console.app.screen.query_one(Transcript)
+        await console.press("home")
+        await console.is_on("task The task.", Transcript)
+        for pages in range(1, 4):
+            await console.press("pagedown")
+            await console.sees(f"turn {pages * transcript.page} of 300")
+        reading = console.cursor(Transcript)
+        await run.act("a1", text="The newest.")
+        await console.sees("of 301")
+        assert console.cursor(Transcript) == reading
+        assert len(transcript.rows) < 100
+
+        await console.press("end")
+        await console.sees("The newest.")
+        transcript.post_message(events.MouseScrollUp(transcript, 1, 1, 0, 0, 0, *[False] * 3))
+        await console.until(lambda: "The newest." not in console.text())
+
+
+async def test_any_two_submissions_can_be_compared(run):
+    await run.submit("a1", Verdict("valid", 1, "Fine."), {"s.py": "one\n", "gone.txt": "x\n"})
+    await run.submit("a1", Verdict.invalid("Overlap."), {"s.py": "two\n"})
+    await run.submit("a2", Verdict("valid", 0.5, metrics={"holdout": 2}), {"s.py": "three\n"})
+    async with watching(run.folder) as console:
+        await console.press("4")
+        for text in ("Changes from a1-1 to a1-2", "Overlap.", "gone.txt removed", "- one", "+ two"):
+            await console.sees(text, Document)
+        await console.press("f")
+        await console.sees("Files of a1-2", Document)
+        await console.press("f", "j", "b", "left", "j")
+        for text in ("Changes from a1-1 to a2-1", "holdout: 2", "- one", "+ three"):
+            await console.sees(text, Document)
