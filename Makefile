@@ -1,4 +1,4 @@
-.PHONY: demo setup test lint check lock
+.PHONY: demo setup test lint check bench gpu-check lock
 
 BIN := .venv/bin
 READY := .venv/.ready
@@ -19,6 +19,12 @@ lint: $(READY)  ## Check style, types and import layers
 	$(BIN)/lint-imports
 
 check: lint test
+
+bench: setup  ## Measure pat against its baselines (docs/performance.md); needs an idle machine
+	$(BIN)/python -m benchmarks $(ARGS)
+
+gpu-check: setup  ## Try on a real GPU what the tests can only try on the CPU (docs/gpus.md)
+	$(BIN)/python -m benchmarks.gpu $(ARGS)
 
 lock:  ## Pin the dependencies again after editing pyproject.toml (needs uv)
 	uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --extra dev \

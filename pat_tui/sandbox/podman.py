@@ -59,7 +59,7 @@ async def open_podman(sockets: Path, log: Path) -> AsyncIterator["Podman"]:
     async with tethered(
         ["podman", "system", "service", "--time", "0", f"unix://{socket}"],
         log=log,
-        environment={**os.environ, "CONTAINERS_CONF": str(_configuration())},
+        environment={**os.environ, "CONTAINERS_CONF": str(configuration())},
         cleanup=f"podman ps -aq --filter label={LABEL}={owner} | xargs -r podman rm -fi -t 0",
         folder=cache_folder("podman"),  # conmon leaves a file named "oom" wherever it runs
     ) as service:
@@ -145,12 +145,11 @@ class Podman:
             raise PatError(f"Podman could not {purpose}: {reason}", _FIX) from error
 
     def _import_image(self) -> str:
-        archive = image.skeleton()
-        name = f"localhost/pat-host:{hashlib.sha256(archive).hexdigest()[:16]}"
+        name = image_name()
         with sole_maker(cache_folder("podman") / "image"):
             if not self._client.images.exists(name):
                 reply = self._client.api.post(
-                    "/images/import", params={"reference": name}, data=archive
+                    "/images/import", params={"reference": name}, data=image.skeleton()
                 )
                 reply.raise_for_status()
         return name
@@ -206,7 +205,11 @@ class Podman:
         }
 
 
-def _configuration() -> Path:
+def image_name() -> str:
+    return f"localhost/pat-host:{hashlib.sha256(image.skeleton()).hexdigest()[:16]}"
+
+
+def configuration() -> Path:
     """Stands in for the user's containers.conf, so that none of its mounts or devices get in.
 
     It is kept, because Podman reads it again to clean up after a container that outlives pat.

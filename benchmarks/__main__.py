@@ -1,0 +1,22 @@
+"""Runs the benchmarks that docs/performance.md describes. Exits 1 if a target is missed."""
+
+import sys
+from importlib import import_module
+
+import click
+
+from benchmarks.figures import missed
+
+_PARTS = ("simulation", "harness", "serving")
+
+
+@click.command()
+@click.argument("parts", type=click.Choice(_PARTS), nargs=-1)
+@click.option("--repeats", type=click.IntRange(1), default=3, help="Passes of each side. [3]")
+def main(parts, repeats):
+    for part in parts or _PARTS:
+        import_module(f"benchmarks.{part}").main(repeats)
+    sys.exit(bool(missed))
+
+
+main()

@@ -1,0 +1,85 @@
+"""Tries on this machine's GPUs what the tests can only try on the CPU. Exits 1 on a miss."""
+
+import asyncio
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from benchmarks.figures import missed, target
+from benchmarks.slots import with_slow_tools
+from pat_tui.cli.options import engine_options
+from pat_tui.cli.terminal import show
+from pat_tui.engine.models import model_source, obtain, offered_preset
+from pat_tui.host import hardware
+from tests.support.lab import Lab, wait_until
+from tests.support.pools import Talker, evaluated_per_new, local_pool, next_logprobs, opening
+
+
+async def _parking(weights, machine):
+    async with local_pool(weights, slots=1, replicas=1, **machine) as pool:
+        target("faults found at start-up", len(pool.incidents), most=0)
+        if pool.incidents:
+            sys.exit(pool.incidents[0])
+        cold = await next_logprobs(pool, rewrite=True)
+        restored = await next_logprobs(pool, "stranger", rewrite=True)
+    gap = max(abs(first - second) for first, second in zip(cold, restored, strict=True))
+    target("logprob gap after parking", gap, most=1e-3)
+
+
+async def _scheduling(weights, machine, reply_tokens):
+    async with local_pool(weights, 8192, slots=4, **machine) as pool:
+        agents = range(16 * len(pool.replicas))
+        talkers = [Talker(f"a{n}", opening(500), 100, reply_tokens) for n in agents]
+        use = await with_slow_tools(pool, talkers, turns=4, team_size=8)
+        target("evaluated/new", evaluated_per_new(talkers, pool.contexts.opening_tokens), most=1.15)
+        target("slots busy", use.busy, least=0.9)
+
+
+def _whole_run(lab, model, on_gpu, reply_tokens):
+    """With the slots and context that pat chooses, and a server killed on the way."""
+    budget = ["--agents", 20, "--tokens", 4 * reply_tokens]
+    show(
+        lab.pat(
+            "run", "circle-packing", "--out", lab.run_folder, "--model", model, *budget, "--detach"
+        ).stdout
+    )
+    target("times that the plan had to shrink", lab.value("SELECT count(*) FROM incidents"), most=0)
+    wait_until(lambda: lab.value("SELECT count(*) FROM turns"), 3600)
+    next(process for process in lab.processes() if process.name() == "llama-server").kill()
+    wait_until(lambda: not lab.status()["pid"], 7200)
+    agents = lab.agents().values()
+    target("agents unfinished after a kill", sum(a["state"] != "finished" for a in agents), most=0)
+    target("cache misses", lab.status()["cache_misses"], most=0)
+    if on_gpu:
+        use = "SELECT max(value ->> 'percent') FROM machine_samples, json_each(gpus)"
+        target("highest GPU use, percent", lab.value(use) or 0, least=1)
+        target("GPU-seconds stored", lab.value("SELECT sum(gpu_seconds) FROM teams"), least=1)
+
+
+@click.command()
+@click.option("--model", help="A preset or a GGUF file. [the best preset that fits]")
+@click.option("--reply-tokens", default=512, help="The length of each reply. [512]")
+@engine_options
+def main(model, reply_tokens, gpus, llama_server):
+    usable = hardware.usable_gpus(gpus)
+    if not usable and gpus is None:
+        raise click.UsageError("no GPU is visible. --gpus none tries the same steps on the CPU.")
+    model = model or offered_preset(usable).name
+    weights, machine = obtain(model_source(model)), {"gpus": gpus, "llama_server": llama_server}
+    asyncio.run(_parking(weights, machine))
+    asyncio.run(_scheduling(weights, machine, reply_tokens))
+    with tempfile.TemporaryDirectory() as folder:
+        lab = Lab(Path(folder))
+        lab.environment["PAT_GPUS"] = ",".join(str(gpu.index) for gpu in usable) or "none"
+        lab.environment["PAT_LLAMA_SERVER"] = str(llama_server or "")
+        try:
+            _whole_run(lab, model, bool(usable), reply_tokens)
+        finally:
+            lab.close()
+    sys.exit(bool(missed))
+
+
+if __name__ == "__main__":
+    main()
