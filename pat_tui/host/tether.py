@@ -7,23 +7,24 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-# The program replaces the shell, leaving a watcher in its process group that reads a pipe from
-# pat. The kernel closes that pipe however pat ends. Unlike a parent-death signal, this survives
-# rootless Podman's change of user namespace, and can clean up afterwards.
+# The program replaces the shell, leaving a watcher that reads a pipe from pat. The kernel closes
+# that pipe however pat ends. Unlike a parent-death signal, this survives rootless Podman's change
+# of user namespace, and can clean up afterwards.
 _SCRIPT = """
-cleanup=$1; shift
+watcher=$1 cleanup=$2; shift 2
 exec 3<&0 4>&1 </dev/null >&2
-(
-  trap '' TERM
-  read -r _ <&3
-  kill -TERM 0
-  tries=0
-  while kill -0 $$ 2>/dev/null && [ $((tries += 1)) -le 100 ]; do sleep 0.02; done
-  kill -KILL $$ 2>/dev/null
-  (eval "$cleanup") 4>&-
-  kill -KILL 0
-) &
+setsid /bin/sh -c "$watcher" watcher $$ "$cleanup" &
 exec "$@" 3<&- 4>&-
+"""
+# It stands outside the program's process group, so that all of that is gone before it cleans up.
+_WATCHER = """
+trap '' TERM
+read -r _ <&3
+kill -TERM -$1 2>/dev/null
+tries=0
+while kill -0 $1 2>/dev/null && [ $((tries += 1)) -le 100 ]; do sleep 0.02; done
+kill -KILL -$1 2>/dev/null
+(eval "$2") 4>&-
 """
 
 
@@ -39,7 +40,7 @@ async def tethered(
     """Runs `command` until the block or pat ends, and then the shell command `cleanup`."""
     with open(log or os.devnull, "ab") as output:
         process = subprocess.Popen(
-            ["/bin/sh", "-c", _SCRIPT, "tether", cleanup, *command],
+            ["/bin/sh", "-c", _SCRIPT, "tether", _WATCHER, cleanup, *command],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=output,

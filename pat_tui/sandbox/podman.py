@@ -60,7 +60,7 @@ async def open_podman(sockets: Path, log: Path) -> AsyncIterator["Podman"]:
         ["podman", "system", "service", "--time", "0", f"unix://{socket}"],
         log=log,
         environment={**os.environ, "CONTAINERS_CONF": str(configuration())},
-        cleanup=f"podman ps -aq --filter label={LABEL}={owner} | xargs -r podman rm -fi -t 0",
+        cleanup=_removal(owner),
         folder=cache_folder("podman"),  # conmon leaves a file named "oom" wherever it runs
     ) as service:
         await _wait_for(service, socket, log)
@@ -203,6 +203,13 @@ class Podman:
                 for key, value in by_cgroup.get(controller, {}).items()
             },
         }
+
+
+def _removal(owner: str) -> str:
+    """A container that is still starting can slip through one attempt."""
+    listing = f"podman ps -aq --filter label={LABEL}={owner}"
+    attempt = f'left=$({listing}); [ "$left" ] || break; podman rm -fi -t 0 $left'
+    return f"for _ in 1 2 3; do {attempt}; done"
 
 
 def image_name() -> str:

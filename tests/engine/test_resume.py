@@ -34,29 +34,43 @@ def test_a_call_that_was_cut_off_is_reported_and_not_repeated(lab, serve):
 
 
 def test_a_submission_that_was_waiting_is_judged(lab, serve):
-    write_task(lab.task, verifier=f"import time; time.sleep(2)\n{VERIFIER}")
+    waiting = "import time\nwhile open('/data/go').read() != 'y': time.sleep(0.1)\n"
+    gate = write_task(lab.task, verifier=waiting + VERIFIER) / "data" / "go"
+    gate.parent.mkdir()
+    gate.write_text("n")
     lab.run(serve(steps(submit(6))), agents=1, turns=1, detach=True)
     wait_until(lambda: lab.value("SELECT count(*) FROM submissions"))
     kill(lab)
     assert lab.rows("SELECT score FROM verdicts") == []
+    gate.write_text("y")
     lab.pat("resume", lab.run_folder)
     assert lab.rows("SELECT score FROM verdicts") == [(6,)]
 
 
-def test_after_its_wall_time_a_run_goes_on_with_the_same_context_forum_and_pauses(lab, serve):
+def test_the_wall_time_stops_a_run_resumably(lab, serve):
+    server = serve(paced(steps(), 600))
+    assert "Continue with: pat resume" in lab.run(server, agents=1, turns=2, wall_time="1s").stdout
+    assert lab.status()["state"] == "stopped"
+    server.script = steps()
+    lab.pat("resume", lab.run_folder, "--wall-time", "1h")
+    assert (lab.status()["state"], lab.agents()["a1"]["turns"]) == ("finished", 2)
+
+
+def test_after_a_stop_a_run_goes_on_with_the_same_context_forum_and_pauses(lab, serve):
     def script(asked):
         post = call("forum_post", title="t", body="b")
         return [post, shell("seq 300"), Say(text="Hm."), call("forum_list")][asked.turn % 4]
 
     server = serve(paced(script))
-    lab.run(server, agents=2, context=4096, wall_time="5s", detach=True)
+    lab.run(server, agents=2, context=4096, detach=True)
     lab.ctl("pause", "a2")
-    lab.wait_for_end()
-    assert lab.status()["state"] == "stopped"
-    assert lab.value("SELECT count(*) FROM compactions") > 0
+    wait_until(lambda: lab.value("SELECT count(*) FROM compactions WHERE agent = 'a1'"))
+    lab.ctl("stop")
     sent, paused = len(server.asked_by(1)), lab.agents()["a2"]
 
-    lab.pat("resume", lab.run_folder, "--wall-time", "3s")
+    lab.pat("resume", lab.run_folder, "--detach")
+    wait_until(lambda: len(server.asked_by(1)) > sent + 8)
+    lab.ctl("stop")
     before, after = (asked.messages for asked in server.asked_by(1)[sent - 1 : sent + 1])
     if before[1] == after[1]:
         assert after[: len(before)] == before

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from contextlib import closing, suppress
-from pathlib import Path
 
 import psutil
 
@@ -144,5 +143,5 @@ class Lab:
 def _is_podmans_pause(process):
     """Rootless Podman keeps one idle process for each user, whoever started it."""
     with suppress(psutil.Error):
-        return Path(process.cmdline()[0]).name == "catatonit" or process.name() == "podman pause"
+        return process.name() in ("catatonit", "podman pause")
     return True
