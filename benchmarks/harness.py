@@ -99,7 +99,13 @@ def _crowd(agents=250):
         wait_until(lambda: {agent["state"] for agent in lab.agents().values()} == {"paused"})
         status = Path(f"/proc/{lab.status()['pid']}/status").read_text()
         peak = int(status.partition("VmHWM:")[2].split()[0]) * 1024 / _MB
-        monitors = [process for process in lab.processes() if process.name() == "conmon"]
+        containers = set(lab.containers())
+        monitors = [
+            process
+            for process in psutil.process_iter(["name", "cmdline"])
+            if process.info["name"] == "conmon"
+            and not containers.isdisjoint(word[:12] for word in process.info["cmdline"])
+        ]
         assert len(monitors) == agents
         inside = [child for monitor in monitors for child in monitor.children(recursive=True)]
         each = sum(p.memory_full_info().pss for p in [*monitors, *inside]) / agents / _MB

@@ -130,4 +130,4 @@ def main(repeats):
         hybrid = weights.inspect(write_tiny_hybrid(Path(folder, "hybrid.gguf")))
         asyncio.run(_hybrid(Work(hybrid, context=4096), repeats))
     asyncio.run(_plain(plain, repeats))
-    asyncio.run(_slow_tools(replace(plain, turns=6, reply_tokens=48), repeats))
+    asyncio.run(_slow_tools(replace(plain, turns=4, reply_tokens=48), repeats))

@@ -40,11 +40,11 @@ class Work:
     turns: int = 16
     context: int = 1024
     memory: int = 0
-    reply_tokens: int = 4
+    reply_tokens: int = 2
 
     def talkers(self):
         start = opening(200)
-        return [Talker(f"a{n}", start, reply_tokens=self.reply_tokens) for n in range(AGENTS)]
+        return [Talker(f"a{n}", start, 8, self.reply_tokens) for n in range(AGENTS)]
 
 
 @dataclass(frozen=True)

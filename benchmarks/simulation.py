@@ -25,7 +25,7 @@ from tests.support.pools import Talker, evaluated_per_new, opening
 
 AGENTS, TEAM_SIZE, TURNS = 100, 10, 16
 SHAPE = ModelShape(262_144, kv_bytes_per_token=64 * KIB, state_bytes=150 * MIB)
-OPENING, RESULT, REPLY = 2000, 400, (500, 1500)  # tokens
+OPENING, RESULT, REPLY = 2000, 400, (200, 4000)  # tokens
 PROMPT_SPEED, REPLY_SPEED = 2000, 30  # tokens a second, for one slot
 SWAP_SPEED = {"memory": 4e9, "disk": 2e9}  # bytes a second, to save or to restore
 
@@ -129,12 +129,11 @@ async def _simulate(folder, count, slots, fitting):
     everything = AGENTS * _bytes(OPENING + TURNS * (RESULT + sum(REPLY) // 2))
     memory = Store(folder / "memory", int(fitting * everything))
     parking = Parking(folder, memory, Store(folder / "disk", everything))
-    launch, files, chance = SimpleNamespace(gpus=()), {}, random.Random(0)
+    launch, files, chance = SimpleNamespace(gpus=(), slots=slots), {}, random.Random(0)
     replicas = [Replica(number, launch, folder, folder, print) for number in range(count)]
     pool = LocalPool(replicas, parking, Manners("", None), SimpleNamespace(shape=SHAPE), print)
     for replica in replicas:
         replica.server = _Server(parking, files, chance)
-        pool.scheduler.board.add_replica(replica.number, slots)
     talkers = [Talker(f"a{number}", opening(OPENING), RESULT) for number in range(AGENTS)]
     use = await with_slow_tools(pool, talkers, TURNS, TEAM_SIZE)
     return Result(evaluated_per_new(talkers, pool.contexts.opening_tokens), use.busy, use.lead)

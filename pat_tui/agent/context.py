@@ -2,13 +2,16 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pat_tui.domain.chat import Message, Usage
+from pat_tui.domain.text import cut_middle
 
 _FRAMING = 24  # characters' worth of tokens that a template puts around a message
 _KEPT = 0.4  # of the room beside the opening, so that compactions are far apart
+_NEWEST = 0.7  # for the newest turn alone, whose results the model has yet to see
 _RECALLED = 0.15
+_SHORTEST = 200  # characters to which a message may be cut
 _MOST_RECALLED = 200
 
 
@@ -69,7 +72,7 @@ class Context:
             self._preface.append(Message("user", note.content))
 
     def compact(self, summarise: Callable[[Sequence[str]], str]) -> tuple[int | None, str]:
-        """Drops at least half of what can go. Returns the first turn kept, and the summary."""
+        """Always frees some room. Returns the first turn kept, and the summary."""
         density = max(0.25, self._counted_tokens / max(1, self._counted_length))
         opening = _length(self._opening)
         room = max(0, min(self._tokens / density, self._length) - opening)
@@ -77,6 +80,10 @@ class Context:
         while self._turns and kept > _KEPT * room:
             dropped = self._turns.popleft()
             kept -= _length(dropped.messages)
+            if not self._turns and (fitted := _fitted(dropped.messages, _NEWEST * room)):
+                self._turns.append(replace(dropped, messages=fitted))
+                kept = _length(fitted)
+                break
             self._recalled.extend(dropped.gist)
         while sum(map(len, self._recalled)) > _RECALLED * room:
             self._recalled.popleft()
@@ -85,6 +92,19 @@ class Context:
         self._length = self._counted_length = opening + _length(self._preface) + kept
         self._counted_tokens = int(self._length * density)
         return self._turns[0].number if self._turns else None, summary
+
+
+def _fitted(messages: list[Message], most: float) -> list[Message]:
+    """Without reasoning and with long texts cut, as far as need be. Empty if that cannot do."""
+    if _length(messages) <= most:
+        return messages
+    longest = max(message.length for message in messages)
+    while longest >= _SHORTEST:
+        cut = [replace(m, reasoning="", content=cut_middle(m.content, longest)) for m in messages]
+        if _length(cut) <= most:
+            return cut
+        longest = longest * 3 // 4
+    return []
 
 
 def _length(messages: Sequence[Message]) -> int:

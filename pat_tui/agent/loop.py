@@ -17,6 +17,7 @@ from pat_tui.domain.effects import Outcome
 from pat_tui.domain.errors import AgentLost
 from pat_tui.domain.history import Memory
 from pat_tui.domain.spec import ModelSpec
+from pat_tui.domain.teams import later_seed
 from pat_tui.domain.text import one_line
 
 _COMPACTIONS_PER_TURN = 8
@@ -108,7 +109,7 @@ class Agent:
             await self._compact()
         most = min(self._reply_tokens, left.tokens or self._reply_tokens)
         for _ in range(_COMPACTIONS_PER_TURN):
-            request = ChatRequest(self._context.messages, most, self._seed, self._turns + 1)
+            request = ChatRequest(self._context.messages, most, later_seed(self._seed, self._turns))
             try:
                 return await self._model(self._dialect.offer(request))
             except ContextOverflow:

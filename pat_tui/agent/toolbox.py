@@ -86,7 +86,7 @@ def _receipt(submission: Submission) -> str:
     same = f"Same files as submission {submission.number}. " if submission.unchanged else ""
     verdict = submission.verdict
     if verdict is None:
-        return f"{same}Received. Your last submission is judged when your budget ends."
+        return f"{same}Received. Your files are judged as they stand when your budget ends."
     if verdict.status == "error":  # its text may quote the verifier's source or hidden data
         return "The verifier failed, so there is no score. You may submit again."
     outcome = "Invalid." if verdict.score is None else f"Score: {format_score(verdict.score)}."

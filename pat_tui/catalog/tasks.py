@@ -11,6 +11,7 @@ from pat_tui.domain.errors import BadInput, suggest
 from pat_tui.domain.task import Task, TaskFile
 from pat_tui.host.folders import bundled_folder
 
+_EDITORS_FILES = (".*.sw?", "*~", ".#*", "#*#", ".DS_Store")
 _PARTS = ("task.toml", "instruction.md", "verifier", "workspace", "data")
 
 STARTER_TASK = "prime-sums"
@@ -126,7 +127,8 @@ def _files(folder: Path | None) -> Iterator[tuple[Path, Path]]:
     if folder:
         for path in sorted(folder.rglob("*")):
             name = path.relative_to(folder)
-            if (path.is_symlink() or path.is_file()) and "__pycache__" not in name.parts:
+            stray = "__pycache__" in name.parts or any(map(path.match, _EDITORS_FILES))
+            if (path.is_symlink() or path.is_file()) and not stray:
                 yield name, path
 
 

@@ -20,7 +20,14 @@ _team = click.argument("team", type=_NAME)
 _yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 
-@click.group("ctl")
+class _Actions(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0] in self.commands and self.commands.keys().isdisjoint(args[1:2]):
+            raise click.UsageError(f"name the run first: pat ctl RUN {args[0]} ...", ctx)
+        return super().parse_args(ctx, args)
+
+
+@click.group("ctl", cls=_Actions)
 @run_argument
 def command(run: Path) -> None:
     """Steer RUN. Commands apply between turns, and are harmless to repeat."""

@@ -43,7 +43,7 @@ def command(
             if status.state == "paused"
             else f"See it with `pat watch {name}`.",
         )
-    if status.state == "finished":
+    if status.state == "finished" and not any(not agent.remaining.empty for agent in status.lost):
         report(folder)
         return
     spec = plan_resume(spec, take_machine_options(given, resuming=True), model, wall_time)

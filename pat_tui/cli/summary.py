@@ -9,6 +9,8 @@ from pat_tui.domain.units import format_duration, format_score, format_size, plu
 
 
 def show_plan(spec: RunSpec) -> None:
+    from pat_tui.sandbox.podman import ends_at_logout
+
     serving, model = spec.serving, spec.model
     rows = [
         ("Task", f"{spec.task.settings.name}, by {spec.lineup}"),
@@ -27,6 +29,8 @@ def show_plan(spec: RunSpec) -> None:
     else:
         rows.append(("Server", f"{serving.url}, {plural(serving.slots, 'request')} at once"))
     show_table(rows)
+    if ends_at_logout():
+        show("WARNING: logging out would end this run. `loginctl enable-linger` prevents that.")
 
 
 def show_standing(status: RunStatus, spec: RunSpec, most: int | None = None) -> None:
@@ -74,7 +78,7 @@ def _warnings(status: RunStatus) -> list[str]:
     if status.verifier_errors:
         times = plural(status.verifier_errors, "time")
         warnings.append(f"the verifier failed {times}. `pat verify` on a submission shows why.")
-    lost = [agent.id for team in status.teams for agent in team.agents if agent.state == "lost"]
-    if lost and status.state != "failed":
-        warnings.append(f"lost through no fault of their own: {', '.join(lost)}.")
+    if status.lost and status.state != "failed":
+        names = ", ".join(agent.id for agent in status.lost)
+        warnings.append(f"lost through no fault of their own: {names}. `pat resume` retries them.")
     return warnings

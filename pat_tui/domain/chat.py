@@ -46,7 +46,6 @@ class ChatRequest:
     messages: Sequence[Message]
     max_tokens: int
     seed: int
-    turn: int = 1
     tools: Sequence[ToolSpec] = ()
     schema: JsonSchema | None = None
 

@@ -48,8 +48,11 @@ class LocalServing(Settings):
 
 
 class RemoteServing(Settings):
+    """`listed` is what the server's own list called the model, if it has one."""
+
     kind: Literal["remote"] = "remote"
     url: str
+    listed: str | None = None
     slots: int
     timeout: float
 

@@ -81,6 +81,10 @@ class RunStatus:
         return self.state in ("running", "paused")
 
     @property
+    def lost(self) -> list[AgentStatus]:
+        return [agent for team in self.teams for agent in team.agents if agent.state == "lost"]
+
+    @property
     def leaderboard(self) -> list[TeamStatus]:
         return sorted(self.teams, key=lambda team: team.rank)
 

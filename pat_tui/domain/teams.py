@@ -7,6 +7,7 @@ from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
 
 DEFAULT_TEAM_SIZE = 10
+SEED_STRIDE = 1024  # above the most agents, so that no two ever share a seed
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,11 @@ def plan_teams(agents: int, team_size: int, seed: int) -> list[Member]:
         Member(f"a{index + 1}", f"t{index // team_size + 1}", (start + index) % 2**31)
         for index in range(agents)
     ]
+
+
+def later_seed(seed: int, steps: int) -> int:
+    """Servers reseed at each request, so one seed would repeat its draws turn after turn."""
+    return (seed + steps * SEED_STRIDE) % 2**31
 
 
 def check_split(agents: int, team_size: int) -> None:

@@ -1,8 +1,6 @@
 """Checking each part that a run needs, by using it."""
 
 import asyncio
-import getpass
-import os
 import shutil
 import sqlite3
 import tempfile
@@ -24,7 +22,7 @@ from pat_tui.engine.planning import fit_local
 from pat_tui.host import hardware
 from pat_tui.host.folders import cache_folder, private_folder, runs_folder
 from pat_tui.judge.alone import verify
-from pat_tui.sandbox.podman import open_podman
+from pat_tui.sandbox.podman import ends_at_logout, open_podman
 from pat_tui.sandbox.sandbox import Sandbox, stage
 from pat_tui.serving import weights
 from pat_tui.serving.build import find_program
@@ -59,10 +57,8 @@ def check_up(gpus: Sequence[int] | None, named: Path | None) -> Iterator[Check]:
             yield Check(name, False, error.cause, error.fix)
         except (OSError, sqlite3.Error) as error:
             yield Check(name, False, str(error), "Set PAT_CACHE and PAT_RUNS to local folders.")
-    if os.geteuid() != 0 and Path("/run/systemd/system").exists():
-        lingers = Path("/var/lib/systemd/linger", getpass.getuser()).exists()
-        ending = "runs go on after you log out" if lingers else "logging out would end a run"
-        yield Check("logout", True, ending, "" if lingers else "Run `loginctl enable-linger`.")
+    if ends_at_logout():
+        yield Check("logout", True, "logging out would end a run", "Run `loginctl enable-linger`.")
 
 
 def _storage() -> str:

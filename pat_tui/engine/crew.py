@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from pat_tui.agent.prompting import Prompts
@@ -46,7 +47,11 @@ class Crew:
     async def assemble(self, sandbox: Sandbox, writer: Writer) -> None:
         """Starts every container before any turn, so that no agent has a head start."""
         run, task = self._reader.run, self._commons.spec.task
-        judge = Judge(sandbox, task, run.scratch)
+        # A copy, so that editing the task during the run cannot change its scores.
+        verifier = await asyncio.to_thread(
+            stage, task.verifier, run.scratch / "verifier", follow_links=True
+        )
+        judge = Judge(sandbox, replace(task, verifier=verifier), run.scratch)
         start = await asyncio.to_thread(stage, task.workspace, run.scratch / "start")
         untouched = (await judge.snapshot(start, run.scratch / "untouched")).digest
         for account in self._reader.accounts():
@@ -110,14 +115,14 @@ class Crew:
         return False
 
     def _give(self, budget: Budget, command: Command) -> list[Transfer]:
-        unstopped = self._helm.roster.unstopped(command.to) if command.to else []
-        takers = [agent for agent in unstopped if not self.members[agent].loss]
+        takers = self._helm.roster.unstopped(command.to) if command.to else []
         received = self._received[command.key]
         transfers = split(budget, {agent: received.get(agent, budget.nothing) for agent in takers})
         for transfer in transfers:
             agent = transfer.agent
             received[agent] = transfer.budget + received.get(agent, budget.nothing)
             self.members[agent].journal.budget += transfer.budget
+            self.members[agent].loss = None  # one that was lost tries again
             self.members[agent].nudge()
         return transfers
 

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from pat_tui.agent.prompting import prompts_hash
 from pat_tui.control.server import listen
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.settings import Settings
@@ -100,6 +101,8 @@ class _Engine:
 
     async def _start(self, stack: AsyncExitStack, sockets: Path) -> tuple[Crew, Pool]:
         run, spec = self._reader.run, self._spec
+        if spec.prompts_hash != prompts_hash():
+            self._report("This version of pat words its tools and notes differently.")
         remove_tree(run.scratch)
         run.scratch.mkdir(mode=0o700)
         stack.callback(remove_tree, run.scratch)

@@ -112,9 +112,11 @@ class Member:
             return await self._finish()
         elif roster.is_paused(self.id):
             self._commons.pool.scheduler.pause(self.id)
+            await self.shell.signal_jobs("STOP")
             await journal.became("paused")
             return False
         elif journal.state != "running":
+            await self.shell.signal_jobs("CONT")
             await journal.became("running")
         else:
             self._take_part()
@@ -163,6 +165,7 @@ class Member:
 
     async def _give_up(self, loss: AgentLost) -> bool:
         await self._retire()
+        await self._submissions.judge_last()
         await self.journal.became("lost", loss.cause)
         return False
 

@@ -130,7 +130,8 @@ def _plan_remote(options: RunOptions, agents: int) -> tuple[ModelSpec, RemoteSer
     context = options.context or (offer and offer.context) or DEFAULT_CONTEXT
     slots = machine.slots or min(agents, limits.SLOTS)
     model = _model(name, None, context, None, options)
-    return model, RemoteServing(url=url, slots=slots, timeout=timeout)
+    listed = offer.name if offer else None
+    return model, RemoteServing(url=url, listed=listed, slots=slots, timeout=timeout)
 
 
 def _model(

@@ -28,6 +28,8 @@ def plan_resume(
     packages.require(containers=True)
     serving: LocalServing | RemoteServing
     if isinstance(spec.serving, RemoteServing):
+        if model not in (None, spec.model.name):
+            raise BadInput(f"the run began with {spec.model.name}", f"Leave out --model, {_ANEW}")
         serving = _remote(spec.serving, options)
     else:
         serving = _local(spec, spec.serving, options, model)
@@ -53,10 +55,16 @@ def _remote(stored: RemoteServing, options: MachineOptions) -> RemoteServing:
     refuse_local_options(options)
     serving = RemoteServing(
         url=remote.server_url(options.server or stored.url),
+        listed=stored.listed,
         slots=options.slots or stored.slots,
         timeout=options.server_timeout or stored.timeout,
     )
-    asyncio.run(remote.offers(serving.url, serving.timeout))
+    names = [offer.name for offer in asyncio.run(remote.offers(serving.url, serving.timeout))]
+    if stored.listed and stored.listed not in names:
+        raise BadInput(
+            f"{serving.url} does not serve {stored.listed}, which the run began with",
+            f"Serve it under that name, {_ANEW}",
+        )
     return serving
 
 

@@ -90,7 +90,6 @@ class Submissions:
             verdict = earlier.verdict
         else:
             output = self._run.output(self._journal.agent, self._count)
-            await _discard(output)
             verdict = await self._judge.verdict(snapshot, output)
         submission = Submission(self._count, verdict)
         self._pending = None

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
 
+from pat_tui.domain.errors import PatError
 from pat_tui.domain.shell import CommandResult
 from pat_tui.domain.task import Task
 from pat_tui.domain.units import MIB
@@ -20,6 +21,11 @@ from pat_tui.sandbox.sandbox import Sandbox, stage
 _SUBMISSION, _VERIFIER = "/submission", "/verifier"
 _STDERR = "/tmp/.stderr"
 _SHOWN = 4000
+_PAUSES = (1.0, 5.0)  # before trying again after a failure of the machinery
+
+
+class _Crashed(PatError):
+    """Nothing in a container can end it, so this says nothing about the submission."""
 
 
 class Judge:
@@ -42,22 +48,30 @@ class Judge:
         """If the task runs the submission first, the files as that left them go to `made`."""
         if snapshot.fault:
             return Verdict.invalid(snapshot.fault)
+        for pause in _PAUSES:
+            with suppress(PatError):
+                return await self._attempt(snapshot, made)
+            await asyncio.sleep(pause)
+        try:
+            return await self._attempt(snapshot, made)
+        except _Crashed:
+            return Verdict.error("A container ended each time that the submission was judged.")
+
+    async def _attempt(self, snapshot: Snapshot, made: Path | None) -> Verdict:
         async with self._turn, self._desk() as desk:
             if command := self._task.settings.submission.run:
                 files = await asyncio.to_thread(stage, snapshot.folder, desk / "run")
-                result = await self._run(command, files)
+                async with self._sandbox.shell(files, self._run_resources) as shell:
+                    timeout = self._task.settings.submission.timeout
+                    result = _uncrashed(await shell.run(command, timeout, _SHOWN))
                 if not result.ok:
-                    return Verdict.invalid(f"`{command}` failed.\n{_described(result)}")
-                snapshot = await asyncio.to_thread(
-                    take_snapshot, files, ["."], made or desk / "made"
-                )
+                    return Verdict.invalid(f"`{command}` failed.\n{result}")
+                made = made or desk / "made"
+                await asyncio.to_thread(remove_tree, made)
+                snapshot = await asyncio.to_thread(take_snapshot, files, ["."], made)
                 if snapshot.fault:
                     return Verdict.invalid(f"After `{command}`: {snapshot.fault}")
             return await self._verify(snapshot, desk)
-
-    async def _run(self, command: str, files: Path) -> CommandResult:
-        async with self._sandbox.shell(files, self._run_resources) as shell:
-            return await shell.run(command, self._task.settings.submission.timeout, _SHOWN)
 
     async def _verify(self, snapshot: Snapshot, desk: Path) -> Verdict:
         settings = self._task.settings.verifier
@@ -70,7 +84,7 @@ class Judge:
         ) as shell:
             # A warning printed on the way out must not be taken for the last line.
             command = f"exec 2>{_STDERR}\n{settings.command} {_SUBMISSION}"
-            result = await shell.run(command, settings.timeout, 2 * MIB)
+            result = _uncrashed(await shell.run(command, settings.timeout, 2 * MIB))
             verdict = parse_verdict(result.output)
             refused = result.ending == "exited" and verdict.status == "invalid"
             if refused or (result.ok and verdict.status == "valid"):
@@ -78,7 +92,7 @@ class Judge:
             stderr = await shell.run(f"cat {_STDERR}", settings.timeout, _SHOWN)
         fault = verdict.feedback if result.ok else "The verifier failed."
         output = stderr.output if stderr.ok and stderr.output else result.output[-_SHOWN:]
-        return Verdict.error(f"{fault}\n{_described(replace(result, output=output))}")
+        return Verdict.error(f"{fault}\n{replace(result, output=output)}")
 
     @asynccontextmanager
     async def _desk(self) -> AsyncIterator[Path]:
@@ -90,6 +104,7 @@ class Judge:
             await asyncio.shield(asyncio.to_thread(remove_tree, desk))
 
 
-def _described(result: CommandResult) -> str:
-    """The remark on a crash is for agents, whose container is replaced."""
-    return "[Its container ended.]" if result.ending == "crash" else str(result)
+def _uncrashed(result: CommandResult) -> CommandResult:
+    if result.ending == "crash":
+        raise _Crashed("a container ended")
+    return result

@@ -1,6 +1,7 @@
 """A private Podman service, and the containers that it makes."""
 
 import asyncio
+import getpass
 import hashlib
 import json
 import math
@@ -70,6 +71,13 @@ async def open_podman(sockets: Path, log: Path) -> AsyncIterator["Podman"]:
             podman = Podman(client, socket, owner)
             await podman.prepare()
             yield podman
+
+
+def ends_at_logout() -> bool:
+    """systemd ends a user's containers with their last session, unless they linger."""
+    if os.geteuid() == 0 or not os.path.exists("/run/systemd/system"):
+        return False
+    return not Path("/var/lib/systemd/linger", getpass.getuser()).exists()
 
 
 def hand_over(folder: Path) -> None:

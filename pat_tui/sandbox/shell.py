@@ -4,7 +4,7 @@ import asyncio
 import shlex
 import time
 from pathlib import PurePosixPath
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel
 
@@ -82,6 +82,11 @@ class ContainerShell:
         folder = shlex.quote(str(PurePosixPath(path).parent))
         command = f"mkdir -p -- {folder} && cat > {shlex.quote(path)}"
         return await self.run(command, limits.COMMAND_SECONDS, stdin=content)
+
+    async def signal_jobs(self, name: Literal["STOP", "CONT"]) -> None:
+        """Holds the background jobs, or lets them go on."""
+        if self._channel and not self._channel.ended:
+            await self.run(f"kill -{name} -1", limits.COMMAND_SECONDS)
 
     async def connect(self) -> Channel:
         if self._channel and self._channel.ended:

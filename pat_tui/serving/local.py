@@ -1,7 +1,6 @@
 """The replicas that pat starts, as one pool of slots."""
 
 import asyncio
-import zlib
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
@@ -80,7 +79,6 @@ async def open_local(
         keeper = asyncio.create_task(pool.keep_up())
         stack.push_async_callback(asyncio.wait, [keeper])
         stack.callback(keeper.cancel)
-        await asyncio.sleep(0)
         yield pool
 
 
@@ -97,6 +95,8 @@ class LocalPool:
     ) -> None:
         self.replicas = {replica.number: replica for replica in replicas}
         self.scheduler = Scheduler(Board(parking.capacity), self._park)
+        for replica in replicas:
+            self.scheduler.board.add_replica(replica.number, replica.launch.slots)
         self.contexts = Contexts(parking, self.scheduler, serving.shape, report)
         self.native_tools = manners.native_tools
         self.manners = manners
@@ -145,7 +145,6 @@ class LocalPool:
                         request,
                         self.manners,
                         id_slot=lease.slot.index,
-                        seed=_turn_seed(request),
                         return_progress=True,  # so that a long prompt is not taken for a hang
                         **options,
                     )
@@ -177,11 +176,6 @@ class LocalPool:
             self._failed_last = replica
             replica.condemn(server, self.scheduler, str(fault) if hung else "it has ended")
             raise fault if hung else Unreachable(str(fault)) from None
-
-
-def _turn_seed(request: ChatRequest) -> int:
-    """The server reseeds at each request, so one seed would repeat its draws turn after turn."""
-    return zlib.crc32(f"{request.seed} {request.turn}".encode()) >> 1
 
 
 def _failed(fault: ServerFault, replica: Replica) -> PatError:

@@ -74,9 +74,12 @@ class Replica:
             except OutOfMemory:
                 if self.launch.slots == 1:
                     raise
-                self.launch = replace(self.launch, slots=max(1, self.launch.slots * 2 // 3))
-                slots = plural(self.launch.slots, "slot")
-                self._report(f"Replica {self.number} ran out of memory; trying {slots}.")
+                self._shrink()
+
+    def _shrink(self) -> None:
+        self.launch = replace(self.launch, slots=max(1, self.launch.slots * 2 // 3))
+        slots = plural(self.launch.slots, "slot")
+        self._report(f"Replica {self.number} ran out of memory; trying {slots}.")
 
     async def stop(self) -> None:
         self.server = None
@@ -88,13 +91,13 @@ class Replica:
             self.server = None
             scheduler.board.drop_replica(self.number)
             self._report(f"Replica {self.number} failed ({reason}); restarting it.")
+            if server.is_starved():
+                self._shrink()
             self._broken.set()
 
     async def keep_up(self, scheduler: Scheduler) -> PatError:
         """Returns only when the server cannot be started again, with the reason."""
         while True:
-            scheduler.board.add_replica(self.number, self.launch.slots)
-            scheduler.reconsider()
             await self._broken.wait()
             self._broken.clear()
             await self.stop()
@@ -108,3 +111,5 @@ class Replica:
             else:
                 self._report(f"Replica {self.number} cannot be restarted. See {self.log}.")
                 return failure
+            scheduler.board.add_replica(self.number, self.launch.slots)
+            scheduler.reconsider()

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from pat_tui.domain.chat import ChatRequest, Reply
 from pat_tui.domain.errors import AgentLost
+from pat_tui.domain.teams import later_seed
 from pat_tui.serving.client import ServerFault, Silent, Unreachable
 
 PAUSES = (1.0, 2.0, 4.0, 8.0, 15.0)
-_SEED_STEP = 1_000_003
+_SEED_STEP = 100_003
 
 
 async def with_retries(
@@ -33,8 +34,8 @@ async def with_retries(
                     f"the model's server could not answer: {fault}",
                     "See the server's log. It must stream chat completions with tool calls.",
                 ) from fault
-            if not whole_server:  # a reply that broke the server's parser would be sampled again
-                request = replace(request, seed=(request.seed + _SEED_STEP) % 2**31)
+        # Otherwise a reply that broke the server would be sampled again.
+        request = replace(request, seed=later_seed(request.seed, _SEED_STEP))
         await asyncio.sleep(pause)
 
 

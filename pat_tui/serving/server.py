@@ -5,9 +5,10 @@ import json
 import os
 import re
 import subprocess
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -69,20 +70,23 @@ async def start_server(launch: Launch, socket: Path, log: Path) -> AsyncIterator
         aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as session,
         tethered(launch.command(socket), log=log, environment=launch.environment) as process,
     ):
-        server = Server(session, process, launch)
+        server = Server(session, process, launch, partial(_is_starved, log, start))
         with suppress(TimeoutError):
             async with asyncio.timeout(_LOAD_SECONDS):
                 while process.poll() is None and not await server.healthy():
                     await asyncio.sleep(0.05)
         if not await server.healthy():
-            raise _not_started(log, start, killed=process.poll() == -9)
+            raise _not_started(log, starved=process.poll() == -9 or server.is_starved())
         yield server
 
 
-def _not_started(log: Path, start: int, *, killed: bool) -> PatError:
+def _is_starved(log: Path, start: int) -> bool:
     with log.open(errors="replace") as file:
-        file.seek(start)
-        starved = killed or _NO_MEMORY.search(file.read())
+        file.seek(max(start, log.stat().st_size - 65536))
+        return bool(_NO_MEMORY.search(file.read()))
+
+
+def _not_started(log: Path, *, starved: bool) -> PatError:
     if starved:
         return OutOfMemory(
             f"llama-server ran out of memory:\n{log_tail(log, 3)}",
@@ -96,8 +100,13 @@ def _not_started(log: Path, start: int, *, killed: bool) -> PatError:
 
 class Server:
     def __init__(
-        self, session: aiohttp.ClientSession, process: "subprocess.Popen[bytes]", launch: Launch
+        self,
+        session: aiohttp.ClientSession,
+        process: "subprocess.Popen[bytes]",
+        launch: Launch,
+        is_starved: Callable[[], bool],
     ) -> None:
+        self.is_starved = is_starved
         self.launch = launch
         self.process = process
         self.client = ChatClient(session, f"{_BASE}/v1", launch.timeout)

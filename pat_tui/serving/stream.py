@@ -53,6 +53,8 @@ class _Usage(BaseModel):
 
 class _Timings(BaseModel):
     cache_n: _Count = 0
+    prompt_ms: float | None = None
+    predicted_ms: float | None = None
 
 
 class _Chunk(BaseModel):
@@ -82,6 +84,7 @@ class ReplyStream:
         self._finish = ""
         self._usage: _Usage | None = None
         self._cached = 0
+        self._worked = 0.0
 
     def feed(self, data: bytes) -> bool:
         """Whether the piece completed an event. A keep-alive comment is no sign of progress."""
@@ -107,6 +110,8 @@ class ReplyStream:
         )
         message = Message("assistant", _joined(self._content), _joined(self._reasoning), calls)
         cut_off = self._finish == "length"
+        if 0 < self._worked < seconds:  # the rest was spent in the server's queue
+            seconds = self._worked
         if self._usage and self._usage.completion_tokens:
             prompt = self._usage.prompt_tokens
             usage = Usage(prompt, min(self._cached, prompt), self._usage.completion_tokens)
@@ -132,6 +137,9 @@ class ReplyStream:
             self._cached = (details and details.cached_tokens) or self._cached
         if chunk.timings:
             self._cached = chunk.timings.cache_n
+            self._worked = (
+                (chunk.timings.prompt_ms or 0) + (chunk.timings.predicted_ms or 0)
+            ) / 1000
         for choice in (chunk.choices or [])[:1]:
             self._finish = choice.finish_reason or self._finish
             if delta := choice.delta:

@@ -57,6 +57,19 @@ def test_a_full_context_is_compacted_keeping_the_task_the_best_score_and_recent_
     assert last[-1]["content"].endswith("step-28.")
 
 
+def test_results_that_the_model_has_yet_to_see_survive_compaction(lab, serve):
+    def script(asked):
+        calls = shell(f"seq 4000; echo step-{asked.turn}.").calls * (1 + asked.turn % 2 * 7)
+        return Say(calls=calls, text="Let me think. " * 1500)
+
+    server = serve(script)
+    lab.run(server, agents=1, turns=6, context=32_768)
+    assert lab.value("SELECT count(*) FROM compactions") >= 2
+    assert lab.value("SELECT max(prompt_tokens) FROM turns") < 32_768 * 3 / 4
+    for asked in server.requests[1:]:
+        assert asked.last.endswith(f"step-{asked.turn - 1}.")
+
+
 def test_a_prompt_that_the_server_finds_too_long_is_compacted_and_sent_again(lab, serve):
     def script(asked):
         if len(json.dumps(asked.messages)) > 8000:

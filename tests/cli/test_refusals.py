@@ -96,3 +96,7 @@ def test_an_agent_that_the_server_refuses_is_lost_and_its_team_goes_on(lab, serv
 @pytest.mark.parametrize("command", [["status"], ["status", "nowhere"], ["resume", "nowhere"]])
 def test_a_missing_run_is_refused(lab, command):
     assert "pat run" in refusal(lab.pat(*command, status=2))
+
+
+def test_ctl_without_a_run_says_so(lab):
+    assert "pat ctl RUN pause" in refusal(lab.pat("ctl", "pause", "t1", status=2))

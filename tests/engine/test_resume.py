@@ -6,6 +6,7 @@ import time
 from collections import Counter
 
 import pytest
+from aiohttp import web
 
 from pat_tui.control.sending import deliver
 from pat_tui.domain.steering import Command
@@ -165,3 +166,22 @@ def test_thirty_kills_lose_and_double_nothing(lab, serve):
     assert agents["a4"]["turns"] == 300 < agents["a3"]["turns"]
     wait_until(lambda: not lab.processes())
     assert lab.containers() == []
+
+
+def test_an_agent_that_was_lost_has_its_submission_judged_and_tries_again(lab, serve):
+    write_task(lab.task, verifier_keys='when = "deadline"')
+    server = serve(
+        lambda a: steps(submit(9), web.Response(status=400))(a) if a.number == 2 else Say()
+    )
+    assert "`pat resume` retries them" in lab.run(server, agents=2, turns=3).stdout
+    assert (lab.agents()["a2"]["state"], lab.agents()["a2"]["score"]) == ("lost", 9)
+    lab.pat("resume", lab.run_folder)
+    assert (lab.agents()["a2"]["state"], lab.agents()["a2"]["turns"]) == ("finished", 3)
+
+
+def test_a_server_that_now_has_another_model_is_refused(lab, serve):
+    server = serve(paced(steps()))
+    lab.run(server, agents=1, wall_time="0.1s")
+    (lab.task / "verifier" / ".verify.py.swp").touch()
+    server.models = [{"id": "other"}]
+    assert "does not serve scripted" in lab.pat("resume", lab.run_folder, status=2).stderr

@@ -6,6 +6,7 @@ import random
 import time
 
 import pytest
+from aiohttp import web
 
 from pat_tui.control.sending import deliver
 from pat_tui.domain.errors import PatError
@@ -174,3 +175,28 @@ def test_any_steering_conserves_the_budget_and_moves_no_post_or_score(lab, serve
             "memberships WHERE agent = x.agent AND after_turn < x.turn ORDER BY id DESC)"
             + (" AND NOT automatic" if table == "submissions" else "")
         )
+
+
+def test_a_paused_agents_background_jobs_stand_still(lab, serve):
+    job = shell("while :; do echo >> ticks; sleep 0.02; done &")
+    lab.run(serve(paced(steps(job))), agents=1, detach=True)
+    ticks = lab.run_folder / "workspaces" / "a1" / "ticks"
+    wait_until(ticks.exists)
+    lab.ctl("pause")
+    wait_until(lambda: states(lab)["a1"] == "paused")
+    count = ticks.stat().st_size
+    time.sleep(0.5)
+    assert ticks.stat().st_size == count
+    lab.ctl("resume")
+    wait_until(lambda: ticks.stat().st_size > count)
+
+
+def test_budget_that_is_given_to_a_lost_agent_revives_it(lab, serve):
+    def script(asked):
+        return web.Response(status=400) if (asked.number, asked.turn) == (2, 0) else Say()
+
+    lab.run(serve(paced(script)), agents=2, team_size=1, turns=10_000, detach=True)
+    wait_until(lambda: states(lab)["a2"] == "lost")
+    lab.ctl("reallocate", "t1", "--to", "t2")
+    wait_until(lambda: lab.agents()["a2"]["turns"])
+    assert lab.agents()["a1"]["forfeited"]["turns"] == 0

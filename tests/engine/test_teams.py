@@ -139,3 +139,18 @@ def test_an_agents_words_are_inert_in_headless_output(lab, serve):
     printed = lab.run(server, agents=2, turns=1).stdout
     assert r"\x1b[2J\x1b]0;owned\x07 [bold]宽[/] \x9b \u202e" in printed
     assert not set(printed) & set("\x1b\x07\x9b\u202e")
+
+
+def test_editing_the_verifier_during_a_run_changes_no_score(lab, serve):
+    def script(_):
+        (lab.task / "verifier" / "verify.py").write_text("print('{\"score\": 999}')")
+        return submit(1)
+
+    lab.run(serve(script), agents=1, turns=1)
+    assert lab.status()["best"]["score"] == 1
+
+
+def test_no_two_turns_of_a_run_share_a_seed(lab, serve):
+    server = serve(steps())
+    lab.run(server, agents=3, turns=4)
+    assert len({asked.body["seed"] for asked in server.requests}) == 12

@@ -5,7 +5,7 @@ import pytest
 from pat_tui.catalog.tasks import load_task
 from pat_tui.judge.judge import Judge
 from pat_tui.sandbox.sandbox import Sandbox
-from tests.support.lab import write_task
+from tests.support.lab import kill_containers, write_task
 
 
 @pytest.fixture
@@ -67,3 +67,12 @@ async def test_an_exclusive_verifier_runs_alone_and_in_a_fresh_container_each_ti
     )
     first, second = await judged(times=2, verifier=verifier, verifier_keys="exclusive = true")
     assert first.metrics["end"] < second.score
+
+
+async def test_a_container_that_is_killed_is_no_fault_of_the_submission(judged, podman, tmp_path):
+    code = "touch begun; sleep 3; echo 7 > n; mv n answer"
+    judging = asyncio.create_task(judged(code, submission='run = "bash answer"'))
+    while not list(tmp_path.glob("scratch/*/run/begun")):
+        await asyncio.sleep(0.02)
+    kill_containers(podman)
+    assert (await judging).score == 7

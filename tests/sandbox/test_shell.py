@@ -1,14 +1,12 @@
 import asyncio
-import subprocess
 
 import pytest
 
 from pat_tui.catalog.tasks import load_task
 from pat_tui.domain.shell import Resources
 from pat_tui.domain.units import MIB
-from pat_tui.sandbox.podman import LABEL
 from pat_tui.sandbox.sandbox import Sandbox, stage
-from tests.support.lab import write_task
+from tests.support.lab import kill_containers, write_task
 
 SMALL = Resources(memory=128 * MIB, disk=8 * MIB, processes=32, cpus=2)
 
@@ -73,8 +71,7 @@ async def test_a_full_workspace_takes_no_more_until_files_are_deleted(shell):
 async def test_a_container_that_dies_is_replaced_with_the_same_workspace(shell, podman):
     await shell.run("echo kept > file", 30)
     running = asyncio.create_task(shell.run("sleep 60", 90))
-    kill = f"podman ps -q --filter label={LABEL}={podman._owner} | xargs podman kill"
-    await asyncio.to_thread(subprocess.run, kill, shell=True, check=True, capture_output=True)
+    await asyncio.to_thread(kill_containers, podman)
     assert (await running).ending == "crash"
     assert await said(shell, "cat file") == "kept"
 

@@ -115,9 +115,14 @@ async def test_a_replica_that_dies_or_hangs_is_restarted_and_no_turn_is_lost(hyb
 async def test_a_server_that_runs_out_of_memory_gets_fewer_slots(hybrid_model, wrapped):
     program = wrapped('case "$*" in *"-np "[3-9]*) echo "cudaMalloc: out of memory"; exit 1; esac')
     async with local_pool(hybrid_model, slots=6, llama_server=program) as pool:
-        await converse(pool, talkers(1), turns=1, team_size=1)
         assert [sample.slots for sample in pool.sample().replicas] == [2]
         assert pool.incidents[-1] == "Replica 1 ran out of memory; trying 2 slots."
+
+        with pool.replicas[1].log.open("a") as log:
+            log.write("CUDA error: out of memory\n")
+        pool.replicas[1].server.process.kill()
+        await converse(pool, talkers(1), turns=1, team_size=1)
+        assert [sample.slots for sample in pool.sample().replicas] == [1]
 
 
 async def test_a_server_that_cannot_be_restarted_fails_the_turn_with_its_log(

@@ -89,6 +89,7 @@ async def test_retries_are_bounded_and_blame_the_server_or_the_request(
     with pytest.raises(PatError) as failure:
         await ask(server)
     assert (len(server.requests), type(failure.value)) == (attempts, kind)
+    assert len({asked.body["seed"] for asked in server.requests}) == attempts
 
 
 @pytest.mark.parametrize("ending", ["", "/", "/v1/", "/v1/chat/completions"])
@@ -101,3 +102,9 @@ def test_a_bad_address_is_refused_without_echoing_a_password(text):
     with pytest.raises(BadInput) as failure:
         server_url(text)
     assert "secret" not in str(failure.value)
+
+
+def test_time_in_the_servers_own_queue_is_not_working_time():
+    stream = ReplyStream()
+    stream.feed(events(delta("stop"), {"timings": {"prompt_ms": 500, "predicted_ms": 1500}}))
+    assert stream.reply(REQUEST, 9).seconds == 2

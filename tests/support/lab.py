@@ -45,6 +45,11 @@ def wait_until(condition, seconds=90):
     return value
 
 
+def kill_containers(podman):
+    command = f"podman ps -q --filter label=pat.engine={podman._owner} | xargs podman kill"
+    subprocess.run(command, shell=True, check=True, capture_output=True)
+
+
 class Lab:
     """One task and one run. Every process that it leads to carries a mark in its environment."""
 
@@ -118,7 +123,7 @@ class Lab:
         wait_until(lambda: not self.processes())
 
     def processes(self):
-        """Engines, servers, Podman's service, and the monitor of each container."""
+        """Engines, servers, Podman's service, and their watchers."""
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from pat_tui.domain import limits
-from pat_tui.domain.teams import plan_teams
+from pat_tui.domain.teams import SEED_STRIDE, plan_teams
 
 _NUMBER_OF_SEED = {
-    member.seed: number for number, member in enumerate(plan_teams(limits.AGENTS, 1, 0), start=1)
+    member.seed % SEED_STRIDE: number
+    for number, member in enumerate(plan_teams(limits.AGENTS, 1, 0), start=1)
 }
 
 
@@ -93,7 +94,7 @@ class ScriptedServer:
 
     async def chat(self, request):
         body = await request.json()
-        number = _NUMBER_OF_SEED.get(body.get("seed"), 0)
+        number = _NUMBER_OF_SEED.get(body["seed"] % SEED_STRIDE, 0)
         asked = Asked(number, self._turns[number], body, dict(request.headers))
         self._turns[number] += 1
         if self._keep:

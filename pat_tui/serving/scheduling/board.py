@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 LEAD = 2  # turns that an agent may be ahead of a working teammate
-PATIENCE = 60.0  # seconds that one reply or one tool call may hold up a team
+PATIENCE = 60.0  # seconds that a tool call may hold up a team, unless replies take longer
 STINT = 16  # turns that a team takes before the teams behind it go first
 
 Phase = Literal["waiting", "model", "tool", "paused"]
@@ -26,7 +26,8 @@ class Player:
     """An agent, as the scheduler sees it.
 
     `position` is its turns so far, plus those that it missed while paused or in a long call.
-    `size` is the most bytes that its context has taken.
+    `size` is the most bytes that its context has taken. In a tool call, its team waits for it
+    `until` that time.
     """
 
     id: str
@@ -34,13 +35,13 @@ class Player:
     position: int
     since: float
     phase: Phase = "tool"
+    until: float = math.inf
     size: int = 0
     tool_seconds: float = 0.0
     slot: Slot | None = None
 
     def working(self, now: float) -> bool:
-        """Waiting for a slot always counts: that delay is the scheduler's own doing."""
-        return self.phase == "waiting" or (self.phase != "paused" and now < self.since + PATIENCE)
+        return self.phase != "paused" and now < self.until
 
 
 @dataclass
@@ -49,6 +50,7 @@ class Board:
 
     capacity: float = math.inf
     stall: float = 0.0
+    patience: float = PATIENCE
     slots: list[Slot] = field(default_factory=list)
     players: dict[str, Player] = field(default_factory=dict)
     teams: dict[str, list[Player]] = field(default_factory=dict)
@@ -104,6 +106,7 @@ class Board:
         player, slot.state = self.players[agent], "free"
         if size is not None:
             player.position += 1
+            self.patience = max(self.patience, now - player.since)
             player.size = max(player.size, size)
         self._enter(player, "tool", now)
 
@@ -122,6 +125,7 @@ class Board:
         front = max(mate.position + (mate.phase == "model") for mate in self.teams[player.team])
         player.position = max(player.position, front - LEAD)
         player.phase, player.since = phase, now
+        player.until = now + self.patience if phase == "tool" else math.inf
 
 
 def _part(slot: Slot) -> None:

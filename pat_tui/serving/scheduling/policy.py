@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pat_tui.serving.scheduling.board import LEAD, PATIENCE, STINT, Board, Player, Slot
+from pat_tui.serving.scheduling.board import LEAD, STINT, Board, Player, Slot
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def next_change(board: Board, now: float) -> float | None:
         player.phase != "waiting" for player in players
     ):
         return None
-    times = [p.since + PATIENCE for p in players if p.phase in ("model", "tool")]
+    times = [p.until for p in players if p.phase == "tool"]
     hold = _hold(board)
     times += [p.since + hold for p in players if p.phase == "tool" and p.slot]
     return min((time for time in times if time > now), default=None)
