@@ -1,5 +1,6 @@
 """pat watch"""
 
+import gc
 from pathlib import Path
 
 import click
@@ -10,6 +11,7 @@ from pat_tui.domain.errors import BadInput
 from pat_tui.domain.units import format_duration, format_score
 from pat_tui.store.folder import RunFolder, all_runs, find_run
 from pat_tui.store.summaries import summarize
+from pat_tui.ui.tuning import tune
 
 
 @click.command("watch")
@@ -30,9 +32,11 @@ def command(run: Path | None) -> None:
 
 def open_console(run: RunFolder | None) -> RunFolder | None:
     """Returns the run that was open at the end."""
+    tune()
     from pat_tui.ui.app import Console
 
     console = Console(run)
+    gc.freeze()  # what has been imported need never be searched for garbage
     console.run()
     return console.run_open
 

@@ -25,7 +25,7 @@ class Console(App[None]):
     CSS = """
     Dialog Input, Dialog TextArea { border: round $faint; background: $background; padding: 0 1; }
     Dialog Input:focus, Dialog TextArea:focus { border: round $primary; }
-    Toast { width: auto; min-width: 30; max-width: 70%; padding: 0 1; }
+    Toast { width: 60; max-width: 70%; padding: 0 1; }
     CommandPalette > Vertical { width: 72; max-width: 100%; margin-top: 2; }
     CommandPalette SearchIcon { display: none; }
     CommandPalette #--input { border: round $primary; background: $background; }
@@ -34,7 +34,7 @@ class Console(App[None]):
     """
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+p", "command_palette", "Palette", show=False, priority=True),
+        Binding("ctrl+p", "command_palette", "Palette", priority=True),
         Binding("colon", "command_palette", show=False),
         Binding("o", "list_runs", show=False),
         Binding("t", "switch_theme", show=False),

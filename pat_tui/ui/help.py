@@ -48,7 +48,7 @@ class Help(ModalScreen[None]):
     DEFAULT_CSS = """
     Help {
         align: center middle;
-        background: $background 60%;
+        background: $background;
 
         & > Document { width: 78; max-width: 100%; height: 34; max-height: 100%; }
     }

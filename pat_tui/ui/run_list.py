@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.message import Message
 from textual.screen import Screen
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from pat_tui.domain.text import one_line, well_formed
 from pat_tui.domain.units import format_duration
@@ -16,6 +16,7 @@ from pat_tui.store.folder import RunFolder, all_runs
 from pat_tui.store.summaries import RunSummary, summarize
 from pat_tui.ui.header import BADGE
 from pat_tui.ui.widgets import cells
+from pat_tui.ui.widgets.key_bar import KeyBar
 from pat_tui.ui.widgets.table import Column, Table
 
 _REFRESH_SECONDS = 2.0
@@ -40,7 +41,7 @@ _COLUMNS: list[Column[RunSummary]] = [
 
 
 class RunList(Screen[None]):
-    DEFAULT_CSS = "RunList > Static { padding: 0 1; background: $surface; }"
+    DEFAULT_CSS = "RunList > #title { padding: 0 1; background: $surface; }"
 
     @dataclass
     class Chosen(Message):
@@ -52,9 +53,9 @@ class RunList(Screen[None]):
         self._table.label("Runs", "enter to open")
 
     def compose(self) -> ComposeResult:
-        yield Static(BADGE + Content.styled(" Choose a run", "bold"))
+        yield Static(BADGE + Content.styled(" Choose a run", "bold"), id="title")
         yield self._table
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self._follow()

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import ClassVar, cast
 
 from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
-from textual.widgets import Footer, Tabs
+from textual.widgets import Tabs
 
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.steering import Action
@@ -22,11 +23,15 @@ from pat_tui.ui.overview.view import Overview
 from pat_tui.ui.palette import Choice, Palette
 from pat_tui.ui.steering import Steering
 from pat_tui.ui.submissions.view import Submissions
+from pat_tui.ui.tuning import collect_if_due
 from pat_tui.ui.view import AGENT_ACTIONS, TEAM_ACTIONS, View
 from pat_tui.ui.widgets.dialogs import Question
+from pat_tui.ui.widgets.key_bar import KeyBar
 from pat_tui.ui.widgets.table import Table
 
 REFRESH_SECONDS = 1.0
+_HELD_SECONDS = 0.1
+_LULL_SECONDS = 0.15
 
 _VIEW_KEYS = {"overview": "1", "forums": "2", "agents": "3", "submissions": "4", "log": "5"}
 _ACTION_KEYS: dict[Action, str] = {
@@ -45,7 +50,7 @@ class RunScreen(Screen[None]):
     """Closes the follower's reader when it goes."""
 
     AUTO_FOCUS = ""
-    ALLOW_IN_MAXIMIZED_VIEW = "Footer"
+    ALLOW_IN_MAXIMIZED_VIEW = "KeyBar"
     COMMANDS = {Palette}  # noqa: RUF012
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (40, "-tall")]  # noqa: RUF012
@@ -53,6 +58,10 @@ class RunScreen(Screen[None]):
     DEFAULT_CSS = """
     RunScreen {
         overflow: hidden;
+
+        /* Panes cover their containers, which would otherwise be painted too, and thrown away. */
+        & > View { visibility: hidden; }
+        & Pane, & Input, & #throughput { visibility: visible; }
 
         & Pane.-maximized {
             width: 1fr !important;
@@ -84,21 +93,29 @@ class RunScreen(Screen[None]):
         self._notices = Notices()
         self._subject = self._snapshot.status.leaderboard[0].id
         self._wanted = asyncio.Event()
+        self._current = asyncio.Event()
         self._stale = True
 
     def compose(self) -> ComposeResult:
-        yield from (self._header, self._notices, self._view, Footer(compact=True))
+        yield from (self._header, self._notices, self._view, KeyBar())
 
     async def on_mount(self) -> None:
         self._steering = Steering(self.app, self._follower)
         self._view.enter(self._subject, None)
         self._show_standing()
         await self._view.show(self._snapshot)
-        self.set_interval(REFRESH_SECONDS, self._tick)
+        self._ticker = self.set_interval(REFRESH_SECONDS, self._tick)
+        self._lull = self.set_timer(_LULL_SECONDS, self._do_chores)
         self.call_after_refresh(self._follow)
 
     def on_unmount(self) -> None:
         self._follower.reader.close()
+
+    def on_key(self) -> None:
+        """Refreshing and collecting garbage wait for a lull, so as not to delay an answer."""
+        self._ticker.pause()
+        self._lull.stop()
+        self._lull = self.set_timer(_LULL_SECONDS, self._do_chores)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "open":
@@ -132,13 +149,17 @@ class RunScreen(Screen[None]):
         if subject or shown not in (None, team_of.get(self._subject)):
             self._subject = str(subject or shown)
         view = self._views[name]
-        if not view.is_mounted:  # each on first use, so that the first screen comes sooner
-            await self.mount(view, after=self._view)
-        self.minimize()
-        self._view.display, view.display, self._view = False, True, view
-        self._header.tabs.active = name
-        view.enter(*self._team_and_agent(self._subject))
-        self._wanted.set()
+        # One frame, with the view filled in, unless reading for it takes too long.
+        with self.app.batch_update(), suppress(TimeoutError):
+            if not view.is_mounted:  # each on first use, so that the first screen comes sooner
+                await self.mount(view, after=self._view)
+            self.minimize()
+            self._view.display, view.display, self._view = False, True, view
+            self._header.tabs.active = name
+            view.enter(*self._team_and_agent(self._subject))
+            self._want()
+            await asyncio.wait_for(self._current.wait(), _HELD_SECONDS)
+        self.check_idle()  # the end of a batch wakes the app, but not its screen
 
     def action_steer(self, action: Action) -> None:
         if subject := self._view.subject:
@@ -181,6 +202,7 @@ class RunScreen(Screen[None]):
     @on(Table.Moved)
     @on(View.Changed)
     def _want(self) -> None:
+        self._current.clear()
         self._wanted.set()
 
     @property
@@ -200,9 +222,13 @@ class RunScreen(Screen[None]):
         best = min(self._snapshot.teams[subject].agents, key=lambda a: rank(a.score), default=None)
         return subject, best.id if best else None
 
+    def _do_chores(self) -> None:
+        collect_if_due()
+        self._ticker.resume()
+
     def _tick(self) -> None:
         self._stale = True
-        self._wanted.set()
+        self._want()
 
     @work
     async def _follow(self) -> None:
@@ -219,6 +245,8 @@ class RunScreen(Screen[None]):
                 await self._view.show(self._snapshot)
             except PatError as error:
                 self._notices.show_unreadable(error)
+            if not self._wanted.is_set():
+                self._current.set()
             await self._wanted.wait()
 
     def _show_standing(self) -> None:

@@ -14,7 +14,7 @@ DARK = Theme(
     background="#12141d",
     surface="#1a1d2a",
     panel="#242839",
-    variables={"quiet": "#8890b0", "faint": "#3a405a", "footer-background": "#1a1d2a"},
+    variables={"quiet": "#8890b0", "faint": "#3a405a"},
 )
 
 LIGHT = Theme(
@@ -30,5 +30,5 @@ LIGHT = Theme(
     surface="#eceef5",
     panel="#dfe2ee",
     dark=False,
-    variables={"quiet": "#626a85", "faint": "#bcc1d4", "footer-background": "#eceef5"},
+    variables={"quiet": "#626a85", "faint": "#bcc1d4"},
 )

@@ -134,6 +134,18 @@ async def test_zoom_and_theme_keys_work(run):
         assert not console.app.current_theme.dark
 
 
+async def test_the_palette_opens_any_agent_and_offers_the_apps_own_actions(run):
+    async with watching(run.folder) as console:
+        await console.choose("Open Agents at a5")
+        await console.sees("Transcript of a5")
+        await console.press("1")
+        await console.is_on("t3", Leaderboard)
+        await console.press("4")
+        await console.sees("Submissions of a5")
+        await console.choose("Quit")
+        await console.sees("Quit the console?")
+
+
 async def test_focus_and_cursor_show_without_colour(run, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     async with watching(run.folder, SMALL) as console:

@@ -15,7 +15,7 @@ async def test_runs_are_listed_and_opened_and_a_damaged_one_says_so(lab, monkeyp
 
     async with watching(None) as console:
         await console.click("damaged", Table, times=2)
-        await console.sees("Check its permissions")
+        await console.sees("permissions,")
         await console.click("crashed", Table, times=2)
         await console.sees("Run interrupted", Notices)
         assert console.app.run_open == run.folder

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from textual import events
+from textual.command import CommandList
 from textual.pilot import Pilot
 from textual.widget import Widget
 
@@ -51,7 +52,7 @@ class Watcher:
         """From the command palette."""
         await self.press("ctrl+p")
         await self.paste(entry.lower())
-        await self.until(lambda: entry in self.text() and "Switch the theme" not in self.text())
+        await self.until(lambda: self.text(CommandList).strip("│╰─╯ ").startswith(entry))
         await self.press("enter")
 
     async def sees(self, text: str, pane: Pane = None) -> None:

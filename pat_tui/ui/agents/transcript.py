@@ -76,7 +76,7 @@ class Transcript(Table[_Line]):
             self._agent, self.held, self._newest = agent, _END, 0
             self._turns, self._lines, self._unfolded = {}, {}, set()
         place = self._place
-        centre, reach = min(place.turn, count), max(self.page, 20)
+        centre, reach = min(place.turn, count), self.screen.size.height
         span = range(max(0, centre - reach), min(count, centre + reach) + 1)
         wanted = [number for number in span if number not in self._turns or number >= self._newest]
         read = await asyncio.to_thread(self._read, agent, wanted) if wanted else {}

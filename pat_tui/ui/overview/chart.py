@@ -41,7 +41,7 @@ class Chart(Page, can_focus=False):
     def draw(self, width: int) -> Sequence[Content]:
         if not self._curves:
             return [cells.quiet("No valid score yet.")]
-        size = (max(2, width - _AXIS_WIDTH - 1 - _NAME_WIDTH), max(2, self.size.height - 1))
+        size = (max(2, width - _AXIS_WIDTH - 1 - _NAME_WIDTH), max(2, self.room.height - 1))
         return _Plot(self._curves, self._scale, *size).lines(self._selected)
 
 

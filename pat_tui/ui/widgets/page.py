@@ -24,12 +24,12 @@ class Page(Pane):
         raise NotImplementedError
 
     def redraw(self) -> None:
-        if not self.size.width:
+        if not self.room.width:
             return
-        before, self._lines = self._lines, self.draw(self.size.width - 1)  # less the scroll bar
+        before, self._lines = self._lines, self.draw(self.room.width - 1)  # less the scroll bar
         self.virtual_size = Size(0, len(self._lines))
         top = self.scroll_offset.y
-        in_view = slice(top, top + self.size.height)
+        in_view = slice(top, top + self.room.height)
         pairs = zip_longest(before[in_view], self._lines[in_view], fillvalue=_BLANK)
         for index, (old, new) in enumerate(pairs, top):
             if not old.is_same(new):

@@ -5,6 +5,7 @@ from typing import ClassVar
 from rich.segment import Segment
 from textual.binding import Binding, BindingType
 from textual.content import Content
+from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.style import Style
@@ -48,6 +49,11 @@ class Pane(ScrollView, can_focus=True):
 
     _labels = ("", "")
 
+    @property
+    def room(self) -> Size:
+        """Inside the frame. Unlike `size`, it is kept while the pane is hidden."""
+        return self.container_size
+
     def label(self, title: str, subtitle: str = "") -> None:
         """As text, never as markup. Setting a label repaints the pane, so only a new one is set."""
         if (title, subtitle) != self._labels:
@@ -55,7 +61,7 @@ class Pane(ScrollView, can_focus=True):
             self.border_title, self.border_subtitle = Content(title), Content(subtitle) or None
 
     def paint(self, line: Content, style: Style | None = None) -> Strip:
-        base = style or self.visual_style
+        base, width = style or self.visual_style, self.room.width
         pieces = line.render(base, end="", parse_style=self.app.stylesheet.parse_style)
-        strip = Strip(Segment(text, style.rich_style) for text, style in pieces)
-        return strip.adjust_cell_length(self.size.width, base.rich_style)
+        segments = [Segment(text, style.rich_style) for text, style in pieces]
+        return Strip(Segment.adjust_line_length(segments, width, base.rich_style), width)

@@ -9,7 +9,9 @@ from pat_tui.domain.text import plain, well_formed
 from pat_tui.ui.widgets.page import Paragraph
 
 _LONGEST_COLOURED = 8_000  # characters; lexing more would be a wait that one can feel
-_FENCE = re.compile(r"^ {0,3}```+ *([\w+#-]*) *\n(.*?)(?:^ {0,3}```+ *$\n?|\Z)", re.M | re.S)
+_FENCE = re.compile(
+    r"^ {0,3}```+ *+([\w+#-]*)[ \r]*\n(.*?)(?:^ {0,3}```+[ \r]*$\n?|\Z)", re.M | re.S
+)
 _CODE_GUTTER = Content.styled("▏ ", "$quiet")
 
 

@@ -81,7 +81,7 @@ class Table(Pane, Generic[Row]):
     @property
     def page(self) -> int:
         """How many rows are in view."""
-        return max(1, self.size.height - 1)
+        return max(1, self.room.height - 1)
 
     def select(self, key: Hashable) -> None:
         self.held = key
@@ -174,7 +174,7 @@ class Table(Pane, Generic[Row]):
 
     @property
     def _gap(self) -> int:
-        return 2 if self.size.width >= _ROOMY else 1
+        return 2 if self.room.width >= _ROOMY else 1
 
     def _find(self, rows: Sequence[Row]) -> int | None:
         if self.cursor < len(rows) and self._key(rows[self.cursor]) == self.held:
@@ -188,12 +188,12 @@ class Table(Pane, Generic[Row]):
         self._reveal_cursor()
 
     def _reveal_cursor(self) -> None:
-        if self.size.height:
+        if self.room.height:
             top = clamp(self.scroll_offset.y, self.cursor - self.page + 1, self.cursor)
             self.scroll_to(y=top, animate=False, force=True)
 
     def _layout(self) -> list[tuple[Column[Row], int]]:
-        width = self.size.width
+        width = self.room.width
         columns = [column for column in self.columns if column.needs <= width]
         taken = sum(column.width for column in columns) + self._gap * (len(columns) - 1)
         spare = max(0, width - taken - 2)  # less the cursor's mark and the scroll bar
