@@ -134,10 +134,14 @@ def _ready(teams: dict[str, _Team]) -> Iterator[Player]:
                 yield player
 
 
-def _precedence(player: Player, teams: dict[str, _Team]) -> tuple[int, bool, int, int, float]:
-    """Within a stint, whoever needs no swap goes first. The lead limit stops that being unfair."""
+def _precedence(player: Player, teams: dict[str, _Team]) -> tuple[float, ...]:
+    """Within a stint, whoever needs no swap goes first. The lead limit stops that being unfair.
+
+    Then come teams that are well behind: left to the end, they would be too few to fill the slots.
+    """
     team = teams[player.team]
-    return team.stint, player.slot is None, team.rank, player.position, player.since
+    behind = team.floor // (STINT // 4)
+    return team.stint, player.slot is None, behind, team.rank, player.position, player.since
 
 
 def _hold(board: Board) -> float:
