@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Protocol, cast
 
 from pat_tui.agent.calls import json_object
@@ -73,13 +74,15 @@ class SchemaActions:
 
 def _overused(messages: Sequence[Message]) -> list[object]:
     """Models this small copy their own replies for ever, unless a repeated tool is rested."""
-    replies = [message for message in messages[-4 * _RECENT :] if message.role == "assistant"]
-    actions = [json_object(reply.content) or {} for reply in replies[-_RECENT:]]
-    repeats = [
-        action for n, action in enumerate(actions) if len(action) > 1 and action in actions[:n]
+    steps = [
+        (json_object(reply.content) or {}, result.content)
+        for reply, result in pairwise(messages[-2 * _RECENT :])
+        if reply.role == "assistant"
     ]
-    resting = [action for action in actions[-_REST:] if action in repeats]
-    resting += [action for action in actions[-1:] if len(action) == 1]  # it had nothing to vary
+    resting = [
+        step[0] for n, step in enumerate(steps) if n >= len(steps) - _REST and step in steps[:n]
+    ]
+    resting += [action for action, _ in steps[-1:] if len(action) == 1]  # it had nothing to vary
     return [action.get("tool") for action in resting]
 
 

@@ -93,7 +93,8 @@ def test_a_model_without_tools_is_not_offered_the_action_that_it_keeps_repeating
     dialect = SchemaActions([tool_spec(tool, "") for tool in TEAM_TOOLS])
 
     def withheld(*replies):
-        messages = [Message("assistant", json.dumps(reply)) for reply in replies]
+        said = [Message("assistant", json.dumps(reply)) for reply in replies]
+        messages = [message for reply in said for message in (reply, Message("user", "Same."))]
         schema = dialect.offer(ChatRequest(messages, 1, 0)).schema
         offered = {action["properties"]["tool"]["const"] for action in schema["anyOf"]}
         return {tool.name for tool in TEAM_TOOLS} - offered
@@ -104,5 +105,6 @@ def test_a_model_without_tools_is_not_offered_the_action_that_it_keeps_repeating
     hand_in = {"tool": "submit"}
     assert withheld(first, hand_in) == {"submit"}
     assert withheld(first, hand_in, first, hand_in) == {"shell", "submit"}
+    assert withheld(hand_in, first, hand_in, second) == {"submit"}
     others = [{"tool": "forum_read", "id": number} for number in range(3)]
     assert withheld(first, first, *others) == set()
