@@ -24,7 +24,10 @@ class Console(App[None]):
 
     CSS = """
     Dialog Input, Dialog TextArea { border: round $faint; background: $background; padding: 0 1; }
-    Dialog Input:focus, Dialog TextArea:focus { border: round $primary; }
+    Dialog Input:focus, Dialog TextArea:focus {
+        border: round $primary;
+        background-tint: $background 0%;
+    }
     Toast { width: 60; max-width: 70%; padding: 0 1; }
     CommandPalette > Vertical { width: 72; max-width: 100%; margin-top: 2; }
     CommandPalette SearchIcon { display: none; }

@@ -39,7 +39,10 @@ class Log(View):
 
     DEFAULT_CSS = """
     Log > Vertical { height: 2fr; }
-    .-wide Log { layout: horizontal; }
+    .-wide Log {
+        layout: horizontal;
+        & > Vertical { height: 1fr; }
+    }
     """
 
     def __init__(self, reader: Reader) -> None:

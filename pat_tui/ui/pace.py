@@ -27,8 +27,9 @@ def token_rate(samples: Sequence[MachineSample], replicas: Container[int] | None
 
 
 def token_rates(samples: Sequence[MachineSample]) -> list[float]:
-    ends = range(1, len(samples) + 1)
-    return [token_rate(samples[max(0, end - _SMOOTHING) : end]) for end in ends]
+    """The rate at each sample that has enough before it."""
+    ends = range(_SMOOTHING, len(samples) + 1)
+    return [token_rate(samples[end - _SMOOTHING : end]) for end in ends]
 
 
 def seconds_left(status: RunStatus, rate: float) -> float | None:

@@ -96,7 +96,7 @@ class Overview(View):
         self._machine.show(snapshot.machine, live=snapshot.status.live)
         if self._throughput.display and (rates := token_rates(snapshot.machine)):
             # A Sparkline stretches its data and starts from their least. Zeros stop both.
-            self._rates.data = [0.0] * (KEPT_SAMPLES + 1 - len(rates)) + rates
+            self._rates.data = [0.0] * (KEPT_SAMPLES + 1 - len(snapshot.machine)) + rates
             peak = f"peak {cells.count(round(max(rates)))}"
             if self._throughput.border_subtitle != peak:
                 self._throughput.border_subtitle = peak

@@ -30,6 +30,8 @@ class KeyBar(Static):
         self.screen.bindings_updated_signal.subscribe(self, self._show)
 
     def _show(self, screen: Screen[object]) -> None:
+        if not screen.is_active:
+            return  # under a dialog, a change would only cost a repaint
         keys: dict[str, Binding] = {}  # by action, so that each has only its first key
         for active in screen.active_bindings.values():
             if active.binding.show:
