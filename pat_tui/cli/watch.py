@@ -7,7 +7,7 @@ import click
 
 from pat_tui.cli.options import optional_run
 from pat_tui.cli.terminal import is_interactive, show, show_table
-from pat_tui.domain.errors import BadInput
+from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.units import format_duration, format_score
 from pat_tui.store.folder import RunFolder, all_runs, find_run
 from pat_tui.store.summaries import summarize
@@ -38,6 +38,8 @@ def open_console(run: RunFolder | None) -> RunFolder | None:
     console = Console(run)
     gc.freeze()  # what has been imported need never be searched for garbage
     console.run()
+    if console.return_code:
+        raise PatError("the console failed", "The run is untouched; `pat status` shows it.")
     return console.run_open
 
 

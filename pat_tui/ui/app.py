@@ -60,6 +60,8 @@ class Console(App[None]):
         self.push_screen(RunScreen(self._first) if self._first else RunList())
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if isinstance(self.screen, RunScreen) and self.screen.asking:
+            return False
         if action in ("command_palette", "list_runs"):
             return isinstance(self.screen, RunScreen)
         return action != "quit" or not self.screen.is_modal  # ctrl+q gets past a dialog

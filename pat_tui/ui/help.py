@@ -5,8 +5,8 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.screen import ModalScreen
 
+from pat_tui.ui.widgets.dialogs import Modal
 from pat_tui.ui.widgets.page import Document, Paragraph
 
 _SECTIONS = {
@@ -18,7 +18,7 @@ _SECTIONS = {
         "ctrl+p  :": "The palette: type `pause t7` or `agents a12`",
         "o  t  q": "Open another run, switch the theme, quit",
     },
-    "Steering the selected team or agent": {
+    "Steering, where the bottom line offers it": {
         "p  r  s": "Pause, resume, stop; P, R and S for the whole run",
         "m": "Move the agent to another team",
         "a": "Reallocate: stop the team and give its budget away",
@@ -44,7 +44,7 @@ _SECTIONS = {
 }
 
 
-class Help(ModalScreen[None]):
+class Help(Modal[None]):
     DEFAULT_CSS = """
     Help {
         align: center middle;

@@ -66,7 +66,7 @@ class Log(View):
         self._interventions.set_newest_first(interventions[::-1])
 
     def on_table_chosen(self, event: Table.Chosen) -> None:
-        """A row has room for only the start of a long error."""
+        """A narrow pane cuts a row short."""
         row = event.table.selected
         text = str(row.command if isinstance(row, Intervention) else row)
-        self.app.push_screen(Question("In full", text, {"c": "Close"}))
+        self.app.push_screen(Question("The whole row", text, {"c": "Close"}))

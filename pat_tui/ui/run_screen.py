@@ -95,6 +95,7 @@ class RunScreen(Screen[None]):
         self._wanted = asyncio.Event()
         self._current = asyncio.Event()
         self._stale = True
+        self.asking = False  # a dialog is on its way, and keys typed ahead are meant for it
 
     def compose(self) -> ComposeResult:
         yield from (self._header, self._notices, self._view, KeyBar())
@@ -118,6 +119,8 @@ class RunScreen(Screen[None]):
         self._lull = self.set_timer(_LULL_SECONDS, self._do_chores)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if self.asking:
+            return False
         if action == "open":
             return parameters[0] in self._views
         if action == "steer":
@@ -165,10 +168,18 @@ class RunScreen(Screen[None]):
         if subject := self._view.subject:
             self.action_order(action, subject)
 
+    def action_order(self, action: Action, target: str | None) -> None:
+        self.asking = action not in ("pause", "resume")
+        self._order(action, target)
+
+    def on_screen_suspend(self) -> None:
+        self.asking = False
+
     @work
-    async def action_order(self, action: Action, target: str | None) -> None:
+    async def _order(self, action: Action, target: str | None) -> None:
         if await self._steering.order(action, target):
             self._tick()
+        self.asking = False
 
     def action_zoom(self) -> None:
         if self.maximized:

@@ -1,6 +1,7 @@
 """A submission as text: its verdict, then its files or how they differ from another's."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from difflib import unified_diff
 from itertools import islice
 from pathlib import PurePosixPath
@@ -55,10 +56,19 @@ def diff_page(old: Files, new: Files) -> Iterator[Paragraph]:
     pairs = {path: (old.by_path.get(path), new.by_path.get(path)) for path in paths}
     differing = {path: (a, b) for path, (a, b) in pairs.items() if a != b or (a and not a.whole)}
     for path, (before, after) in differing.items():
+        if (old.gaps and not before) or (new.gaps and not after):
+            yield from _heading(path, "not compared")
+            continue
         yield from _heading(path, "new" if not before else "removed" if not after else "")
-        yield from _changes(before or _ABSENT, after or _ABSENT)
+        yield from _changes(*_cut_alike(before or _ABSENT, after or _ABSENT))
     gaps = list(dict.fromkeys(old.gaps + new.gaps))
     yield from _notes(gaps if gaps or differing else ["The files are the same."])
+
+
+def _cut_alike(*files: File) -> list[File]:
+    """The caps can cut two versions of a file at different points."""
+    read = min((len(file.head) for file in files if not file.whole), default=None)
+    return [replace(file, head=file.head[:read]) for file in files]
 
 
 def _changes(before: File, after: File) -> Iterator[Paragraph]:
@@ -81,7 +91,7 @@ def _lines(file: File) -> list[str]:
 
 
 def _is_cut(file: File) -> bool:
-    return not file.whole or file.head.count(b"\n") > MOST_LINES
+    return not file.whole or len(file.head.splitlines()) > MOST_LINES
 
 
 def _heading(path: str, remark: str) -> Iterator[Paragraph]:

@@ -5,6 +5,7 @@ from typing import ClassVar, Generic, TypeVar
 
 from textual import events
 from textual.app import ComposeResult
+from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, VerticalGroup
 from textual.content import Content
@@ -18,7 +19,13 @@ from pat_tui.ui.widgets.table import Table
 Answer = TypeVar("Answer")
 
 
-class Dialog(ModalScreen[Answer | None], Generic[Answer]):
+class Modal(ModalScreen[Answer]):
+    def dismiss(self, result: Answer | None = None) -> AwaitComplete:
+        """Textual pops whichever screen is on top, so a doubled key would take the one beneath."""
+        return super().dismiss(result) if self.app.screen is self else AwaitComplete()
+
+
+class Dialog(Modal[Answer | None], Generic[Answer]):
     """The answer is None if it is cancelled. `buttons` maps names to labels."""
 
     SCOPED_CSS = False
