@@ -198,6 +198,7 @@ def measure(lab: Lab) -> bool:
             starts.append(first_screen(terminal))
     began, turns = time.monotonic(), lab.value("SELECT count(*) FROM turns")
     keys, memory, idle = [], [], {}
+    psutil.cpu_percent()  # the next call gives the mean since this one
     with closing(Terminal(lab)) as terminal:
         first_screen(terminal)
         for _ in range(TOURS):
@@ -216,7 +217,7 @@ def measure(lab: Lab) -> bool:
         f"Run: {running} agents running, {lab.value('SELECT count(*) FROM posts'):,} posts, "
         f"a transcript of {max(agent['turns'] for agent in agents):,} turns; "
         f"{(lab.value('SELECT count(*) FROM turns') - turns) / seconds:.0f} turns a second "
-        f"for {seconds:.0f} s, at {COLUMNS}x{ROWS}"
+        f"for {seconds:.0f} s; {COLUMNS}x{ROWS}; the machine {psutil.cpu_percent():.0f}% busy"
     )
     slow_key = statistics.quantiles(keys, n=20)[-1]
     growth = max(memory[WARM_TOURS:]) / memory[WARM_TOURS - 1] - 1
