@@ -66,7 +66,12 @@ class SchemaActions:
         return [ToolCall(f"call-{turn}-0", name, json.dumps(action))]
 
     def remembered(self, reply: Reply, calls: Sequence[ToolCall]) -> Message:
-        return replace(reply.message, calls=())
+        # Shown a reply that ran on to the cap, such a model writes it again.
+        return (
+            Message("assistant", "(too long)")
+            if reply.cut_off
+            else replace(reply.message, calls=())
+        )
 
     def result(self, call: ToolCall, text: str) -> Message:
         return Message("user", text)

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from pat_tui.agent.calls import TEAM_TOOLS, tool_spec
 from pat_tui.agent.dialects import SchemaActions
-from pat_tui.domain.chat import ChatRequest, Message
+from pat_tui.domain.chat import ChatRequest, Message, Reply, Usage
 from tests.support.lab import write_task
 from tests.support.scripted import Say, call, shell, steps, submit
 
@@ -108,3 +108,8 @@ def test_a_model_without_tools_is_not_offered_the_action_that_it_keeps_repeating
     assert withheld(hand_in, first, hand_in, second) == {"submit"}
     others = [{"tool": "forum_read", "id": number} for number in range(3)]
     assert withheld(first, first, *others) == set()
+
+
+def test_a_model_without_tools_is_not_shown_its_reply_that_ran_on():
+    reply = Reply(Message("assistant", '{"tool": "shell", "command": "1, 2, 3,'), True, Usage(), 0)
+    assert "1, 2" not in SchemaActions([]).remembered(reply, []).content
