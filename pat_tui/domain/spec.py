@@ -1,5 +1,7 @@
 """A run's exact settings, as stored with it."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,6 +12,7 @@ from pat_tui.domain.model import Sampling
 from pat_tui.domain.settings import Settings
 from pat_tui.domain.shape import ModelShape
 from pat_tui.domain.task import Task
+from pat_tui.domain.teams import Member, Shard, plan_teams
 from pat_tui.domain.units import plural
 from pat_tui.domain.verdict import Direction
 
@@ -57,15 +60,49 @@ class RemoteServing(Settings):
     timeout: float
 
 
+class Cell(Settings):
+    """A run's place in a sweep. `name` is its folder's."""
+
+    name: str
+    shard: Shard = Shard()
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """Every setting that affects an agent. Teams are samples of one thing only if these are equal.
+
+    `task`, `prompts` and a local `model` are hashes, so a name or a path makes no difference.
+    """
+
+    task: str
+    prompts: str
+    team_size: int
+    forum: bool
+    budget: Budget
+    model: str
+    context: int
+    reply_tokens: int
+    sampling: Sampling
+
+    def differences(self, other: "Conditions") -> list[str]:
+        names = (field.name for field in fields(self))
+        return [n.replace("_", " ") for n in names if getattr(self, n) != getattr(other, n)]
+
+
 class RunSpec(Settings):
+    """`prompts` holds the user's own templates, by name. `agents` counts those of every shard."""
+
     pat_version: str
     task: Task
     task_hash: str
+    prompts: Mapping[str, str] = {}
     prompts_hash: str
     agents: int
     team_size: int
+    forum: bool = True
     seed: int
     label: str | None
+    cell: Cell | None = None
     budget: Budget
     wall_time: float | None = None
     model: ModelSpec
@@ -76,7 +113,34 @@ class RunSpec(Settings):
         return self.task.settings.score.direction
 
     @property
+    def has_forum(self) -> bool:
+        return self.forum and self.team_size > 1
+
+    @property
+    def members(self) -> list[Member]:
+        """The agents of this run, in their first teams. A shard keeps the whole cell's ids."""
+        shard = self.cell.shard if self.cell else Shard()
+        return plan_teams(self.agents, self.team_size, self.seed, shard)
+
+    @property
+    def conditions(self) -> Conditions:
+        model = self.model
+        return Conditions(
+            self.task_hash,
+            self.prompts_hash,
+            self.team_size,
+            self.has_forum,
+            self.budget,
+            model.hash or model.name,
+            model.context,
+            model.reply_tokens,
+            model.sampling,
+        )
+
+    @property
     def lineup(self) -> str:
+        agents = len(self.members)
         if self.team_size == 1:
-            return plural(self.agents, "solo agent")
-        return f"{plural(self.agents // self.team_size, 'team')} of {self.team_size}"
+            return plural(agents, "solo agent")
+        teams = f"{plural(agents // self.team_size, 'team')} of {self.team_size}"
+        return teams if self.forum else f"{teams} with no forum"

@@ -17,16 +17,43 @@ class Member:
     seed: int
 
 
-def plan_teams(agents: int, team_size: int, seed: int) -> list[Member]:
+@dataclass(frozen=True)
+class Shard:
+    """Part `index` of `count`, from 1. A sweep's teams are dealt out to the parts in turn."""
+
+    index: int = 1
+    count: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.index}/{self.count}"
+
+
+_WHOLE = Shard()
+
+
+def shard_of(team: int, seed: int, count: int) -> Shard:
+    """Of the team with this number. The deal starts where the seed says, so that cells of one big
+    team do not all go to the first shard, and so that adding teams or cells moves none."""
+    return Shard((team + _hashed(seed)) % count + 1, count)
+
+
+def plan_teams(agents: int, team_size: int, seed: int, shard: Shard = _WHOLE) -> list[Member]:
     """Agents a1, a2, ... in teams t1, t2, ..., each with a sampling seed of its own."""
     check_split(agents, team_size)
     # Seeds count up from a hashed start, so none repeats in a run, and runs with neighbouring
     # seeds share none. 31 bits suit every server.
-    start = int.from_bytes(hashlib.sha256(str(seed).encode()).digest()[:4])
+    start = _hashed(seed)
     return [
-        Member(f"a{index + 1}", f"t{index // team_size + 1}", (start + index) % 2**31)
-        for index in range(agents)
+        Member(f"a{index + 1}", f"t{team}", (start + index) % 2**31)
+        for team in range(1, agents // team_size + 1)
+        if shard_of(team, seed, shard.count) == shard
+        for index in range((team - 1) * team_size, team * team_size)
     ]
+
+
+def cell_seed(seed: int, cell: str) -> int:
+    """Cells are compared as independent samples, so they must not share agents' seeds."""
+    return _hashed(f"{seed} {cell}")
 
 
 def later_seed(seed: int, steps: int) -> int:
@@ -53,3 +80,7 @@ def check_split(agents: int, team_size: int) -> None:
         f"{agents} agents do not split into teams of {team_size}",
         f"Use {other_counts}--team-size {size}.",
     )
+
+
+def _hashed(seed: int | str) -> int:
+    return int.from_bytes(hashlib.sha256(str(seed).encode()).digest()[:4])

@@ -7,7 +7,6 @@ from importlib.resources import files
 
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.spec import RunSpec
-from pat_tui.domain.teams import plan_teams
 from pat_tui.store.folder import RunFolder
 
 FORMAT_VERSION = 1
@@ -17,7 +16,7 @@ APPLICATION_ID = int.from_bytes(b"pat\0")
 def create_database(run: RunFolder, spec: RunSpec) -> None:
     """Writes the settings, teams and budgets. The file appears whole or not at all."""
     draft = run.database.with_suffix(".new")
-    members = plan_teams(spec.agents, spec.team_size, spec.seed)
+    members = spec.members
     budget, now = spec.budget, time.time()
     with closing(sqlite3.connect(draft)) as db:
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")

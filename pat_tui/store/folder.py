@@ -15,7 +15,7 @@ from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.task import Task
 from pat_tui.host.folders import remove_tree, runs_folder
 
-DATABASE = "run.db"
+DATABASE, PLAN = "run.db", "sweep.json"
 
 # A lock on the open file, not the process: it can be tested without taking it, and from the
 # process that holds it.
@@ -24,34 +24,18 @@ _WHOLE_FILE = _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
 
 
 @dataclass(frozen=True)
-class RunFolder:
-    path: Path
+class Folder:
+    """What one engine holds at a time: a run, or a sweep."""
 
-    @property
-    def database(self) -> Path:
-        return self.path / DATABASE
+    path: Path
 
     @property
     def started(self) -> Path:
         """The engine's log, which appears when turns begin."""
         return self.log("engine")
 
-    @property
-    def scratch(self) -> Path:
-        return self.path / "scratch"
-
     def log(self, name: str) -> Path:
         return self.path / "logs" / f"{name}.log"
-
-    def workspace(self, agent: str) -> Path:
-        return self.path / "workspaces" / agent
-
-    def submission(self, agent: str, number: int) -> Path:
-        return self.path / "submissions" / f"{agent}-{number}"
-
-    def output(self, agent: str, number: int) -> Path:
-        """A submission as the task's `run` command left it."""
-        return self.path / "submissions" / f"{agent}-{number}-output"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -78,6 +62,27 @@ class RunFolder:
         deadline = time.monotonic() + seconds
         while self.has_engine() and time.monotonic() < deadline:
             time.sleep(0.05)
+
+
+@dataclass(frozen=True)
+class RunFolder(Folder):
+    @property
+    def database(self) -> Path:
+        return self.path / DATABASE
+
+    @property
+    def scratch(self) -> Path:
+        return self.path / "scratch"
+
+    def workspace(self, agent: str) -> Path:
+        return self.path / "workspaces" / agent
+
+    def submission(self, agent: str, number: int) -> Path:
+        return self.path / "submissions" / f"{agent}-{number}"
+
+    def output(self, agent: str, number: int) -> Path:
+        """A submission as the task's `run` command left it."""
+        return self.path / "submissions" / f"{agent}-{number}-output"
 
 
 def check_unused(path: Path) -> None:

@@ -19,7 +19,6 @@ from pat_tui.domain.machine import Gpu, MachineSample, ServingSample
 from pat_tui.domain.spec import RunSpec
 from pat_tui.domain.status import RunStatus
 from pat_tui.domain.steering import Roster
-from pat_tui.domain.teams import plan_teams
 from pat_tui.store import history, posts, progress
 from pat_tui.store.accounts import Account, Intervention, read_accounts, read_interventions
 from pat_tui.store.activity import Bookmark, Event, read_activity
@@ -76,9 +75,8 @@ class Reader:
             return read_interventions(db)
 
     def roster(self) -> Roster:
-        members = plan_teams(self.spec.agents, self.spec.team_size, self.spec.seed)
         commands = (intervention.command for intervention in self.interventions())
-        return Roster({member.agent: member.team for member in members}, commands)
+        return Roster({member.agent: member.team for member in self.spec.members}, commands)
 
     def memory(self, agent: str) -> Memory:
         with self._snapshot() as db:

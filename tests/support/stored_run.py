@@ -15,7 +15,6 @@ from pat_tui.domain.history import PastSubmission
 from pat_tui.domain.model import Sampling
 from pat_tui.domain.spec import ModelSpec, RemoteServing, RunSpec
 from pat_tui.domain.task import Task, TaskFile
-from pat_tui.domain.teams import plan_teams
 from pat_tui.domain.verdict import Submission, Verdict
 from pat_tui.store.database import create_database
 from pat_tui.store.folder import RunFolder
@@ -62,8 +61,7 @@ class StoredRun:
         self.folder = folder
         self.writer = writer
         self.socket = socket
-        members = plan_teams(spec.agents, spec.team_size, spec.seed)
-        self._teams = {member.agent: member.team for member in members}
+        self._teams = {member.agent: member.team for member in spec.members}
         self._turns: Counter[str] = Counter()
         self._submissions: Counter[str] = Counter()
         self._posts: Counter[str] = Counter()

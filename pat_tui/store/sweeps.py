@@ -1,0 +1,50 @@
+"""A sweep's folder: its plan, and a run for each cell."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from pat_tui.domain.errors import BadInput
+from pat_tui.domain.sweep import FORMAT_VERSION, CellPlan, SweepPlan
+from pat_tui.store.folder import PLAN, Folder, RunFolder
+
+
+@dataclass(frozen=True)
+class SweepFolder(Folder):
+    def plan(self) -> SweepPlan:
+        file = self.path / PLAN
+        try:
+            text = file.read_bytes()
+            if (version := json.loads(text)["format"]) > FORMAT_VERSION:
+                raise BadInput(
+                    f"{self.path} is in sweep format {version}; "
+                    f"this pat reads up to {FORMAT_VERSION}",
+                    "Upgrade pat. The sweep has not been touched.",
+                )
+            return SweepPlan.model_validate_json(text)
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise BadInput(
+                f"cannot read {file}: it is not a sweep's plan",
+                "Restore it from a copy. Each cell's folder can still be used as a run.",
+            ) from None
+
+    def write_plan(self, plan: SweepPlan) -> None:
+        """The file changes whole or not at all."""
+        draft = self.path / f"{PLAN}.new"
+        with draft.open("w", encoding="utf-8") as file:
+            file.write(plan.model_dump_json(indent=1))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.rename(self.path / PLAN)
+
+    def run(self, cell: CellPlan) -> RunFolder:
+        return RunFolder(self.path / cell.name)
+
+    def runs(self) -> list[RunFolder]:
+        """Those that exist, in the plan's order."""
+        return [run for run in map(self.run, self.plan().cells) if run.database.is_file()]
+
+
+def is_sweep(path: Path) -> bool:
+    return (path / PLAN).is_file()
