@@ -12,10 +12,13 @@ from pat_tui.domain.text import plain
 _COMMANDS = {
     "demo": "Watch two teams of three work on the starter task.",
     "run": "Start a run.",
+    "sweep": "Compare team sizes, and any other option, on one set of servers.",
     "watch": "Open the console on a run, or choose one from a list.",
     "status": "Show where a run stands.",
     "ctl": "Steer a run: pause, resume, stop, move, reallocate, post, exclude.",
     "resume": "Continue a run that was stopped or interrupted.",
+    "report": "Say which team size is best, and how sure that is.",
+    "export": "Write a run's scores, records, trajectories or winning files.",
     "verify": "Score a folder with a task's verifier.",
     "task": "List the bundled tasks.",
     "model": "List or download models.",

@@ -25,6 +25,7 @@ from pat_tui.store.activity import Bookmark, Event, read_activity
 from pat_tui.store.database import open_for_reading
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.standings import read_status
+from pat_tui.store.trails import RunTrails, read_trails
 
 _GPUS = TypeAdapter(tuple[Gpu, ...])
 _SERVING = TypeAdapter(ServingSample)
@@ -74,9 +75,14 @@ class Reader:
         with self._snapshot() as db:
             return read_interventions(db)
 
+    def trails(self, *, every_turn: bool = True) -> RunTrails:
+        with self._snapshot() as db:
+            return read_trails(db, self.spec, every_turn=every_turn)
+
     def roster(self) -> Roster:
         commands = (intervention.command for intervention in self.interventions())
-        return Roster({member.agent: member.team for member in self.spec.members}, commands)
+        teams = {member.agent: member.team for member in self.spec.members}
+        return Roster(teams, commands, forum=self.spec.forum)
 
     def memory(self, agent: str) -> Memory:
         with self._snapshot() as db:

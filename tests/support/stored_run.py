@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from pat_tui.domain.budget import Budget
-from pat_tui.domain.chat import Message, Reply, ToolCall, Usage
+from pat_tui.domain.chat import Message, Reply, Service, ToolCall, Usage
 from pat_tui.domain.effects import Outcome
 from pat_tui.domain.forum import Heading, Post, Read
 from pat_tui.domain.history import PastSubmission
@@ -28,13 +28,15 @@ def run_spec(
     task: str = "circle-packing",
     direction: str = "maximize",
     label: str | None = None,
+    failure_score: float = 0.0,
+    when: str = "submit",
 ) -> RunSpec:
     settings = TaskFile.model_validate(
         {
             "name": task,
             "submission": {"paths": ["solution.py"]},
-            "verifier": {"command": "python3 verify.py"},
-            "score": {"direction": direction, "failure_score": 0.0},
+            "verifier": {"command": "python3 verify.py", "when": when},
+            "score": {"direction": direction, "failure_score": failure_score},
         }
     )
     return RunSpec(
@@ -66,9 +68,12 @@ class StoredRun:
         self._submissions: Counter[str] = Counter()
         self._posts: Counter[str] = Counter()
 
-    async def turn(self, agent: str, usage: Usage, seconds: float = 1.0) -> None:
+    async def turn(
+        self, agent: str, usage: Usage, seconds: float = 1.0, *, gpu_seconds: float = 0.0
+    ) -> None:
         self._turns[agent] += 1
-        reply = Reply(Message("assistant", "Working."), False, usage, seconds)
+        service = Service(gpu_seconds=gpu_seconds)
+        reply = Reply(Message("assistant", "Working."), False, usage, seconds, service=service)
         await self.writer.turn(agent, self._teams[agent], self._turns[agent], reply, ())
 
     async def act(
@@ -97,7 +102,7 @@ class StoredRun:
         await self.writer.effect(agent, self._turns[agent], Read(self._teams[agent], post))
 
     async def submit(
-        self, agent: str, verdict: Verdict, files: Mapping[str, str] | None = None
+        self, agent: str, verdict: Verdict | None, files: Mapping[str, str] | None = None
     ) -> None:
         self._submissions[agent] += 1
         number, turn = self._submissions[agent], self._turns[agent]

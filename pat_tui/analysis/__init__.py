@@ -1,0 +1,50 @@
+"""Statistics and reports. docs/reports.md describes the names here, which are the public API."""
+
+from collections.abc import Iterable
+
+from pat_tui.analysis.across import Tally, TaskResult, tally
+from pat_tui.analysis.comparisons import Comparison
+from pat_tui.analysis.curves import Estimate, Point, curve
+from pat_tui.analysis.document import to_json
+from pat_tui.analysis.groups import Group
+from pat_tui.analysis.page import to_html
+from pat_tui.analysis.plot import plot_lines
+from pat_tui.analysis.pool import Pool
+from pat_tui.analysis.prices import Prices, TokenPrices
+from pat_tui.analysis.reports import Glance, Report, glance, report
+from pat_tui.analysis.teams import TeamResult, team_results
+from pat_tui.analysis.text import to_text
+from pat_tui.domain.verdict import Direction
+
+__all__ = [
+    "Comparison",
+    "Estimate",
+    "Glance",
+    "Group",
+    "Point",
+    "Prices",
+    "Report",
+    "Tally",
+    "TaskResult",
+    "TeamResult",
+    "TokenPrices",
+    "expected_best",
+    "glance",
+    "plot_lines",
+    "report",
+    "tally",
+    "team_results",
+    "to_html",
+    "to_json",
+    "to_text",
+]
+
+
+def expected_best(
+    scores: Iterable[float], n: int, *, team_size: int = 1, minimize: bool = False
+) -> Point:
+    """The exact expected best of `n` of these teams, with the interval that a report gives it."""
+    pool = Pool.of_scores(scores, Direction.MINIMIZE if minimize else Direction.MAXIMIZE)
+    if not 1 <= n <= len(pool):
+        raise ValueError(f"the best of {n} is not defined for a pool of {len(pool)}")
+    return curve(pool, team_size, [n])[0]

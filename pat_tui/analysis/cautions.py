@@ -1,0 +1,55 @@
+"""What a reader must know before trusting a report's groups."""
+
+from collections.abc import Iterator, Sequence
+
+from pat_tui.analysis.groups import MOST_METRICS, Group, metric_names
+from pat_tui.analysis.samples import END
+from pat_tui.analysis.wording import listed, number, short
+from pat_tui.domain.units import plural
+
+FEW_TEAMS = 5
+
+
+def cautions(groups: Sequence[Group], metric: str | None, at_tokens: int | None) -> list[str]:
+    found = [caution for group in groups for caution in _of_group(group)]
+    samples = [sample for group in groups for sample in group.cohort.samples]
+    if few := [title(g) for g in groups if 1 < g.samples < FEW_TEAMS and g.pool.spread]:
+        found.append(
+            f"With fewer than {FEW_TEAMS} teams an interval covers less often than it claims: "
+            f"{listed(few, 3)}."
+        )
+    if errors := sum(sample.verifier_errors for sample in samples):
+        found.append(
+            f"The verifier failed on {plural(errors, 'submission')} of teams that count, so "
+            "their scores may be understated."
+        )
+    if any(sample.usage_estimated for sample in samples):
+        found.append("A server reported no token counts, so some tokens and dollars are estimates.")
+    if any(group.read_at != END for group in groups):
+        found.append(
+            "A score read before the budget's end lacks the automatic last submission, so a run "
+            "with that smaller budget could score better."
+        )
+    if at_tokens and (whole := [title(g) for g in groups if g.read_at == END]):
+        found.append(f"The whole budget is within {at_tokens:,} tokens for {listed(whole, 3)}.")
+    if metric and any(group.failures for group in groups):
+        found.append(f"A team with no valid submission takes failure_score as its {short(metric)}.")
+    if any(len(metric_names([group.cohort])) > MOST_METRICS for group in groups):
+        found.append(f"A group lists its first {MOST_METRICS} metrics; --metric reads any other.")
+    return found
+
+
+def title(group: Group) -> str:
+    return f"{group.name} on {short(group.task)}" if group.task else group.name
+
+
+def _of_group(group: Group) -> Iterator[str]:
+    cohort = group.cohort
+    failure, valid = cohort.failure_score, [s.score for s in cohort.samples if s.score is not None]
+    if cohort.conditions and any(group.direction.beats(failure, score) for score in valid):
+        worst = max(valid, key=group.direction.rank)
+        yield (
+            f"failure_score ({number(failure)}) beats a valid score ({number(worst)}) of "
+            f"{title(group)}, so failing counts as doing better. Set it below every real result "
+            "in task.toml, or above when minimizing."
+        )

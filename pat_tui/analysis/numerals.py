@@ -1,0 +1,33 @@
+"""Reading numbers as spreadsheets write them, with either decimal mark."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+DecimalMark = Literal[".", ","]
+
+_OTHER: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
+_FORMS = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} ']\d{{2,3}})*[{other} ']\d{{3}})"
+        rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?",
+        re.ASCII,
+    )
+    for mark, other in _OTHER.items()
+}
+_TYPOGRAPHY = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '")
+
+
+def readings(cell: str) -> dict[DecimalMark, float]:
+    """What the cell means with each decimal mark that it allows. 1,234 allows both."""
+    text = cell.translate(_TYPOGRAPHY).removeprefix("'").strip()
+    return {
+        mark: float(re.sub(f"[{_OTHER[mark]} ']", "", text).replace(mark, "."))
+        for mark, form in _FORMS.items()
+        if form.fullmatch(text)
+    }
+
+
+def marks_shown(cells: Iterable[dict[DecimalMark, float]]) -> set[DecimalMark]:
+    """The decimal marks of those cells that allow only one."""
+    return {next(iter(cell)) for cell in cells if len(cell) == 1}

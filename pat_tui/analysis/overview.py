@@ -1,0 +1,79 @@
+"""The parts of a report that are about all its tasks at once."""
+
+from collections import defaultdict
+
+from pat_tui.analysis.across import AcrossTasks
+from pat_tui.analysis.prices import PriceInUse
+from pat_tui.analysis.reports import LeftOut, Report
+from pat_tui.analysis.tables import NONE, Table, gain, selected, verdict
+from pat_tui.analysis.wording import amount, listed, percent_span, short, span
+from pat_tui.domain.text import one_line
+from pat_tui.domain.units import plural
+
+READING_GUIDE = (
+    "Ranges are 90% intervals. Those of differences hold all together, so no verdict comes of "
+    "trying many. For more than a tenth of a pool's teams, an interval assumes no long tail."
+)
+
+
+def overview_tables(report: Report, *, brief: bool) -> list[Table]:
+    tables = [*_baseline(report, brief), *_across(report)]
+    return [table for table in tables if table.rows]
+
+
+def absence_lines(report: Report, most: int) -> list[str]:
+    """Each names at most `most` teams."""
+
+    def line(entry: LeftOut) -> str:
+        group = report.groups[entry.group]
+        count = f"{plural(len(entry.teams), 'team')} of size {group.team_size}"
+        reason = one_line(entry.reason, 300)
+        return f"{short(entry.source)}, {count} ({listed(entry.teams, most)}): {reason}"
+
+    return [line(entry) for entry in report.left_out]
+
+
+def price_lines(report: Report) -> list[str]:
+    def line(price: PriceInUse) -> str:
+        whose = "the paper's price; --prices sets yours" if price.default else "your price"
+        if rates := price.per_million_tokens:
+            dollars = f"${rates.input:g} / ${rates.cached:g} / ${rates.output:g}"
+            model = short(price.model or "")
+            return f"{model}: {dollars} a million input / cached / output tokens ({whose})."
+        return f"${price.gpu_hour:g} a GPU-hour ({whose})."
+
+    return [line(price) for price in report.prices]
+
+
+def _baseline(report: Report, brief: bool) -> list[Table]:
+    comparisons = [c for c in report.comparisons if c.kind == "baseline"]
+    rows: dict[str, list[list[str]]] = defaultdict(list)
+    for c in selected(comparisons) if brief else comparisons:
+        own, rival = report.groups[c.group].setting, report.groups[c.rival].setting
+        title = f"{own or 'Unlabelled'} against {rival}" + (
+            f" on {short(c.task)}" if c.task else ""
+        )
+        sizes, difference = f"{c.team_size} v {c.rival_team_size}", span(c.estimate, signed=True)
+        rows[title].append([sizes, amount(c.budget, c.unit), difference, gain(c), verdict(c)])
+    header = ("Size", "At equal", "Difference", "Gain", "Verdict")
+    return [Table(title, header, own_rows) for title, own_rows in rows.items()]
+
+
+def _across(report: Report) -> list[Table]:
+    def row(entry: AcrossTasks) -> list[str]:
+        tally = entry.tally
+        mean = percent_span(tally.mean_gain, "+z.1%") if tally.mean_gain else NONE
+        if 0 < tally.tasks_with_gain < tally.tasks:
+            mean += f" on {tally.tasks_with_gain}"
+        counts = (f"{tally.wins} of {tally.tasks}", str(entry.clear_wins), str(entry.clear_losses))
+        return [f"{entry.team_size:,}", f"{entry.agents:,}", *counts, mean]
+
+    rows: dict[str, list[list[str]]] = defaultdict(list)
+    for entry in report.across_tasks:
+        rows[entry.setting].append(row(entry))
+    header = ("Size", "Agents", "Ahead on", "Better", "Worse", "Mean gain")
+    note = '"Ahead" goes by the estimates alone. "Better" and "worse" count verdicts.'
+    return [
+        Table(": ".join(filter(None, ("Teams against solo, across tasks", s))), header, own, note)
+        for s, own in rows.items()
+    ]

@@ -1,0 +1,256 @@
+"""The tables about one task and setting, which the terminal and the page both show."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from pat_tui.analysis.comparisons import FEWEST_TEAMS, Comparison
+from pat_tui.analysis.curves import Estimate, estimate
+from pat_tui.analysis.groups import Group
+from pat_tui.analysis.matches import Series
+from pat_tui.analysis.normal import FEWEST_TO_TEST, Prediction
+from pat_tui.analysis.reports import Report
+from pat_tui.analysis.samples import COST_UNITS, EARLIER, END
+from pat_tui.analysis.wording import (
+    UNITS,
+    amount,
+    listed,
+    number,
+    percent,
+    percent_span,
+    short,
+    span,
+)
+from pat_tui.domain.verdict import Direction
+
+NONE = "-"
+
+_BRIEF_BUDGETS = 5
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+def heading(series: Series) -> str:
+    return ": ".join(filter(None, (short(series.task or "Scores"), series.setting)))
+
+
+def description(report: Report, series: Series) -> str:
+    """What its numbers are."""
+    group = series.groups[0]
+    better = "Higher" if group.direction is Direction.MAXIMIZE else "Lower"
+    parts = [f"{better} is better."]
+    if report.metric:
+        parts.append(f"Values are {short(report.metric)} of the winners by score.")
+    if conditions := group.cohort.conditions:
+        parts.append(f"Model {short(group.model or '')}; {conditions.budget} for each agent.")
+    if (point := group.read_at) != END:
+        limits = [
+            f"{percent(point.share)} of the budget" if point.share < 1 else "",
+            f"{point.tokens:,} tokens an agent" if point.tokens else "",
+        ]
+        parts.append(f"Read at {' or '.join(filter(None, limits))}.")
+    return " ".join(parts)
+
+
+def own_comparisons(report: Report, series: Series) -> list[Comparison]:
+    ids = {group.id for group in series.groups}
+    return [c for c in report.comparisons if c.kind != "baseline" and {c.group, c.rival} <= ids]
+
+
+def series_tables(report: Report, series: Series, *, brief: bool) -> list[Table]:
+    """A `brief` one has only a few budgets. Tables with nothing to say are left out."""
+    comparisons, groups = own_comparisons(report, series), series.measured
+    chosen = selected(comparisons) if brief else comparisons
+    tables = [
+        _pools(series.groups),
+        *([] if brief else [_curves(series)]),
+        _against("Teams against solo agents", [c for c in chosen if c.kind == "solo"]),
+        _against("Teams against one big team", [c for c in chosen if c.kind == "big_team"]),
+        _best_sizes(report, series, brief),
+        _shape(groups),
+        *([] if brief else [_beyond(groups)]),
+        _progress(groups),
+        _held_out(groups),
+        _costs(groups),
+        _forum(groups),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def selected(comparisons: Iterable[Comparison]) -> list[Comparison]:
+    """For each pair and unit, the largest budget, and the largest that has a verdict."""
+    ladders: dict[tuple[int, int, str, str], list[Comparison]] = defaultdict(list)
+    for c in comparisons:
+        ladders[c.group, c.rival, c.kind, c.unit].append(c)
+    chosen: list[Comparison] = []
+    for rungs in ladders.values():
+        decided = [c for c in rungs if c.winner is not None]
+        chosen += dict.fromkeys([*decided[-1:], rungs[-1]])
+    return chosen
+
+
+def verdict(c: Comparison) -> str:
+    if c.verdict != "unclear":
+        return c.verdict
+    return "cannot tell" if c.low is not None else "no interval"
+
+
+def gain(c: Comparison) -> str:
+    return NONE if c.relative_gain is None else f"{c.relative_gain:+z.1%}"
+
+
+def _pools(groups: Sequence[Group]) -> Table:
+    def row(group: Group) -> list[str]:
+        counts = [f"{group.team_size:,}", f"{group.samples:,}", f"{group.failures:,}"]
+        if not group.samples:
+            return [*counts, NONE, NONE, NONE]
+        first, last = group.expected_best[0], group.expected_best[-1]
+        return [*counts, span(first.estimate), span(last.gain), span(last.estimate)]
+
+    return Table(
+        "Expected best of all teams = mean + variance gain",
+        ("Size", "Teams", "Failed", "Mean", "Variance gain", "Expected best"),
+        [row(group) for group in groups],
+    )
+
+
+def _curves(series: Series) -> Table:
+    def cell(group: Group, agents: int) -> str:
+        n, rest = divmod(agents, group.team_size)
+        return NONE if rest or n > group.samples else span(estimate(group.pool, n))
+
+    groups = series.measured
+    rows = [[f"{b:,}", *(cell(group, b) for group in groups)] for b in series.budgets]
+    header = ("Agents", *(group.name for group in groups))
+    return Table("Expected best by budget", header, [r for r in rows if set(r[1:]) != {NONE}])
+
+
+def _against(title: str, comparisons: Sequence[Comparison]) -> Table:
+    def row(c: Comparison) -> list[str]:
+        size = f"{c.team_size}" if c.kind == "solo" else f"{c.team_size} v {c.rival_team_size}"
+        return [size, amount(c.budget, c.unit), span(c.estimate, signed=True), gain(c), verdict(c)]
+
+    bare = any(c.low is None for c in comparisons)
+    return Table(
+        title,
+        ("Size", "At equal", "Difference", "Gain", "Verdict"),
+        [row(c) for c in comparisons],
+        f"An interval takes {FEWEST_TEAMS} teams a side, and scores that differ." if bare else "",
+    )
+
+
+def _best_sizes(report: Report, series: Series, brief: bool) -> Table:
+    place = (series.task, series.setting)
+    ids = {group.id for group in series.groups}
+    bests = [b for b in report.best_sizes if (b.task, b.setting) == place and b.group in ids]
+    if brief and len(bests) > _BRIEF_BUDGETS:
+        step = (len(bests) - 1) / (_BRIEF_BUDGETS - 1)
+        bests = [bests[round(step * index)] for index in range(_BRIEF_BUDGETS)]
+    rows = [
+        [
+            f"{b.agents:,}",
+            f"{b.team_size:,}",
+            span(b.best),
+            listed([*map(str, b.contenders)]) or "none",
+        ]
+        for b in bests
+    ]
+    header = ("Agents", "Size", "Expected best", "Sizes not shown worse")
+    return Table("Best team size for each budget, by the estimates", header, rows)
+
+
+def _shape(groups: Sequence[Group]) -> Table:
+    rows = []
+    for group in groups:
+        if model := group.normal:
+            half = next(p for p in group.expected_best if p.n == group.samples // 2)
+            whole = next(p for p in model.predictions if p.n == group.samples)
+            fit = model.fit + ("" if model.p_value is None else f" (p={model.p_value:.2g})")
+            share = percent_span(half.saturation) if half.saturation and half.n > 1 else NONE
+            rows.append([f"{group.team_size:,}", share, _predicted(whole), fit])
+    fits = {group.normal.fit for group in groups if group.normal}
+    notes = {
+        "rejected": "Do not trust the normal model where its fit is rejected.",
+        "untested": f"The test of fit takes {FEWEST_TO_TEST} teams.",
+    }
+    return Table(
+        "Saturation, and the normal model's best of all teams",
+        ("Size", "Gain from half", "Normal model", "Fit"),
+        rows,
+        " ".join(note for fit, note in notes.items() if fit in fits),
+    )
+
+
+def _beyond(groups: Sequence[Group]) -> Table:
+    rows = [
+        [f"{group.team_size:,}", f"{prediction.agents:,}", _predicted(prediction)]
+        for group in groups
+        for prediction in (group.normal.predictions if group.normal else ())
+        if prediction.extrapolated
+    ]
+    return Table(
+        "Extrapolated by the normal model",
+        ("Size", "Agents", "Extrapolated best"),
+        rows,
+        "These are not measurements. They hold only if the scores stay normal far into the tail.",
+    )
+
+
+def _predicted(prediction: Prediction) -> str:
+    return span(Estimate(prediction.value, prediction.low, prediction.high))
+
+
+def _progress(groups: Sequence[Group]) -> Table:
+    rows = [
+        [f"{group.team_size:,}", *(span(stage.mean) for stage in group.progress[:-1])]
+        for group in groups
+        if len(group.progress) > len(EARLIER)
+    ]
+    header = ("Size", *(f"{percent(share)} of the way" for share in EARLIER))
+    return Table("Mean score earlier in the budget", header, rows)
+
+
+def _held_out(groups: Sequence[Group]) -> Table:
+    rows = [
+        [f"{group.team_size:,}", short(m.name), f"{m.samples:,}", span(m.mean), span(m.best)]
+        for group in groups
+        for m in group.metrics
+    ]
+    header = ("Size", "Metric", "Teams", "One team", "Winner of all")
+    return Table("Held-out metrics of the winners by score", header, rows)
+
+
+def _costs(groups: Sequence[Group]) -> Table:
+    units = [unit for unit in COST_UNITS if any(group.cost.of(unit) for group in groups)]
+    rows = [
+        [f"{g.team_size:,}", *(number(c) if (c := g.cost.of(u)) else "unknown" for u in units)]
+        for g in groups
+    ]
+    notes = []
+    if "gpu_seconds" not in units and any(group.model for group in groups):
+        notes.append("GPU time was not measured.")
+    if "token_dollars" not in units and any(group.model for group in groups):
+        notes.append("This model's tokens have no price; --prices gives one.")
+    header = ("Size", *(UNITS[unit][0].upper() + UNITS[unit][1:] for unit in units))
+    return Table("Mean cost of a team", header, rows if units else [], " ".join(notes))
+
+
+def _forum(groups: Sequence[Group]) -> Table:
+    rows = [
+        [
+            f"{group.team_size:,}",
+            *(f"{count:,}" for count in (use.posts, use.reads)),
+            *(f"{count:,} of {use.agents:,}" for count in (use.agents_posting, use.agents_reading)),
+            f"{use.silent_teams:,} of {group.samples:,}",
+        ]
+        for group in groups
+        if (use := group.forum)
+    ]
+    header = ("Size", "Posts", "Reads", "Agents posting", "Agents reading", "Silent teams")
+    return Table("Forum use", header, rows)
