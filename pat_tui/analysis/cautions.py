@@ -1,5 +1,6 @@
 """What a reader must know before trusting a report's groups."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from pat_tui.analysis.groups import MOST_METRICS, Group, metric_names
@@ -11,7 +12,7 @@ FEW_TEAMS = 5
 
 
 def cautions(groups: Sequence[Group], metric: str | None, at_tokens: int | None) -> list[str]:
-    found = [caution for group in groups for caution in _of_group(group)]
+    found = list(_failure_scores(groups))
     samples = [sample for group in groups for sample in group.cohort.samples]
     if few := [title(g) for g in groups if 1 < g.samples < FEW_TEAMS and g.pool.spread]:
         found.append(
@@ -43,13 +44,17 @@ def title(group: Group) -> str:
     return f"{group.name} on {short(group.task)}" if group.task else group.name
 
 
-def _of_group(group: Group) -> Iterator[str]:
-    cohort = group.cohort
-    failure, valid = cohort.failure_score, [s.score for s in cohort.samples if s.score is not None]
-    if cohort.conditions and any(group.direction.beats(failure, score) for score in valid):
-        worst = max(valid, key=group.direction.rank)
+def _failure_scores(groups: Sequence[Group]) -> Iterator[str]:
+    beaten: dict[tuple[str, float], list[float]] = defaultdict(list)
+    for cohort in (group.cohort for group in groups if group.cohort.conditions):
+        failure, scores = cohort.failure_score, (sample.score for sample in cohort.samples)
+        for score in scores:
+            if score is not None and cohort.direction.beats(failure, score):
+                beaten[cohort.task or "", failure].append(score)
+    for (task, failure), valid in beaten.items():
+        worst = max(valid, key=lambda score: abs(score - failure))
         yield (
-            f"failure_score ({number(failure)}) beats a valid score ({number(worst)}) of "
-            f"{title(group)}, so failing counts as doing better. Set it below every real result "
-            "in task.toml, or above when minimizing."
+            f"On {short(task)}, failure_score ({number(failure)}) beats a valid score "
+            f"({number(worst)}), so failing counts as doing better. In task.toml, make it worse "
+            "than any real result."
         )

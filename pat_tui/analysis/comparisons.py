@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -56,6 +57,9 @@ class Comparison:
     def winner(self) -> int | None:
         return {"better": self.group, "worse": self.rival}.get(self.verdict)
 
+    def within(self, series: Series) -> bool:
+        return self.kind != "baseline" and {self.group, self.rival} <= series.ids
+
 
 @dataclass(frozen=True)
 class BestSize:
@@ -91,7 +95,7 @@ def best_sizes(series: Series, comparisons: Sequence[Comparison]) -> list[BestSi
     beaten = {
         (c.budget, c.winner, c.group if c.winner == c.rival else c.rival)
         for c in comparisons
-        if c.unit == "agents" and c.winner is not None
+        if c.unit == "agents" and c.within(series) and c.winner is not None
     }
     found = []
     for agents in series.budgets:
@@ -132,16 +136,21 @@ class _Family:
         both = np.array(draws)
         means = both.mean(axis=1)
         away = both - means[:, None]
-        scale = np.abs(away).max() or 1.0  # the squares of tiny scores would vanish
-        sds = scale * (away / scale).std(axis=1)
-        outward = away * [[-1], [1]] / np.where(sds > 0, sds, np.inf)[:, None]
+        scale = away.max() or 1.0  # the squares of tiny scores would vanish
+        sds = scale * np.sqrt(np.square(away / scale).mean(axis=1))
+        outward = away / (np.where(sds > 0, sds, np.inf) * [-1, 1])[:, None]
         np.maximum(self._furthest, outward, out=self._furthest)
         return _Spread(means, sds, draws.bounds())
 
     def bounds(self, spread: _Spread) -> tuple[float, float]:
-        down, up = (percentile(side, 1 - TAIL) for side in self._furthest)
-        low, high = spread.means + spread.sds * [-down, up]
+        """Once every member has been added."""
+        low, high = spread.means + spread.sds * self._stretch
         return min(float(low), spread.alone[0]), max(float(high), spread.alone[1])
+
+    @cached_property
+    def _stretch(self) -> tuple[float, float]:
+        down, up = (percentile(side, 1 - TAIL) for side in self._furthest)
+        return -down, up
 
 
 class _Samplers:

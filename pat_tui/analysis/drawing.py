@@ -1,6 +1,7 @@
 """The look that all figures share, and their way to SVG."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from pat_tui.domain.text import one_line
 _COLOURS = ("#333333", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _MARKERS = "os^DvPX*"
 _DASHES = ("-", "--", "-.", ":")
+_NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 _MOST_MARKERS = 25
 _WIDTH, _PANEL_HEIGHT, _PANELS_ACROSS = 6.75, 2.7, 3  # inches: the width of a two-column page
 
@@ -127,12 +129,12 @@ def finish(figure: Figure, name: str, caption: str) -> Drawing:
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     if entries:
-        across = max(1, min(len(entries), 85 // (max(map(len, entries)) + 7)))
-        figure.set_figheight(figure.get_figheight() + 0.17 * (len(entries) // across))
+        across = max(1, min(len(entries), 102 // (max(map(len, entries)) + 7)))
+        figure.set_figheight(figure.get_figheight() + 0.17 * ((len(entries) - 1) // across))
         figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=across)
     svg = io.StringIO()
     figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return Drawing(name, caption, svg.getvalue())
+    return Drawing(name, caption, _NOT_XML.sub("\ufffd", svg.getvalue()))
 
 
 def _ends(estimates: Sequence[Estimate]) -> tuple[list[float], list[float]]:

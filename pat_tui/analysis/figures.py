@@ -1,6 +1,7 @@
 """The page's figures. Importing this imports matplotlib, which is slow."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
@@ -12,7 +13,6 @@ from pat_tui.analysis.groups import Group
 from pat_tui.analysis.matches import Series, price_of
 from pat_tui.analysis.reports import Report
 from pat_tui.analysis.samples import COST_UNITS, CostUnit
-from pat_tui.analysis.tables import own_comparisons
 from pat_tui.analysis.wording import UNITS, short, size_name
 from pat_tui.domain.text import one_line
 from pat_tui.domain.verdict import Direction
@@ -31,8 +31,9 @@ _MOST_BASELINE_TASKS = 12
 def series_figures(report: Report, series: Series) -> list[Drawing]:
     if not (groups := series.measured):
         return []
+    groups = [replace(group, name=group.name_within(series.setting)) for group in groups]
     quantity = _quantity(report, groups[0])
-    against_solo = [c for c in own_comparisons(report, series) if c.kind == "solo"]
+    against_solo = [c for c in report.comparisons if c.kind == "solo" and c.within(series)]
     with house_style():
         drawings = [
             _curves(groups, quantity),
@@ -91,7 +92,7 @@ def _differences(groups: Sequence[Group], comparisons: Sequence[Comparison]) -> 
             Pen(place).bars(axes, budgets, [c.estimate for c in own], group.name)
     log_x(axes, "Agents")
     lower = "\n(lower is better)" if groups[0].direction is Direction.MINIMIZE else ""
-    axes.set_ylabel(f"Teams less solo agents{lower}")
+    axes.set_ylabel(f"Difference from solo agents{lower}")
     caption = (
         "Teams against as many solo agents. The 90% intervals hold all together, so one that "
         "stays clear of zero is a verdict."

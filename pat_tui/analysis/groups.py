@@ -78,6 +78,11 @@ class Group:
         """What sets it apart, other than its task and team size."""
         return _setting(self.label, self.variant)
 
+    def name_within(self, setting: str) -> str:
+        """Without repeating what a heading has said."""
+        implied = set(self.setting.split(", ")) <= {"", *setting.split(", ")}
+        return size_name(self.team_size) if implied else self.name
+
 
 def form_groups(cohorts: Sequence[Cohort], metric: str | None = None) -> list[Group]:
     """With their pools but no curves yet, in an order that the inputs' order cannot change."""

@@ -1,5 +1,6 @@
 """The padded Dirichlet interval, which docs/statistics.md describes and puts to the test."""
 
+from bisect import bisect_left
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ DRAWS = 4000
 
 _EXACT_RANKS = 256
 _KNOT_RATIO = 1.03
-_NEGLIGIBLE = -40.0  # powers below e^-40 would turn subnormal, which is many times slower
+_NEGLIGIBLE = -20.0  # e^-20 is below what single precision adds to a sum
 
 
 class Draws(NamedTuple):
@@ -42,25 +43,23 @@ class Sampler:
         lower = np.insert(values, 0 if pool.ties is None else size, worst)
         upper = np.append(values, best)
         knots = _knots(size)
-        steps = np.stack([_onto(knots, np.diff(padded)) for padded in (lower, upper)], axis=1)
+        steps = np.stack([_onto(knots, np.diff(padded)) for padded in (lower, upper)])
         self._pool, self._stream = pool, stream
         self._scale = best - worst or 1.0
         self._steps = (steps / self._scale).astype(np.float32)
-        self._tops = np.array([lower[-1], upper[-1]])
-        self._logs = _log_uniforms(size, stream)
+        self._tops = np.array([[lower[-1]], [upper[-1]]])
         self._hidden = None if pool.ties is None else pool.values - block_means(values, knots - 1)
         self._drawn: dict[int, Floats] = {}
 
     def at(self, n: float) -> Draws:
-        both = np.sum([share * self._whole(whole) for whole, share in mix(n)], axis=0)
-        return Draws(both[0], both[1])
+        parts = [share * self._whole(whole) for whole, share in mix(n)]
+        return Draws(*sum(parts[1:], parts[0]))
 
     def _whole(self, n: int) -> Floats:
         if n not in self._drawn:
-            powers = self._logs * np.float32(n)
-            np.exp(np.maximum(powers, np.float32(_NEGLIGIBLE), out=powers), out=powers)
-            below = (powers @ self._steps).astype(np.float64)
-            self._drawn[n] = (self._tops - self._scale * below).T + self._averaged_away(n)
+            powers = _powers(len(self._pool), self._stream, n)
+            below = (self._steps[:, -len(powers) :] @ powers).astype(np.float64)
+            self._drawn[n] = self._tops - self._scale * below + self._averaged_away(n)
         return self._drawn[n]
 
     def _averaged_away(self, n: int) -> Floats | float:
@@ -96,10 +95,22 @@ def _onto(knots: NDArray[np.intp], steps: Floats) -> Floats:
     return np.asarray(to_left + np.bincount(left + 1, steps * right_share, len(knots)), np.float64)
 
 
+@lru_cache(maxsize=32)
+def _powers(size: int, stream: int, n: int) -> NDArray[np.float32]:
+    """U^n, a row for each of the top knots. They serve every pool of this size, and are most of
+    the work. Single precision is ample beside the noise of the draws, and four times as quick."""
+    logs = _log_uniforms(size, stream)
+    first = bisect_left(logs, _NEGLIGIBLE, key=lambda row: n * float(row.max()))
+    powers = logs[first:] * np.float32(n)
+    # Without the floor some would be subnormal, which is many times slower to multiply.
+    np.exp(powers.clip(2 * _NEGLIGIBLE, 0, out=powers), out=powers)
+    return powers
+
+
 @lru_cache(maxsize=8)
 def _log_uniforms(size: int, stream: int) -> NDArray[np.float32]:
     """Of `size` sorted uniforms, at the knots. The gaps between them are shares of gamma draws."""
     shapes = np.diff(_knots(size), prepend=0, append=size + 1)
     gaps = np.random.default_rng([stream, size]).standard_gamma(shapes, (DRAWS, len(shapes)))
     sums = np.cumsum(gaps, axis=1)
-    return np.asarray(np.log(sums[:, :-1] / sums[:, -1:]), dtype=np.float32)
+    return np.ascontiguousarray(np.log(sums[:, :-1] / sums[:, -1:]).T, dtype=np.float32)

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Literal
 
@@ -34,17 +35,22 @@ class Series:
     setting: str
     groups: tuple[Group, ...]
 
+    @cached_property
+    def ids(self) -> set[int]:
+        return {group.id for group in self.groups}
+
     @property
     def measured(self) -> list[Group]:
         return [group for group in self.groups if group.samples]
 
     @property
     def budgets(self) -> list[int]:
-        """In agents: round numbers, and for each pair of sizes the least and most that both fit."""
+        """In agents: round numbers, each pool, and the least and most that fit each two sizes."""
         groups = self.measured
         most = max(map(_agents, groups), default=0)
         common = math.lcm(*(group.team_size for group in groups))
         budgets = {*ladder(most), *(common * rung for rung in ladder(most // common))}
+        budgets.update(map(_agents, groups))
         for pair in combinations(groups, 2):
             budgets.update(_ends(*pair))
         return sorted(budgets)

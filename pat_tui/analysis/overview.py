@@ -1,12 +1,15 @@
 """The parts of a report that are about all its tasks at once."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from pat_tui.analysis.across import AcrossTasks
+from pat_tui.analysis.comparisons import Comparison
 from pat_tui.analysis.prices import PriceInUse
 from pat_tui.analysis.reports import LeftOut, Report
-from pat_tui.analysis.tables import NONE, Table, gain, selected, verdict
-from pat_tui.analysis.wording import amount, listed, percent_span, short, span
+from pat_tui.analysis.table import NONE, Table
+from pat_tui.analysis.verdicts import selected, verdict_table
+from pat_tui.analysis.wording import listed, percent_span, short
 from pat_tui.domain.text import one_line
 from pat_tui.domain.units import plural
 
@@ -45,18 +48,19 @@ def price_lines(report: Report) -> list[str]:
     return [line(price) for price in report.prices]
 
 
-def _baseline(report: Report, brief: bool) -> list[Table]:
-    comparisons = [c for c in report.comparisons if c.kind == "baseline"]
-    rows: dict[str, list[list[str]]] = defaultdict(list)
-    for c in selected(comparisons) if brief else comparisons:
-        own, rival = report.groups[c.group].setting, report.groups[c.rival].setting
-        title = f"{own or 'Unlabelled'} against {rival}" + (
-            f" on {short(c.task)}" if c.task else ""
-        )
-        sizes, difference = f"{c.team_size} v {c.rival_team_size}", span(c.estimate, signed=True)
-        rows[title].append([sizes, amount(c.budget, c.unit), difference, gain(c), verdict(c)])
-    header = ("Size", "At equal", "Difference", "Gain", "Verdict")
-    return [Table(title, header, own_rows) for title, own_rows in rows.items()]
+def _baseline(report: Report, brief: bool) -> Iterator[Table]:
+    by_title: dict[str, list[Comparison]] = defaultdict(list)
+    for c in report.comparisons:
+        if c.kind == "baseline":
+            own, rival = report.groups[c.group].setting, report.groups[c.rival].setting
+            where = f" on {short(c.task)}" if c.task else ""
+            by_title[f"{own or 'The rest'} against {rival}{where}"].append(c)
+    for title, every in by_title.items():
+        priced = [c for c in every if c.unit.endswith("dollars")]
+        sides = (report.groups[side] for c in priced for side in (c.group, c.rival))
+        mixed = len({group.cost.gpu_dollars is None for group in sides}) > 1
+        note = "By GPU time, a side that has none is counted at its other price." if mixed else ""
+        yield verdict_table(title, selected(priced if brief and priced else every), every, note)
 
 
 def _across(report: Report) -> list[Table]:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from pat_tui.analysis.overview import READING_GUIDE, absence_lines, overview_tables, price_lines
 from pat_tui.analysis.reports import Report
-from pat_tui.analysis.tables import Table, description, heading, series_tables
+from pat_tui.analysis.sections import description, heading, series_tables
+from pat_tui.analysis.table import Table
 from pat_tui.domain.text import plain, well_formed
 
 if TYPE_CHECKING:
@@ -66,4 +67,4 @@ def to_html(report: Report) -> str:
 
 def _svg_url(svg: str) -> str:
     """As an image, a figure can run nothing, and its ids cannot clash with another's."""
-    return "data:image/svg+xml;base64," + b64encode(well_formed(svg).encode()).decode()
+    return "data:image/svg+xml;base64," + b64encode(svg.encode()).decode()

@@ -17,9 +17,12 @@ SHARED = "*"
 _LEAST_ROWS, _LEAST_COLUMNS = 3, 12
 
 
-def plot_lines(groups: Sequence[Group], width: int, height: int) -> list[str]:
+def plot_lines(groups: Sequence[Group], width: int, height: int, setting: str = "") -> list[str]:
     """The expected best against agents, on a log scale, with its legend. A group has a marker of
-    its own, by its place in `groups`. There are no lines if there is no curve, or no room."""
+    its own, by its place in `groups`, and a name without the `setting` that they share.
+
+    There are no lines if there is no curve, or no room.
+    """
     drawn = [(m, g) for m, g in zip(cycle(MARKERS), groups, strict=False) if g.expected_best]
     if not drawn:
         return []
@@ -29,7 +32,8 @@ def plot_lines(groups: Sequence[Group], width: int, height: int) -> list[str]:
     digits = next((d for d in range(4, 16) if number(low, d) != number(high, d)), 4)
     top, bottom = number(high, digits), number(low, digits)
     margin = max(len(top), len(bottom), len("agents"))
-    legend = _legend([*(f"{m} {group.name}" for m, group in drawn), f"{SHARED} overlap"], width)
+    names = (f"{marker} {group.name_within(setting)}" for marker, group in drawn)
+    legend = _legend([*names, f"{SHARED} overlap"], width)
     rows, columns = height - 2 - len(legend), width - margin - 2
     if rows < _LEAST_ROWS or columns < _LEAST_COLUMNS:
         return []

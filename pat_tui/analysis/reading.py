@@ -53,7 +53,7 @@ def read_team(
 ) -> Sample | Absence:
     """A team counts if it had reached the point before any command touched it."""
     spec = run.spec
-    touched = min((i.at for i in steering(run) if team in _teams_of(run, i)), default=math.inf)
+    touched = min((i.at for i in steering(run) if _touches(i, team, run)), default=math.inf)
     agents = [_Course(trail, spec.budget, touched) for trail in run.teams[team].values()]
     if reason := _unreadable(spec, agents, point, touched):
         return Absence(source, team, reason)
@@ -142,10 +142,10 @@ def _unreadable(
     return None
 
 
-def _teams_of(run: RunTrails, intervention: Intervention) -> set[str]:
+def _touches(intervention: Intervention, team: str, run: RunTrails) -> bool:
     """An agent stands for its first team: any later one was touched when the agent moved there."""
     named = {intervention.command.target, intervention.command.to}
-    return {team for team, agents in run.teams.items() if team in named or named & agents.keys()}
+    return team in named or not named.isdisjoint(run.teams[team])
 
 
 def _graded_at_deadline(spec: RunSpec) -> bool:

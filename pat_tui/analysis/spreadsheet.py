@@ -5,7 +5,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import islice
 
@@ -27,9 +27,10 @@ _TITLE_ROWS = 100
 _DELIMITERS = ",;\t|"
 _REQUIRED = ("team_size", "score")
 _COSTS = ("tokens", "gpu_seconds", "dollars")
-_TEXTS = ("task", "label", "team", "direction", "left_out")
+_TEXTS = ("task", "label", "team", "direction", "left_out", "failed")
 _COLUMNS = (*_REQUIRED, *_COSTS, *_TEXTS)
 _SETTINGS = ("model", "temperature", "prompts", "forum", "harness", "budget", "context", "variant")
+_GUARD = re.compile(r"""(^|;[ "]*)'(?='*[-=+@])""")
 _DIRECTIONS = {
     spelling: direction
     for direction in Direction
@@ -44,6 +45,7 @@ class Row:
     team_size: int
     direction: Direction
     team: Sample | Absence
+    failed: bool
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def parse_sheet(
     metrics = table.numbers(metric) if metric else [None] * len(sizes)
     texts = [list(map(_unguarded, table.texts(column))) for column in _TEXTS]
     rows = []
-    for index, (task, label, own_name, way, reason) in enumerate(zip(*texts, strict=True)):
+    for index, (task, label, own_name, way, reason, failed) in enumerate(zip(*texts, strict=True)):
         size, score, value = sizes[index], scores[index], metrics[index]
         if size is None or not (size.is_integer() and 1 <= size <= MOST_TEAM_SIZE):
             raise table.fault(index, "team_size", f"a whole number from 1 to {MOST_TEAM_SIZE:,}")
@@ -80,7 +82,8 @@ def parse_sheet(
             held_out = {metric: value} if metric and value is not None else {}
             outcome = Sample(name, team, score, cost, held_out)
         own = _DIRECTIONS[way.lower()] if way else direction
-        rows.append(Row(task or None, label or None, int(size), own, outcome))
+        marked = failed.lower() in ("1", "true", "yes")
+        rows.append(Row(task or None, label or None, int(size), own, outcome, marked))
     if len({row.task is None for row in rows}) > 1:
         table.warnings.append(f"Some rows of {name} name no task. They form groups of their own.")
     return Sheet(rows, table.other_columns, table.warnings)
@@ -88,6 +91,7 @@ def parse_sheet(
 
 def cohorts_of(sheets: Sequence[Sheet]) -> list[Cohort]:
     cohorts: dict[tuple[str | None, str | None, int], Cohort] = {}
+    failure_scores: dict[tuple[str | None, str | None, int], float] = {}
     directions: dict[str | None, Direction] = {}
     for row in (row for sheet in sheets for row in sheet.rows):
         if directions.setdefault(row.task, row.direction) is not row.direction:
@@ -98,7 +102,11 @@ def cohorts_of(sheets: Sequence[Sheet]) -> list[Cohort]:
         key = (row.task, row.label, row.team_size)
         if key not in cohorts:
             cohorts[key] = Cohort(*key, row.direction)
-        cohorts[key].add(row.team)
+        cohort, team = cohorts[key], row.team
+        if row.failed and isinstance(team, Sample) and team.score is not None:
+            cohort.failure_score = failure_scores.setdefault(key, team.score)
+            team = replace(team, score=None) if team.score == cohort.failure_score else team
+        cohort.add(team)
     return list(cohorts.values())
 
 
@@ -214,7 +222,7 @@ def _suspect(title: str, absent: Sequence[str]) -> bool:
 
 def _unguarded(text: str) -> str:
     """Exports put an apostrophe before text that a spreadsheet would take for a formula."""
-    return re.sub(r"^'(?='*[-=+@])", "", text) if text.startswith("'") else text
+    return _GUARD.sub(r"\1", text) if "'" in text else text
 
 
 def _records(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

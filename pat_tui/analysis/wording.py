@@ -27,7 +27,7 @@ def span(estimate: Estimate, *, signed: bool = False) -> str:
     value, low, high = estimate.value, estimate.low, estimate.high
     plus = "+" if signed and value > 0 else ""
     if low is None or high is None or low == high:
-        return plus + number(value, 6)
+        return plus + number(value, 5)
     size = max(abs(low), abs(high))
     decimals = max(0, 1 - math.floor(math.log10(high - low)), 2 - math.floor(math.log10(size)))
     form = f"z.{decimals}f" if 1e-4 < size < 1e9 else ".3g"

@@ -1,19 +1,18 @@
-"""The tables about one task and setting, which the terminal and the page both show."""
+"""The section about one task and setting, which the terminal and the page both show."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from pat_tui.analysis.comparisons import FEWEST_TEAMS, Comparison
+from pat_tui.analysis.comparisons import Comparison
 from pat_tui.analysis.curves import Estimate, estimate
 from pat_tui.analysis.groups import Group
-from pat_tui.analysis.matches import Series
+from pat_tui.analysis.matches import Kind, Series
 from pat_tui.analysis.normal import FEWEST_TO_TEST, Prediction
 from pat_tui.analysis.reports import Report
 from pat_tui.analysis.samples import COST_UNITS, EARLIER, END
+from pat_tui.analysis.table import NONE, Table
+from pat_tui.analysis.verdicts import highlights, selected, verdict_table
 from pat_tui.analysis.wording import (
     UNITS,
-    amount,
     listed,
     number,
     percent,
@@ -23,17 +22,7 @@ from pat_tui.analysis.wording import (
 )
 from pat_tui.domain.verdict import Direction
 
-NONE = "-"
-
 _BRIEF_BUDGETS = 5
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    note: str = ""
 
 
 def heading(series: Series) -> str:
@@ -58,20 +47,16 @@ def description(report: Report, series: Series) -> str:
     return " ".join(parts)
 
 
-def own_comparisons(report: Report, series: Series) -> list[Comparison]:
-    ids = {group.id for group in series.groups}
-    return [c for c in report.comparisons if c.kind != "baseline" and {c.group, c.rival} <= ids]
-
-
 def series_tables(report: Report, series: Series, *, brief: bool) -> list[Table]:
     """A `brief` one has only a few budgets. Tables with nothing to say are left out."""
-    comparisons, groups = own_comparisons(report, series), series.measured
-    chosen = selected(comparisons) if brief else comparisons
+    comparisons, groups = [c for c in report.comparisons if c.within(series)], series.measured
+    shown = highlights(comparisons) if brief else selected(comparisons)
     tables = [
-        _pools(series.groups),
+        _means(series.groups),
+        _bests(groups),
         *([] if brief else [_curves(series)]),
-        _against("Teams against solo agents", [c for c in chosen if c.kind == "solo"]),
-        _against("Teams against one big team", [c for c in chosen if c.kind == "big_team"]),
+        _against("Teams against solo agents", "solo", shown, comparisons),
+        _against("Teams against one big team", "big_team", shown, comparisons),
         _best_sizes(report, series, brief),
         _shape(groups),
         *([] if brief else [_beyond(groups)]),
@@ -83,41 +68,32 @@ def series_tables(report: Report, series: Series, *, brief: bool) -> list[Table]
     return [table for table in tables if table.rows]
 
 
-def selected(comparisons: Iterable[Comparison]) -> list[Comparison]:
-    """For each pair and unit, the largest budget, and the largest that has a verdict."""
-    ladders: dict[tuple[int, int, str, str], list[Comparison]] = defaultdict(list)
-    for c in comparisons:
-        ladders[c.group, c.rival, c.kind, c.unit].append(c)
-    chosen: list[Comparison] = []
-    for rungs in ladders.values():
-        decided = [c for c in rungs if c.winner is not None]
-        chosen += dict.fromkeys([*decided[-1:], rungs[-1]])
-    return chosen
+def _against(
+    title: str, kind: Kind, shown: Sequence[Comparison], every: Sequence[Comparison]
+) -> Table:
+    shown, every = ([c for c in comparisons if c.kind == kind] for comparisons in (shown, every))
+    return verdict_table(title, shown, every)
 
 
-def verdict(c: Comparison) -> str:
-    if c.verdict != "unclear":
-        return c.verdict
-    return "cannot tell" if c.low is not None else "no interval"
+def _means(groups: Sequence[Group]) -> Table:
+    rows = [
+        [
+            *(f"{count:,}" for count in (g.team_size, g.samples, g.failures, g.left_out)),
+            span(g.expected_best[0].estimate) if g.samples else NONE,
+        ]
+        for g in groups
+    ]
+    return Table("One team", ("Size", "Teams", "Failed", "Left out", "Mean"), rows)
 
 
-def gain(c: Comparison) -> str:
-    return NONE if c.relative_gain is None else f"{c.relative_gain:+z.1%}"
-
-
-def _pools(groups: Sequence[Group]) -> Table:
-    def row(group: Group) -> list[str]:
-        counts = [f"{group.team_size:,}", f"{group.samples:,}", f"{group.failures:,}"]
-        if not group.samples:
-            return [*counts, NONE, NONE, NONE]
-        first, last = group.expected_best[0], group.expected_best[-1]
-        return [*counts, span(first.estimate), span(last.gain), span(last.estimate)]
-
-    return Table(
-        "Expected best of all teams = mean + variance gain",
-        ("Size", "Teams", "Failed", "Mean", "Variance gain", "Expected best"),
-        [row(group) for group in groups],
-    )
+def _bests(groups: Sequence[Group]) -> Table:
+    rows = [
+        [f"{group.team_size:,}", f"{point.agents:,}", span(point.estimate), span(point.gain)]
+        for group in groups
+        for point in group.expected_best[-1:]
+    ]
+    header = ("Size", "Agents", "Expected best", "Variance gain")
+    return Table("The best of all teams: the mean plus the variance gain", header, rows)
 
 
 def _curves(series: Series) -> Table:
@@ -127,28 +103,13 @@ def _curves(series: Series) -> Table:
 
     groups = series.measured
     rows = [[f"{b:,}", *(cell(group, b) for group in groups)] for b in series.budgets]
-    header = ("Agents", *(group.name for group in groups))
+    header = ("Agents", *(group.name_within(series.setting) for group in groups))
     return Table("Expected best by budget", header, [r for r in rows if set(r[1:]) != {NONE}])
-
-
-def _against(title: str, comparisons: Sequence[Comparison]) -> Table:
-    def row(c: Comparison) -> list[str]:
-        size = f"{c.team_size}" if c.kind == "solo" else f"{c.team_size} v {c.rival_team_size}"
-        return [size, amount(c.budget, c.unit), span(c.estimate, signed=True), gain(c), verdict(c)]
-
-    bare = any(c.low is None for c in comparisons)
-    return Table(
-        title,
-        ("Size", "At equal", "Difference", "Gain", "Verdict"),
-        [row(c) for c in comparisons],
-        f"An interval takes {FEWEST_TEAMS} teams a side, and scores that differ." if bare else "",
-    )
 
 
 def _best_sizes(report: Report, series: Series, brief: bool) -> Table:
     place = (series.task, series.setting)
-    ids = {group.id for group in series.groups}
-    bests = [b for b in report.best_sizes if (b.task, b.setting) == place and b.group in ids]
+    bests = [b for b in report.best_sizes if (b.task, b.setting) == place and b.group in series.ids]
     if brief and len(bests) > _BRIEF_BUDGETS:
         step = (len(bests) - 1) / (_BRIEF_BUDGETS - 1)
         bests = [bests[round(step * index)] for index in range(_BRIEF_BUDGETS)]
@@ -180,8 +141,8 @@ def _shape(groups: Sequence[Group]) -> Table:
         "untested": f"The test of fit takes {FEWEST_TO_TEST} teams.",
     }
     return Table(
-        "Saturation, and the normal model's best of all teams",
-        ("Size", "Gain from half", "Normal model", "Fit"),
+        "Saturation (the gain that half the teams reach), and the normal model's best",
+        ("Size", "Saturation", "Normal model", "Fit"),
         rows,
         " ".join(note for fit, note in notes.items() if fit in fits),
     )
