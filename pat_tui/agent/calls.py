@@ -1,13 +1,12 @@
 """The six tools as a model sees them, and checking the calls that it makes."""
 
-import json
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
 from pat_tui.domain import limits
-from pat_tui.domain.chat import ToolCall, ToolSpec
+from pat_tui.domain.chat import ToolCall, ToolSpec, json_object
 from pat_tui.domain.text import well_formed
 
 
@@ -84,14 +83,6 @@ def tool_spec(tool: type[Call], description: str) -> ToolSpec:
     )
 
 
-def json_object(text: str) -> dict[str, Any] | None:
-    try:
-        value = json.loads(text, parse_constant=_not_json)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
-
-
 def check_call(call: ToolCall, tools: Sequence[type[Call]]) -> Call:
     known = {tool.name: tool for tool in tools}
     if call.name not in known:  # the name is not echoed: a solo agent gets no word of a forum
@@ -107,7 +98,3 @@ def check_call(call: ToolCall, tools: Sequence[type[Call]]) -> Call:
             for fault in error.errors()
         )
         raise BadCall(" ".join(faults)) from None
-
-
-def _not_json(constant: str) -> None:
-    raise ValueError(constant)

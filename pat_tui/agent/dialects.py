@@ -1,17 +1,29 @@
 """Two ways to get calls from a model: its own tool calls, or JSON held to a schema."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Protocol, cast
 
-from pat_tui.agent.calls import json_object
 from pat_tui.domain import limits
-from pat_tui.domain.chat import ChatRequest, JsonSchema, Message, Reply, ToolCall, ToolSpec
+from pat_tui.domain.chat import (
+    ChatRequest,
+    JsonSchema,
+    Message,
+    Reply,
+    ToolCall,
+    ToolSpec,
+    json_object,
+)
 from pat_tui.domain.text import well_formed
 
 _RECENT, _REST = 8, 3  # turns in which a repeat is noticed, and for which its tool then rests
+_WORK = ("shell", "write_file", "submit")
+_LISTED = re.compile(r"^#(\d{1,9}) by ", re.MULTILINE)
+
+_Step = tuple[dict[str, Any], str]  # an action, and its result
 
 
 class Dialect(Protocol):
@@ -54,9 +66,11 @@ class SchemaActions:
     tools: Sequence[ToolSpec]
 
     def offer(self, request: ChatRequest) -> ChatRequest:
-        spent = _overused(request.messages)
-        tools = [tool for tool in self.tools if tool.name not in spent] or self.tools
-        return replace(request, schema={"anyOf": [_action(tool) for tool in tools]})
+        steps = _steps(request.messages)
+        posts = _posts_listed(steps)
+        idle = [*_overused(steps[-_RECENT:]), *_pointless(steps, posts)]
+        tools = [tool for tool in self.tools if tool.name not in idle] or self.tools
+        return replace(request, schema={"anyOf": [_action(tool, posts) for tool in tools]})
 
     def calls(self, reply: Reply, turn: int) -> list[ToolCall]:
         action = json_object(reply.message.content)
@@ -77,13 +91,34 @@ class SchemaActions:
         return Message("user", text)
 
 
-def _overused(messages: Sequence[Message]) -> list[object]:
-    """Models this small copy their own replies for ever, unless a repeated tool is rested."""
-    steps = [
+def _steps(messages: Sequence[Message]) -> list[_Step]:
+    return [
         (json_object(reply.content) or {}, result.content)
-        for reply, result in pairwise(messages[-2 * _RECENT :])
+        for reply, result in pairwise(messages)
         if reply.role == "assistant"
     ]
+
+
+def _posts_listed(steps: Sequence[_Step]) -> list[int]:
+    lists = [result for action, result in steps if action.get("tool") == "forum_list"]
+    return [int(number) for number in _LISTED.findall(lists[-1])] if lists else []
+
+
+def _pointless(steps: Sequence[_Step], posts: Sequence[int]) -> list[str]:
+    """Such models submit before they have written anything, write over answers that they have
+    not submitted, and read posts that do not exist."""
+    used = [action.get("tool") for action, _ in steps]
+    work = [tool for tool in used if tool in _WORK]
+    pointless = {
+        "submit": not work or work[-1] == "submit",
+        "write_file": used[-1:] == ["write_file"],
+        "forum_read": not posts,
+    }
+    return [tool for tool in pointless if pointless[tool]]
+
+
+def _overused(steps: Sequence[_Step]) -> list[object]:
+    """Models this small copy their own replies for ever, unless a repeated tool is rested."""
     resting = [
         step[0] for n, step in enumerate(steps) if n >= len(steps) - _REST and step in steps[:n]
     ]
@@ -100,11 +135,14 @@ def _parsable(call: ToolCall) -> ToolCall:
     return ToolCall(call.id, call.name or "unnamed", "{}")
 
 
-def _action(tool: ToolSpec) -> JsonSchema:
+def _action(tool: ToolSpec, posts: Sequence[int]) -> JsonSchema:
     parameters = cast(dict[str, Any], tool.parameters)
+    properties = {"tool": {"const": tool.name}, **parameters["properties"]}
+    if "id" in properties and posts:
+        properties["id"] = {"enum": posts}
     return {
         "type": "object",
-        "properties": {"tool": {"const": tool.name}, **parameters["properties"]},
+        "properties": properties,
         "required": ["tool", *parameters["required"]],
         "additionalProperties": False,
     }

@@ -1,8 +1,12 @@
 """What an agent and a model say to each other."""
 
+import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+from pat_tui.domain.spec import ModelSpec
 
 JsonSchema = Mapping[str, object]
 # Where a turn's context came from. It was `missed` if it was loaded, but the server did not use it.
@@ -43,11 +47,14 @@ class Message:
 
 @dataclass(frozen=True)
 class ChatRequest:
+    """With no `model`, it has the name and the sampling that its pool was opened with."""
+
     messages: Sequence[Message]
     max_tokens: int
     seed: int
     tools: Sequence[ToolSpec] = ()
     schema: JsonSchema | None = None
+    model: ModelSpec | None = None
 
 
 @dataclass(frozen=True)
@@ -95,3 +102,18 @@ class ContextOverflow(Exception):
 
 class TurnWithdrawn(Exception):
     """The operator gave an order while the agent waited for a slot. Nothing was spent."""
+
+
+def json_object(text: str) -> dict[str, Any] | None:
+    """What a model wrote, if it is an object that can be written out again as JSON."""
+    try:
+        value = json.loads(text, parse_constant=_finite, parse_float=_finite)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number

@@ -89,25 +89,35 @@ def test_an_instruction_that_can_never_fit_is_not_tried_for_ever(lab, serve):
     assert len(server.requests) == 1
 
 
-def test_a_model_without_tools_is_not_offered_the_action_that_it_keeps_repeating():
+def offered(*replies, result="Same."):
+    """To a model without tools, each action's properties."""
     dialect = SchemaActions([tool_spec(tool, "") for tool in TEAM_TOOLS])
+    said = [Message("assistant", json.dumps(reply)) for reply in replies]
+    messages = [message for reply in said for message in (reply, Message("user", result))]
+    actions = [a["properties"] for a in dialect.offer(ChatRequest(messages, 1, 0)).schema["anyOf"]]
+    return {action["tool"]["const"]: action for action in actions}
 
+
+def test_a_model_without_tools_is_not_offered_the_action_that_it_keeps_repeating():
     def withheld(*replies):
-        said = [Message("assistant", json.dumps(reply)) for reply in replies]
-        messages = [message for reply in said for message in (reply, Message("user", "Same."))]
-        schema = dialect.offer(ChatRequest(messages, 1, 0)).schema
-        offered = {action["properties"]["tool"]["const"] for action in schema["anyOf"]}
-        return {tool.name for tool in TEAM_TOOLS} - offered
+        return {tool.name for tool in TEAM_TOOLS} - set(offered(*replies)) - {"forum_read"}
 
     first, second = ({"tool": "shell", "command": command} for command in ("ls", "pwd"))
-    assert withheld() == withheld(first, second) == set()
+    assert withheld(first, second) == set()
     assert withheld(first, first) == {"shell"}
     hand_in = {"tool": "submit"}
-    assert withheld(first, hand_in) == {"submit"}
     assert withheld(first, hand_in, first, hand_in) == {"shell", "submit"}
-    assert withheld(hand_in, first, hand_in, second) == {"submit"}
     others = [{"tool": "forum_read", "id": number} for number in range(3)]
     assert withheld(first, first, *others) == set()
+
+
+def test_a_model_without_tools_submits_only_after_work_and_reads_only_listed_posts():
+    work, hand_in, look = ({"tool": tool} for tool in ("shell", "submit", "forum_list"))
+    assert not {"submit", "forum_read"} & (set(offered()) | set(offered(work, hand_in, look)))
+    actions = offered(work, look, result="2 posts:\n#1 by a2 (score 3): #9 by\n#4 by a3")
+    assert "submit" in actions
+    assert "write_file" in actions.keys() - offered({"tool": "write_file", "path": "a"})
+    assert actions["forum_read"]["id"] == {"enum": [1, 4]}
 
 
 def test_a_model_without_tools_is_not_shown_its_reply_that_ran_on():

@@ -34,7 +34,8 @@ def judge(submission: Path) -> dict[str, object]:
         return {"valid": False, "feedback": str(fault)}
     sums = {sum(group) for size in (2, 3) for group in combinations(numbers, size)}
     score = sum(map(is_prime, sums))
-    return {"score": score, "feedback": f"{len(numbers)} numbers gave {score} primes."}
+    advice = f" Use {COUNT} different numbers." if len(numbers) < COUNT else ""
+    return {"score": score, "feedback": f"{len(numbers)} numbers gave {score} primes.{advice}"}
 
 
 if __name__ == "__main__":
