@@ -42,14 +42,19 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_settings(path: Path, kind: type[S], *, default_name: str) -> S:
+def read_table(path: Path) -> dict[str, object]:
+    """A TOML file, with its keys in lower case."""
     try:
-        table = _lower_keys(tomllib.loads(read_text(path)))
+        return _lower_keys(tomllib.loads(read_text(path)))
     except (ValueError, RecursionError) as error:
         raise BadInput(
             f"{path} is not valid TOML: {error}",
             'Write key = value, with text in straight quotes: timeout = "60s".',
         ) from None
+
+
+def read_settings(path: Path, kind: type[S], *, default_name: str) -> S:
+    table = read_table(path)
     try:
         return kind.model_validate({"name": default_name, **table})
     except ValidationError as error:

@@ -7,12 +7,13 @@ import click
 
 from pat_tui.cli.options import TEXT, Parsed, run_argument
 from pat_tui.cli.terminal import confirm, is_interactive, show
-from pat_tui.control.sending import deliver
-from pat_tui.domain.errors import PatError
+from pat_tui.control.sending import deliver, deliver_to_sweep
+from pat_tui.domain.errors import BadInput, PatError, suggest
 from pat_tui.domain.steering import Command
 from pat_tui.domain.text import well_formed
-from pat_tui.store.folder import find_run
+from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader
+from pat_tui.store.sweeps import SweepFolder, find
 
 _NAME = Parsed("NAME", lambda text: well_formed(text).strip().lower())
 _target = click.argument("target", type=_NAME, required=False, metavar="[TEAM|AGENT]")
@@ -30,7 +31,10 @@ class _Actions(click.Group):
 @click.group("ctl", cls=_Actions)
 @run_argument
 def command(run: Path) -> None:
-    """Steer RUN. Commands apply between turns, and are harmless to repeat."""
+    """Steer RUN. Commands apply between turns, and are harmless to repeat.
+
+    In a sweep, name a cell as CELL, and its teams and agents as CELL/t1 and CELL/a1.
+    """
 
 
 @command.command()
@@ -93,7 +97,32 @@ def exclude(team: str, reason: str, yes: bool) -> None:
 def _send(order: Command, *, ask: bool = False) -> None:
     parent = click.get_current_context().parent
     assert parent is not None
-    run = find_run(parent.params["run"])
+    folder = find(parent.params["run"])
+    if isinstance(folder, RunFolder):
+        _send_to_run(folder, order, ask)
+    elif order.target:
+        _send_to_run(*_within(folder, order), ask)
+    else:
+        show(asyncio.run(deliver_to_sweep(folder, order)))
+        if order.action == "stop":
+            folder.wait_for_engine()
+
+
+def _within(sweep: SweepFolder, order: Command) -> tuple[RunFolder, Command]:
+    """The cell that the command names, and the command as that cell knows it."""
+    runs = {run.path.name: run for run in sweep.runs()}
+    cell, _, target = str(order.target).partition("/")
+    if cell not in runs:
+        raise BadInput(
+            f"this sweep has no cell {cell}", f"Write CELL or CELL/TEAM. {suggest(cell, runs)}"
+        )
+    to = order.to and order.to.removeprefix(f"{cell}/")
+    if to and "/" in to:
+        raise BadInput("agents and budgets stay in their cell", f"Name a team of {cell}.")
+    return runs[cell], order.model_copy(update={"target": target or None, "to": to})
+
+
+def _send_to_run(run: RunFolder, order: Command, ask: bool) -> None:
     with Reader(run) as reader:
         stops_run = order.action == "stop" and order.target is None
         changes = reader.roster().changes(order)

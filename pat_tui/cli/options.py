@@ -45,7 +45,14 @@ def _gpus(text: str) -> tuple[int, ...]:
     return tuple(map(int, text.split(",")))
 
 
-def _count(most: int, least: int = 1) -> Parsed:
+def _switch(text: str) -> bool:
+    words = {"on": True, "true": True, "yes": True, "off": False, "false": False, "no": False}
+    if text.strip().lower() not in words:
+        raise ValueError(f"{text!r} is neither on nor off")
+    return words[text.strip().lower()]
+
+
+def count(most: int, least: int = 1) -> Parsed:
     return Parsed("N", parse_count, least, most)
 
 
@@ -89,8 +96,8 @@ session_options = _all_of(
         "--server-timeout", type=_TIME, help="The longest silence. [5m; 90s with --server]"
     ),
     engine_options,
-    click.option("--replicas", type=_count(64), help="Servers to start. [as many as fit]"),
-    click.option("--slots", type=_count(limits.SLOTS), help="Replies at once, per replica."),
+    click.option("--replicas", type=count(64), help="Servers to start. [as many as fit]"),
+    click.option("--slots", type=count(limits.SLOTS), help="Replies at once, per replica."),
     click.option("--cache-ram", type=_SIZE, help="Memory for parked contexts, per replica."),
     click.option("--cache-disk", type=_SIZE, help="Disk for parked contexts, in all."),
     click.option("--headless", is_flag=True, help="Print progress; Ctrl-C stops the run."),
@@ -98,25 +105,36 @@ session_options = _all_of(
 )
 
 run_options = _all_of(
-    click.option("--agents", type=_count(limits.AGENTS), help="Agents in all. [two teams]"),
-    click.option("--team-size", type=_count(limits.AGENTS), help="Agents in each team. [10]"),
+    click.option("--agents", type=count(limits.AGENTS), help="Agents in all. [two teams]"),
+    click.option("--team-size", type=count(limits.AGENTS), help="Agents in each team. [10]"),
     click.option("--seed", type=int, default=0, help="Fixes each agent's sampling seed. [0]"),
     click.option("--out", type=click.Path(path_type=Path), help="The run's new folder."),
     click.option("--label", type=TEXT, help="A name stored with the run."),
-    click.option("--tokens", type=_count(10**12), help="Generated tokens per agent. [100k]"),
-    click.option("--turns", type=_count(10**9), help="Turns per agent."),
+    click.option("--tokens", type=count(10**12), help="Generated tokens per agent. [100k]"),
+    click.option("--turns", type=count(10**9), help="Turns per agent."),
     click.option("--working-time", type=_TIME, help="Time per agent, without waits, such as 2h."),
     click.option("--model", type=TEXT, help="A preset, FILE.gguf or OWNER/REPO:FILE.gguf."),
     click.option("--temperature", type=Parsed("T", float, 0, 10), help="[the preset's]"),
-    click.option("--context", type=_count(10**8, MIN_CONTEXT), help="Context tokens per agent."),
+    click.option("--context", type=count(10**8, MIN_CONTEXT), help="Context tokens per agent."),
+    click.option(
+        "--prompts",
+        type=click.Path(path_type=Path),
+        metavar="FOLDER",
+        help="Templates that replace pat's own prompts.",
+    ),
+    click.option(
+        "--forum", type=Parsed("on|off", _switch), default=True, help="Off keeps teammates apart."
+    ),
     session_options,
 )
 
 
-def take_machine_options(given: dict[str, Any], *, resuming: bool = False) -> MachineOptions:
+def take_machine_options(
+    given: dict[str, Any], *, remote: bool = False, resuming: bool = False
+) -> MachineOptions:
     """Removes them from `given`. The environment's only apply to a new run with local servers."""
     options = {field.name: given.pop(field.name) for field in fields(MachineOptions)}
-    if resuming or options["server"]:
+    if resuming or remote or options["server"]:
         source = click.get_current_context().get_parameter_source
         options |= {name: None for name in options if source(name) is ParameterSource.ENVIRONMENT}
     return MachineOptions(**options)

@@ -7,7 +7,14 @@ from typing import Any
 import click
 
 from pat_tui.cli.options import TEXT, run_argument, session_options, take_machine_options
+from pat_tui.cli.terminal import choose_mode
 from pat_tui.domain.errors import PatError
+from pat_tui.domain.spec import RunSpec
+from pat_tui.domain.sweep import SweepPlan
+from pat_tui.store.folder import RunFolder
+from pat_tui.store.reader import Reader
+from pat_tui.store.summaries import summarize
+from pat_tui.store.sweeps import SweepFolder, find, is_sweep
 
 
 @click.command("resume")
@@ -22,29 +29,40 @@ def command(
     detach: bool,
     **given: Any,
 ) -> None:
-    """Continue RUN after a stop, the end of its wall time, a crash or a reboot."""
-    from pat_tui.cli.launch import choose_mode, launch, report
+    """Continue a run or a sweep after a stop, the end of its wall time, a crash or a reboot."""
+    from pat_tui.cli.launch import launch, show_ending, wait_if_stopping
     from pat_tui.engine.driver import Job
     from pat_tui.engine.resuming import plan_resume
-    from pat_tui.store.folder import find_run
-    from pat_tui.store.reader import Reader
+    from pat_tui.engine.sweeping import plan_sweep_resume
 
     mode = choose_mode(headless=headless, detach=detach)
-    folder = find_run(run)
-    with Reader(folder) as reader:
-        if reader.stopping():
-            folder.wait_for_engine()
-        status, spec = reader.status(), reader.spec
+    folder, options = find(run), take_machine_options(given, resuming=True)
+    wait_if_stopping(folder)
+    _refuse_live(folder)
+    plan: RunSpec | SweepPlan | None = None
+    if isinstance(folder, SweepFolder):
+        plan = plan_sweep_resume(folder, options, model, wall_time)
+    else:
+        with Reader(folder) as reader:
+            if reader.status().has_work:
+                (plan,) = plan_resume([reader.spec], options, model, wall_time)
+    if plan:
+        launch(Job(folder=folder.path, plan=plan, resuming=True), mode)
+    else:
+        show_ending(folder)
+
+
+def _refuse_live(folder: RunFolder | SweepFolder) -> None:
     if folder.has_engine():
         name = shlex.quote(str(folder.path))
         raise PatError(
             f"an engine is already running {folder.path}",
             f"End its pause with `pat ctl {name} resume`."
-            if status.state == "paused"
+            if summarize(folder).state == "paused"
             else f"See it with `pat watch {name}`.",
         )
-    if status.state == "finished" and not any(not agent.remaining.empty for agent in status.lost):
-        report(folder)
-        return
-    spec = plan_resume(spec, take_machine_options(given, resuming=True), model, wall_time)
-    launch(Job(run=folder.path, spec=spec, new=False), mode)
+    if is_sweep(folder.path.parent) and SweepFolder(folder.path.parent).has_engine():
+        raise PatError(
+            f"{folder.path.name} is a cell of a sweep that is running",
+            f"Resume {shlex.quote(str(folder.path.parent))} once it has ended or been stopped.",
+        )

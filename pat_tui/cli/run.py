@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from pat_tui.cli.options import run_options, take_machine_options
-from pat_tui.cli.terminal import confirm
+from pat_tui.cli.terminal import choose_mode, confirm
 from pat_tui.domain.options import RunOptions
 
 
@@ -19,15 +19,15 @@ def command(**given: Any) -> None:
 
 
 def start(out: Path | None, headless: bool, detach: bool, **given: Any) -> None:
-    from pat_tui.cli.launch import choose_mode, launch
+    from pat_tui.cli.launch import launch
     from pat_tui.engine.driver import Job
     from pat_tui.engine.planning import plan_run
-    from pat_tui.store.folder import check_unused, new_run
+    from pat_tui.store.folder import check_unused, new_folder
 
     mode = choose_mode(headless=headless, detach=detach)
     if out:
         check_unused(out)
     machine = take_machine_options(given)
     spec = plan_run(RunOptions(**given, machine=machine), confirm)
-    with new_run(out, spec.task) as run:
-        launch(Job(run=run.path, spec=spec, new=True), mode)
+    with new_folder(out, spec.task.settings.name, [spec.task]) as folder:
+        launch(Job(folder=folder, plan=spec), mode)

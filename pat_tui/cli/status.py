@@ -7,17 +7,28 @@ import click
 
 from pat_tui.cli.options import json_option, optional_run
 from pat_tui.cli.summary import show_standing
+from pat_tui.cli.sweep_summary import show_sweep_standing
 from pat_tui.cli.terminal import show, show_json
-from pat_tui.store.folder import find_run
 from pat_tui.store.reader import Reader
+from pat_tui.store.summaries import read_sweep_status
+from pat_tui.store.sweeps import SweepFolder, find
 
 
 @click.command("status")
 @optional_run
 @json_option
 def command(run: Path | None, as_json: bool) -> None:
-    """Show where RUN stands, or the latest run."""
-    with Reader(find_run(run)) as reader:
+    """Show where a run or a sweep stands, or the latest one."""
+    folder = find(run)
+    if isinstance(folder, SweepFolder):
+        sweep = read_sweep_status(folder)
+        if as_json:
+            show_json(asdict(sweep))
+        else:
+            show(f"Sweep: {sweep.sweep}")
+            show_sweep_standing(sweep)
+        return
+    with Reader(folder) as reader:
         status = reader.status()
     if as_json:
         show_json(asdict(status))

@@ -1,22 +1,34 @@
 """A run's plan and standing, in words."""
 
 import shlex
+from collections.abc import Iterator, Sequence
 
 from pat_tui.cli.terminal import show, show_table
+from pat_tui.domain.chat import Usage
 from pat_tui.domain.spec import LocalServing, RunSpec
 from pat_tui.domain.status import RunStatus
+from pat_tui.domain.sweep import SweepPlan
 from pat_tui.domain.units import format_duration, format_score, format_size, plural
 
 
-def show_plan(spec: RunSpec) -> None:
+def show_plan(plan: RunSpec | SweepPlan) -> None:
     from pat_tui.sandbox.podman import ends_at_logout
 
-    serving, model = spec.serving, spec.model
-    rows = [
-        ("Task", f"{spec.task.settings.name}, by {spec.lineup}"),
-        ("Budget", f"{spec.budget} for each agent"),
-        ("Model", f"{model.name}, with a context of {model.context:,} tokens"),
-    ]
+    if isinstance(plan, RunSpec):
+        task = ("Task", f"{plan.task.settings.name}, by {plan.lineup}")
+        own = [("Prompts", f"your own {', '.join(plan.prompts)}")] if plan.prompts else []
+        show_table([task, ("Budget", f"{plan.budget} for each agent"), *own, *_serving([plan])])
+    else:
+        for stage in dict.fromkeys(cell.stage for cell in plan.own_cells):
+            show_table(_serving([cell.spec for cell in plan.own_cells if cell.stage == stage]))
+    if ends_at_logout():
+        show("WARNING: logging out would end this run. `loginctl enable-linger` prevents that.")
+
+
+def _serving(specs: Sequence[RunSpec]) -> list[tuple[str, str]]:
+    serving = max(specs, key=lambda spec: spec.model.context).serving
+    models = dict.fromkeys((spec.model.name, spec.model.context) for spec in specs)
+    rows = [("Model", f"{name}, with a context of {size:,} tokens") for name, size in models]
     if isinstance(serving, LocalServing):
         rows += [
             (f"Replica {number}", f"{plural(replica.slots, 'slot')} on {replica.devices}")
@@ -28,9 +40,7 @@ def show_plan(spec: RunSpec) -> None:
         )
     else:
         rows.append(("Server", f"{serving.url}, {plural(serving.slots, 'request')} at once"))
-    show_table(rows)
-    if ends_at_logout():
-        show("WARNING: logging out would end this run. `loginctl enable-linger` prevents that.")
+    return rows
 
 
 def show_standing(status: RunStatus, spec: RunSpec, most: int | None = None) -> None:
@@ -52,13 +62,8 @@ def show_standing(status: RunStatus, spec: RunSpec, most: int | None = None) -> 
     )
     if most and len(teams) > most:
         show(f"... and {len(teams) - most} more; `pat status` lists them all.")
-    usage = status.usage
-    reuse = usage.cached_tokens / max(1, usage.prompt_tokens)
-    show(
-        f"Tokens: {usage.generated_tokens:,} generated; "
-        f"{usage.prompt_tokens:,} of prompt, {reuse:.0%} cached"
-    )
-    for warning in _warnings(status):
+    show_usage(status.usage)
+    for warning in warnings(status):
         show(f"WARNING: {warning}")
     if best := status.best:
         title = "Winner" if status.state == "finished" else "Best so far"
@@ -73,12 +78,18 @@ def show_standing(status: RunStatus, spec: RunSpec, most: int | None = None) -> 
         show(f"Continue with: pat resume {run}")
 
 
-def _warnings(status: RunStatus) -> list[str]:
-    warnings = []
+def show_usage(usage: Usage) -> None:
+    reuse = usage.cached_tokens / max(1, usage.prompt_tokens)
+    show(
+        f"Tokens: {usage.generated_tokens:,} generated; "
+        f"{usage.prompt_tokens:,} of prompt, {reuse:.0%} cached"
+    )
+
+
+def warnings(status: RunStatus) -> Iterator[str]:
     if status.verifier_errors:
         times = plural(status.verifier_errors, "time")
-        warnings.append(f"the verifier failed {times}. `pat verify` on a submission shows why.")
+        yield f"the verifier failed {times}. `pat verify` on a submission shows why."
     if status.lost and status.state != "failed":
         names = ", ".join(agent.id for agent in status.lost)
-        warnings.append(f"lost through no fault of their own: {names}. `pat resume` retries them.")
-    return warnings
+        yield f"lost through no fault of their own: {names}. `pat resume` retries them."

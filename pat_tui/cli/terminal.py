@@ -3,14 +3,24 @@
 import json
 import sys
 from collections.abc import Sequence
+from typing import Literal
 
 import click
 
+from pat_tui.domain.errors import BadInput
 from pat_tui.domain.text import plain
+
+Mode = Literal["console", "headless", "detach"]
 
 
 def is_interactive() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def choose_mode(*, headless: bool, detach: bool) -> Mode:
+    if headless and detach:
+        raise BadInput("--headless waits for the end, and --detach does not", "Choose one.")
+    return "detach" if detach else "headless" if headless or not is_interactive() else "console"
 
 
 def confirm(question: str) -> bool:

@@ -9,28 +9,29 @@ from pat_tui.cli.options import optional_run
 from pat_tui.cli.terminal import is_interactive, show, show_table
 from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.units import format_duration, format_score
-from pat_tui.store.folder import RunFolder, all_runs, find_run
+from pat_tui.store.folder import RunFolder, all_folders
 from pat_tui.store.summaries import summarize
+from pat_tui.store.sweeps import SweepFolder, find, run_or_sweep
 from pat_tui.ui.tuning import tune
 
 
 @click.command("watch")
 @optional_run
 def command(run: Path | None) -> None:
-    """Open the console on RUN, live or ended. With no RUN, list the runs."""
-    folder = find_run(run) if run else None
+    """Open the console on a run or a sweep, live or ended. With no RUN, list them."""
+    folder = find(run) if run else None
     if is_interactive():
         if last := open_console(folder):
-            from pat_tui.cli.launch import report  # it imports the engine, which takes a while
+            from pat_tui.cli.launch import show_ending  # it imports the engine, which takes a while
 
-            report(last)
+            show_ending(last)
     elif folder:
         raise BadInput("the console needs a terminal", "Use `pat status` here.")
     else:
         _list_runs()
 
 
-def open_console(run: RunFolder | None) -> RunFolder | None:
+def open_console(run: RunFolder | SweepFolder | None) -> RunFolder | SweepFolder | None:
     """Returns the run that was open at the end."""
     tune()
     from pat_tui.ui.app import Console
@@ -53,7 +54,7 @@ def _list_runs() -> None:
             format_duration(int(row.seconds)),
             row.about,
         )
-        for row in map(summarize, all_runs())
+        for row in map(summarize, map(run_or_sweep, all_folders()))
     ]
     if rows:
         show_table([("Run", "State", "Best", "Budget", "Time", "About"), *rows])

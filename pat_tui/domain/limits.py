@@ -3,6 +3,8 @@
 from pat_tui.domain.units import MIB
 
 AGENTS = 1000
+CELLS = 500
+SHARDS = 1000
 SLOTS = 256  # llama-server's own maximum
 
 POST_TITLE = 120

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pat_tui.domain.budget import DEFAULT_TOKENS, Budget
+
 
 @dataclass(frozen=True)
 class MachineOptions:
@@ -33,4 +35,11 @@ class RunOptions:
     model: str | None = None
     temperature: float | None = None
     context: int | None = None
+    prompts: Path | None = None
+    forum: bool = True
     machine: MachineOptions = MachineOptions()
+
+    @property
+    def budget(self) -> Budget:
+        given = Budget(self.tokens, self.turns, self.working_time)
+        return Budget(tokens=DEFAULT_TOKENS) if given == Budget() else given

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pat_tui.domain.budget import Budget
 from pat_tui.domain.chat import Usage
+from pat_tui.domain.units import plural
 from pat_tui.domain.verdict import Direction
 
 RunState = Literal["running", "paused", "finished", "stopped", "interrupted", "failed"]
@@ -70,6 +71,7 @@ class RunStatus:
     run: str
     task: str
     label: str | None
+    team_size: int
     seconds: float
     wall_seconds_left: float | None
     verifier_errors: int
@@ -85,8 +87,55 @@ class RunStatus:
         return [agent for team in self.teams for agent in team.agents if agent.state == "lost"]
 
     @property
+    def budget_used(self) -> float:
+        shares = [agent.budget_used for team in self.teams for agent in team.agents]
+        return sum(shares) / len(shares)
+
+    @property
+    def teams_finished(self) -> int:
+        return sum(team.state == "finished" for team in self.teams)
+
+    @property
+    def has_work(self) -> bool:
+        """Whether resuming it would do anything."""
+        return self.state != "finished" or any(not agent.remaining.empty for agent in self.lost)
+
+    @property
     def leaderboard(self) -> list[TeamStatus]:
         return sorted(self.teams, key=lambda team: team.rank)
+
+
+@dataclass(frozen=True)
+class SweepStatus:
+    """`shard` is such as "2/4", or None for a whole sweep."""
+
+    state: RunState
+    pid: int | None
+    interventions: int
+    usage: Usage
+    sweep: str
+    shard: str | None
+    seconds: float
+    cells: tuple[RunStatus, ...]
+
+    @property
+    def live(self) -> bool:
+        return self.state in ("running", "paused")
+
+    @property
+    def budget_used(self) -> float:
+        agents = [agent for cell in self.cells for team in cell.teams for agent in team.agents]
+        return sum(agent.budget_used for agent in agents) / max(1, len(agents))
+
+    @property
+    def progress(self) -> str:
+        finished = sum(cell.teams_finished for cell in self.cells)
+        return f"{finished:,} of {plural(sum(len(c.teams) for c in self.cells), 'team')} finished"
+
+
+def sweep_state(cells: Collection[RunState]) -> RunState:
+    precedence: tuple[RunState, ...] = ("running", "paused", "interrupted", "failed", "stopped")
+    return next((state for state in precedence if state in cells), "finished")
 
 
 def agent_state(stored: MemberState, run: RunState) -> MemberState:

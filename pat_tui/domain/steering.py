@@ -48,13 +48,16 @@ class Roster:
     It is a function of the first teams and the stored commands, so it survives any crash.
     """
 
-    def __init__(self, teams: Mapping[str, str], commands: Iterable[Command] = ()) -> None:
+    def __init__(
+        self, teams: Mapping[str, str], commands: Iterable[Command] = (), *, forum: bool = True
+    ) -> None:
         self.team_of = dict(teams)
         self.stops: dict[str, Command] = {}
         self.moves: dict[str, Command] = {}
         self.excluded: dict[str, str] = {}
         self.teams = list(dict.fromkeys(teams.values()))
         self._solo = len(self.teams) == len(teams)
+        self._forum = forum
         self._paused: set[str | None] = set()
         for command in commands:
             self.apply(command)
@@ -145,10 +148,9 @@ class Roster:
 
     def _require(self, name: str | None, known: Sequence[str], kind: str) -> str:
         if name is None or name not in known:
-            teams, agents = len(self.teams), len(self.team_of)
             raise BadInput(
                 f"this run has no {kind} {name or 'of that name'}",
-                f"Its teams are t1 to t{teams}, and its agents a1 to a{agents}.",
+                f"Its teams are {_span(self.teams)}, and its agents {_span(list(self.team_of))}.",
             )
         return name
 
@@ -158,12 +160,21 @@ class Roster:
                 "this run's agents work solo, with no teammates and no forum",
                 "Use a run with --team-size 2 or more.",
             )
+        if not self._forum:
+            raise BadInput("this run's teams have no forum", "Use a run with --forum on.")
         return self._require(team, self.teams, "team")
 
     def _require_unstopped(self, target: str) -> None:
         if not self.unstopped(target):
             state = "has been stopped, which is final" if self.members(target) else "has no agents"
             raise BadInput(f"{target} {state}", "`pat status` shows who is still working.")
+
+
+def _span(ids: Sequence[str]) -> str:
+    """A shard has only some of the ids."""
+    if int(ids[-1][1:]) == len(ids):
+        return f"{ids[0]} to {ids[-1]}"
+    return ", ".join(ids[:5]) + (" and more" if ids[5:] else "")
 
 
 def _check_post(command: Command) -> None:

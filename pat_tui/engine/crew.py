@@ -12,17 +12,16 @@ from pat_tui.domain.budget import Budget
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.spec import RunSpec
 from pat_tui.domain.steering import Command, Transfer, split
-from pat_tui.domain.units import plural
 from pat_tui.engine.journal import AgentJournal
 from pat_tui.engine.member import Commons, Member
 from pat_tui.engine.steering import Helm
 from pat_tui.engine.submissions import Submissions
+from pat_tui.engine.tenancy import Tenancy
 from pat_tui.host.folders import remove_tree
-from pat_tui.host.progress import step
 from pat_tui.host.together import together
+from pat_tui.judge.cores import Cores
 from pat_tui.judge.judge import Judge
 from pat_tui.sandbox.sandbox import Sandbox, stage
-from pat_tui.serving.pool import Pool
 from pat_tui.store.reader import Reader
 from pat_tui.store.writer import Writer
 
@@ -30,28 +29,55 @@ _COMPLY_SECONDS = 2.0
 
 
 class Crew:
-    def __init__(self, spec: RunSpec, reader: Reader, helm: Helm, pool: Pool) -> None:
+    def __init__(self, spec: RunSpec, reader: Reader, helm: Helm, pool: Tenancy) -> None:
         self.members: dict[str, Member] = {}
+        self.pool = pool
+        self.prompts = Prompts(spec, native_tools=pool.native_tools)
         self._reader = reader
         self._helm = helm
+        self._admitted: set[str] = set()
         self._received: dict[str, dict[str, Budget]] = defaultdict(dict)
-        prompts = Prompts(spec, native_tools=pool.native_tools)
         self._commons = Commons(
-            spec, helm.roster, pool, helm.forums, prompts, helm.halting, self._give, self._rested
+            spec,
+            helm.roster,
+            self._admitted,
+            pool,
+            helm.forums,
+            self.prompts,
+            helm.halting,
+            reader.memory,
+            self._give,
+            self._rested,
         )
+
+    @property
+    def teams(self) -> Sequence[str]:
+        return self._helm.roster.teams
+
+    @property
+    def held(self) -> bool:
+        """Whether the operator keeps all of it from working."""
+        return self._helm.roster.run_paused or self._helm.halting.is_set()
 
     @property
     def finished(self) -> bool:
         return all(member.ended for member in self.members.values())
 
-    async def assemble(self, sandbox: Sandbox, writer: Writer) -> None:
-        """Starts every container before any turn, so that no agent has a head start."""
+    def team(self, team: str) -> list[Member]:
+        return [self.members[agent] for agent in self._helm.roster.members(team)]
+
+    def admit(self, team: str) -> None:
+        self._admitted.add(team)
+        for member in self.team(team):
+            member.admit()
+
+    async def assemble(self, sandbox: Sandbox, cores: Cores, writer: Writer) -> None:
         run, task = self._reader.run, self._commons.spec.task
         # A copy, so that editing the task during the run cannot change its scores.
         verifier = await asyncio.to_thread(
             stage, task.verifier, run.scratch / "verifier", follow_links=True
         )
-        judge = Judge(sandbox, replace(task, verifier=verifier), run.scratch)
+        judge = Judge(sandbox, replace(task, verifier=verifier), run.scratch, cores)
         start = await asyncio.to_thread(stage, task.workspace, run.scratch / "start")
         untouched = (await judge.snapshot(start, run.scratch / "untouched")).digest
         for account in self._reader.accounts():
@@ -61,20 +87,6 @@ class Crew:
             shell = sandbox.shell(run.workspace(agent), task.settings.agent_resources)
             self.members[agent] = Member(self._commons, journal, shell, submissions, account.seed)
             await asyncio.to_thread(self._furnish, task.workspace, agent)
-
-        working = [member for member in self.members.values() if member.has_work]
-        with step(f"Starting {plural(len(working), 'container')}") as show:
-            waiting = set(working)
-
-            async def connect(member: Member) -> None:
-                await member.shell.connect()
-                waiting.remove(member)
-                show(1 - len(waiting) / len(working))
-
-            await together(map(connect, working))
-        for member in self.members.values():
-            await member.begin(self._reader.memory(member.id))
-        self._helm.notify = self._pass_on
 
     async def work(self, grace: float) -> None:
         """Until all have ended, or the run halts and `grace` seconds let turns come to an end."""
@@ -88,6 +100,7 @@ class Crew:
             else:
                 deadline.reschedule(0)
 
+        self._helm.notify = self._pass_on
         try:
             async with asyncio.timeout(None) as deadline:
                 await together([halt(), *(member.live() for member in self.members.values())])
@@ -100,6 +113,7 @@ class Crew:
 
     def disband(self) -> None:
         for member in self.members.values():
+            self.pool.leave(member.id)
             member.shell.abandon()
 
     async def _pass_on(self, agents: Sequence[str]) -> bool:

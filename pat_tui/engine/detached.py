@@ -8,7 +8,7 @@ import sys
 
 from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.engine.driver import Job, drive
-from pat_tui.store.folder import RunFolder
+from pat_tui.store.folder import Folder
 
 
 def detach(job: Job) -> None:
@@ -42,7 +42,7 @@ def _main() -> None:
     job = Job.model_validate_json(sys.stdin.buffer.read())
 
     def ready() -> None:
-        with RunFolder(job.run).started.open("ab") as log:
+        with Folder(job.folder).started.open("ab") as log:
             os.dup2(log.fileno(), 2)
         try:
             os.write(1, b"ready\n")

@@ -1,134 +1,123 @@
-"""Driving one run from the start, or from where it ended, until it ends."""
+"""Driving a run or a sweep from the start, or from where it ended, until it ends."""
 
 import asyncio
 import resource
 import signal
-from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-from pat_tui.agent.prompting import prompts_hash
-from pat_tui.control.server import listen
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.settings import Settings
 from pat_tui.domain.spec import RunSpec
-from pat_tui.engine.crew import Crew
-from pat_tui.engine.steering import Helm
-from pat_tui.host import hardware
-from pat_tui.host.folders import private_folder, remove_tree
-from pat_tui.host.progress import say
-from pat_tui.sandbox.podman import open_podman
-from pat_tui.sandbox.sandbox import Sandbox
-from pat_tui.serving.pool import Pool, open_pool
-from pat_tui.store.folder import RunFolder
+from pat_tui.domain.sweep import SweepPlan
+from pat_tui.engine.live_run import LiveRun, open_run
+from pat_tui.engine.stage import Stage
+from pat_tui.host.folders import private_folder
+from pat_tui.store.folder import Folder, RunFolder
 from pat_tui.store.reader import Reader
-from pat_tui.store.writer import Writer, open_writer
-
-_GRACE_SECONDS = 5.0
-_READING_SECONDS = 2.0
+from pat_tui.store.sweeps import SweepFolder
 
 
 class Job(Settings):
-    """For a run that is not `new`, `spec` is the stored one as fitted to today's machine."""
+    """When `resuming`, the plan is the stored one as fitted to today's machine, and is not kept."""
 
-    run: Path
-    spec: RunSpec
-    new: bool
+    folder: Path
+    plan: RunSpec | SweepPlan
+    resuming: bool = False
 
 
 async def drive(job: Job, ready: Callable[[], None]) -> None:
     """Calls `ready` once turns begin. A failure is stored, and then raised."""
-    run = RunFolder(job.run)
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))  # each agent holds two sockets
-    async with open_writer(run, job.spec if job.new else None) as writer:
-        with Reader(run) as reader:
-            engine = _Engine(job.spec, reader, writer, ready)
+    async with AsyncExitStack() as stack:
+        stages = await _open_stages(job, stack)
+        runs = [run for stage in stages for run in stage]
+        _halt_in_time(runs, stack)
+        sockets = await stack.enter_async_context(private_folder())
+        for number, run in enumerate(runs):
+            await run.take_commands(sockets / f"control-{number}.sock")
+        await _perform(stages, job, ready)
+    if failure := next((run.failure for run in runs if run.failure), None):
+        raise failure
+
+
+async def _open_stages(job: Job, stack: AsyncExitStack) -> list[list[LiveRun]]:
+    if isinstance(job.plan, RunSpec):
+        return [[await stack.enter_async_context(open_run(RunFolder(job.folder), job.plan))]]
+    sweep = SweepFolder(job.folder)
+    stack.enter_context(sweep.locked())
+    if not job.resuming:
+        sweep.write_plan(job.plan)
+    stages: dict[str, list[LiveRun]] = defaultdict(list)
+    for cell in job.plan.own_cells:
+        if has_work(run := sweep.run(cell), cell.spec):
+            stages[cell.stage].append(await stack.enter_async_context(open_run(run, cell.spec)))
+    return list(stages.values())
+
+
+def has_work(run: RunFolder, spec: RunSpec) -> bool:
+    if not run.database.exists():
+        return bool(spec.members)
+    with Reader(run) as reader:
+        return len(reader.spec.members) < len(spec.members) or reader.status().has_work
+
+
+def _halt_in_time(runs: Sequence[LiveRun], stack: AsyncExitStack) -> None:
+    """At a signal, or at the end of the wall time."""
+
+    def halt() -> None:
+        for run in runs:
+            run.helm.halting.set()
+
+    loop = asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, halt)
+    if runs and (seconds := runs[0].spec.wall_time):
+        stack.callback(loop.call_later(seconds, halt).cancel)
+
+
+async def _perform(stages: list[list[LiveRun]], job: Job, ready: Callable[[], None]) -> None:
+    """Once turns have begun nobody may be watching, so one stage's failure spares the rest."""
+    home, sweep, begun = Folder(job.folder), isinstance(job.plan, SweepPlan), False
+
+    def begin() -> None:
+        nonlocal begun
+        if not begun:
+            begun = True
+            home.started.touch()
+            ready()
+
+    for number, runs in enumerate(stages):
+        later = [run for stage in stages[number + 1 :] for run in stage]
+        async with _ending_if_halted(later):
             try:
-                finished = await engine.run()
-            except Exception as error:
-                known = isinstance(error, PatError)
-                with suppress(PatError):  # the database itself may be what failed
-                    await writer.engine_ended("failed", str(error) if known else repr(error))
-                raise
-            await writer.engine_ended("finished" if finished else "stopped", None)
+                if left := [run for run in runs if not run.ended]:
+                    await Stage(left, home, sweep=sweep).perform(begin)
+            except PatError as failure:
+                if not begun:
+                    raise
+                for run in runs:
+                    run.failure = run.failure if run.ended else failure
+        for run in runs if later else ():
+            await run.end()
 
 
-class _Engine:
-    def __init__(
-        self, spec: RunSpec, reader: Reader, writer: Writer, ready: Callable[[], None]
-    ) -> None:
-        self._spec = spec
-        self._reader = reader
-        self._writer = writer
-        self._ready = ready
-        self._helm = Helm(reader, writer)
-        self._started = False
+@asynccontextmanager
+async def _ending_if_halted(runs: Sequence[LiveRun]) -> AsyncIterator[None]:
+    """A cell that is stopped before its stage comes must not look live until then."""
 
-    async def run(self) -> bool:
-        """Whether the run has finished. Nothing is left running when this returns."""
-        loop, halting = asyncio.get_running_loop(), self._helm.halting
-        async with AsyncExitStack() as stack:
-            for number in (signal.SIGINT, signal.SIGTERM):
-                loop.add_signal_handler(number, halting.set)
-            sockets = await stack.enter_async_context(private_folder())
-            await stack.enter_async_context(listen(sockets / "control.sock", self._helm.obey))
-            await self._writer.engine_started(sockets / "control.sock", self._spec)
-            if self._spec.wall_time:
-                stack.callback(loop.call_later(self._spec.wall_time, halting.set).cancel)
+    async def watch(run: LiveRun) -> None:
+        await run.helm.halting.wait()
+        await run.end()
 
-            starting = asyncio.create_task(self._start(stack, sockets))
-            halted = asyncio.create_task(halting.wait())
-            await asyncio.wait([starting, halted], return_when=asyncio.FIRST_COMPLETED)
-            halted.cancel()
-            if starting.cancel():
-                await asyncio.wait([starting])
-                return False
-            crew, pool = starting.result()
-
-            self._started = True
-            self._reader.run.started.touch()
-            self._ready()
-            readings = asyncio.create_task(self._take_readings(pool))
-            try:
-                await crew.work(_GRACE_SECONDS)
-            finally:
-                halting.set()
-                readings.cancel()
-            await self._take_reading(pool)
-            return crew.finished
-
-    async def _start(self, stack: AsyncExitStack, sockets: Path) -> tuple[Crew, Pool]:
-        run, spec = self._reader.run, self._spec
-        if spec.prompts_hash != prompts_hash():
-            self._report("This version of pat words its tools and notes differently.")
-        remove_tree(run.scratch)
-        run.scratch.mkdir(mode=0o700)
-        stack.callback(remove_tree, run.scratch)
-        pool = await stack.enter_async_context(
-            open_pool(spec.serving, spec.model, run.log, self._report)
-        )
-        podman = await stack.enter_async_context(open_podman(sockets, run.log("podman")))
-        await self._writer.engine_limits(podman.limits)
-        crew = Crew(spec, self._reader, self._helm, pool)
-        stack.callback(crew.disband)
-        await crew.assemble(Sandbox(podman, spec.task, run.path), self._writer)
-        return crew, pool
-
-    def _report(self, incident: str) -> None:
-        self._writer.incident(incident)
-        if not self._started:
-            say(incident)
-
-    async def _take_readings(self, pool: Pool) -> None:
-        while True:
-            with suppress(PatError):  # a failing disk also fails the agents' writes, which say so
-                await self._take_reading(pool)
-            await asyncio.sleep(_READING_SECONDS)
-
-    async def _take_reading(self, pool: Pool) -> None:
-        sample = await asyncio.to_thread(hardware.sample)
-        await self._writer.machine(
-            replace(sample, serving=pool.sample()), pool.scheduler.generating
-        )
+    watchers = {run: asyncio.create_task(watch(run)) for run in runs}
+    try:
+        yield
+    finally:
+        for run, watcher in watchers.items():
+            if not run.helm.halting.is_set():
+                watcher.cancel()
+        await asyncio.gather(*watchers.values(), return_exceptions=True)

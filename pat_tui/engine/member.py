@@ -1,7 +1,7 @@
 """One agent's life in a run: its turns, and between them whatever the operator has ordered."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -17,20 +17,25 @@ from pat_tui.domain.steering import Command, Roster, Transfer
 from pat_tui.engine.forums import Forums, OwnForum
 from pat_tui.engine.journal import AgentJournal
 from pat_tui.engine.submissions import Submissions
+from pat_tui.engine.tenancy import Tenancy
 from pat_tui.sandbox.shell import ContainerShell
-from pat_tui.serving.pool import Pool
 
 
 @dataclass(frozen=True)
 class Commons:
-    """What a run's members share. `give` credits a stopped agent's budget to others."""
+    """What a run's members share. `give` credits a stopped agent's budget to others.
+
+    Only the teams that have been `admitted` take turns.
+    """
 
     spec: RunSpec
     roster: Roster
-    pool: Pool
+    admitted: Container[str]
+    pool: Tenancy
     forums: Forums
     prompts: Prompts
     halting: asyncio.Event
+    memory: Callable[[str], Memory]
     give: Callable[[Budget, Command], Sequence[Transfer]]
     rested: Callable[[], None]
 
@@ -55,35 +60,39 @@ class Member:
         self._commons = commons
         self._submissions = submissions
         self._wake = asyncio.Event()
-        spec = commons.spec
-        forum = OwnForum(commons.forums, self.id, lambda: journal.team)
-        room = spec.model.context // 2
-        toolbox = Toolbox(shell, submissions, forum if spec.team_size > 1 else None, room)
-        self._agent = Agent(self._ask, toolbox, journal, commons.prompts, spec.model, seed)
+        self._seed = seed
+        self._agent: Agent | None = None
 
     @property
     def ended(self) -> bool:
-        return self.resting and self.journal.state != "paused"
+        return self.resting and not self.has_work
 
     @property
     def has_work(self) -> bool:
         return not (self.journal.left.empty or self.loss or self.id in self._commons.roster.stops)
+
+    @property
+    def willing(self) -> bool:
+        return self.has_work and not self._commons.roster.is_paused(self.id)
 
     def nudge(self) -> None:
         """Its orders or its budget have changed."""
         self.resting = False
         self.complied.clear()
         self._wake.set()
-        self._commons.pool.scheduler.withdraw(self.id)
+        self._commons.pool.withdraw(self.id)
 
-    async def begin(self, memory: Memory) -> None:
-        await self._agent.begin(memory)
-        if self.has_work and not self._commons.roster.is_paused(self.id):
+    def admit(self) -> None:
+        """Its team joins the scheduler as one, so that nobody has a head start."""
+        if self.willing:
             self._take_part()
+        self.nudge()
 
     async def live(self) -> None:
         """Until the run halts. Even a finished agent stays, since it may be given more budget."""
         await self._submissions.catch_up()
+        if self.journal.spent.turns and self.journal.state in ("running", "paused"):
+            await self._recall()  # a call that was cut off gets its result, even the very last
         while not self._commons.halting.is_set():
             self._wake.clear()
             try:
@@ -111,23 +120,38 @@ class Member:
         elif journal.left.empty:
             return await self._finish()
         elif roster.is_paused(self.id):
-            self._commons.pool.scheduler.pause(self.id)
+            self._commons.pool.pause(self.id)
             await self.shell.signal_jobs("STOP")
             await journal.became("paused")
             return False
         elif journal.state != "running":
             await self.shell.signal_jobs("CONT")
             await journal.became("running")
+        elif journal.team not in self._commons.admitted:
+            self._commons.pool.leave(self.id)  # it may have been moved from a team that was
+            return False
         else:
             self._take_part()
             self.complied.set()
             with suppress(TurnWithdrawn):
-                await self._agent.take_turn(journal.left)
+                await (await self._recall()).take_turn(journal.left)
         return True
+
+    async def _recall(self) -> Agent:
+        """Only agents at work are held in memory, so a sweep's size does not count against it."""
+        if self._agent is None:
+            commons, spec = self._commons, self._commons.spec
+            forum = OwnForum(commons.forums, self.id, lambda: self.journal.team)
+            room = spec.model.context // 2
+            tools = Toolbox(self.shell, self._submissions, forum if spec.has_forum else None, room)
+            agent = Agent(self._ask, tools, self.journal, commons.prompts, spec.model, self._seed)
+            await agent.begin(commons.memory(self.id))
+            self._agent = agent
+        return self._agent
 
     def _take_part(self) -> None:
         journal = self.journal
-        self._commons.pool.scheduler.join(self.id, journal.team, journal.spent.turns)
+        self._commons.pool.join(self.id, journal.team, journal.spent.turns)
 
     async def _ask(self, request: ChatRequest) -> Reply:
         if self._wake.is_set():
@@ -138,8 +162,9 @@ class Member:
         team = self._commons.roster.team_of[self.id]
         others = len(self._commons.roster.members(team)) - 1
         note = self._commons.prompts.note("moved", team=team, others=others)
+        agent = await self._recall()
         await self.journal.moved(team, note, command.key)
-        self._agent.hear(note)
+        agent.hear(note)
 
     async def _stop(self, command: Command) -> None:
         await self._retire()
@@ -171,4 +196,5 @@ class Member:
 
     async def _retire(self) -> None:
         self._commons.pool.leave(self.id)
+        self._agent = None
         await self.shell.end()

@@ -2,12 +2,14 @@
 
 import asyncio
 import shutil
+from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 
-from pat_tui.agent.prompting import prompts_hash
+from pat_tui.agent.prompting import bundled_templates, check_prompts, prompts_hash
+from pat_tui.catalog.prompts import load_prompts
 from pat_tui.catalog.tasks import load_task, task_hash
 from pat_tui.domain import limits
-from pat_tui.domain.budget import DEFAULT_TOKENS, Budget
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.model import (
     DEFAULT_CONTEXT,
@@ -33,31 +35,55 @@ _LOCAL_TIMEOUT, _REMOTE_TIMEOUT = 300.0, 90.0
 
 def plan_run(options: RunOptions, confirm: Confirm) -> RunSpec:
     team_size = options.team_size or min(DEFAULT_TEAM_SIZE, options.agents or DEFAULT_TEAM_SIZE)
-    agents = options.agents or 2 * team_size
+    options = replace(options, team_size=team_size, agents=options.agents or 2 * team_size)
+    return plan_runs([options], confirm)[0]
+
+
+def plan_runs(runs: Sequence[RunOptions], confirm: Confirm) -> list[RunSpec]:
+    """Of runs that share their servers, which are sized for them all."""
+    drafts = [draft_run(options) for options in runs]
+    packages.require(containers=True)
+    agents = sum(draft.agents for draft in drafts)
+    lead = max(runs, key=lambda options: options.context or 0)
+    serving: LocalServing | RemoteServing
+    if lead.machine.server:
+        models, serving = _plan_remote(runs, agents)
+    else:
+        task_gpus = max(draft.task.settings.gpus for draft in drafts)
+        models, serving = _plan_local(runs, lead, agents, task_gpus, confirm)
+    for pip in {draft.task.settings.environment.pip for draft in drafts}:
+        ensure_packages(pip)
+    return [
+        draft.model_copy(update={"model": model, "serving": serving})
+        for draft, model in zip(drafts, models, strict=True)
+    ]
+
+
+def draft_run(options: RunOptions) -> RunSpec:
+    """Checked in all but its model and servers, for which it holds stand-ins."""
+    agents, team_size = options.agents or 0, options.team_size or 0
     check_split(agents, team_size)
     task = load_task(options.task)
-    packages.require(containers=True)
-    budget = Budget(options.tokens, options.turns, options.working_time)
-    serving: LocalServing | RemoteServing
-    if options.machine.server:
-        model, serving = _plan_remote(options, agents)
-    else:
-        model, serving = _plan_local(options, agents, task.settings.gpus, confirm)
-    ensure_packages(task.settings.environment.pip)
-    return RunSpec(
+    prompts = load_prompts(options.prompts, bundled_templates()) if options.prompts else {}
+    draft = RunSpec(
         pat_version=version("pat-tui"),
         task=task,
         task_hash=task_hash(task),
-        prompts_hash=prompts_hash(),
+        prompts=prompts,
+        prompts_hash=prompts_hash(prompts),
         agents=agents,
         team_size=team_size,
+        forum=options.forum,
         seed=options.seed,
         label=options.label,
-        budget=Budget(tokens=DEFAULT_TOKENS) if budget == Budget() else budget,
+        budget=options.budget,
         wall_time=options.wall_time,
-        model=model,
-        serving=serving,
+        model=_model("", None, DEFAULT_CONTEXT, None, options),
+        serving=RemoteServing(url="", slots=0, timeout=0),
     )
+    if prompts:
+        check_prompts(draft)
+    return draft
 
 
 def fit_local(found: Weights, options: MachineOptions, wishes: Wishes) -> tuple[LocalServing, int]:
@@ -102,36 +128,44 @@ def refuse_local_options(options: MachineOptions) -> None:
 
 
 def _plan_local(
-    options: RunOptions, agents: int, task_gpus: int, confirm: Confirm
-) -> tuple[ModelSpec, LocalServing]:
-    gpus = hardware.usable_gpus(options.machine.gpus)
-    source = model_source(options.model) if options.model else offer_preset(gpus, confirm)
-    find_program(options.machine.llama_server, gpu=bool(gpus))  # before any long download
+    runs: Sequence[RunOptions], lead: RunOptions, agents: int, task_gpus: int, confirm: Confirm
+) -> tuple[list[ModelSpec], LocalServing]:
+    gpus = hardware.usable_gpus(lead.machine.gpus)
+    source = model_source(lead.model) if lead.model else offer_preset(gpus, confirm)
+    find_program(lead.machine.llama_server, gpu=bool(gpus))  # before any long download
     found = obtain(source)
     preset = source if isinstance(source, Preset) else None
     usual = preset.context if preset else DEFAULT_CONTEXT
-    wishes = wishes_of(options.machine, agents, usual, options.context, task_gpus)
-    serving, context = fit_local(found, options.machine, wishes)
+    wishes = wishes_of(lead.machine, agents, usual, lead.context, task_gpus)
+    serving, context = fit_local(found, lead.machine, wishes)
     name = preset.name if preset else found.path.stem
-    return _model(name, found.hash, context, preset, options), serving
+    return [_model(name, found.hash, run.context or context, preset, run) for run in runs], serving
 
 
-def _plan_remote(options: RunOptions, agents: int) -> tuple[ModelSpec, RemoteServing]:
-    machine = options.machine
+def _plan_remote(runs: Sequence[RunOptions], agents: int) -> tuple[list[ModelSpec], RemoteServing]:
+    machine = runs[0].machine
     refuse_local_options(machine)
     url = remote.server_url(machine.server or "")
     timeout = machine.server_timeout or _REMOTE_TIMEOUT
     offers = {offer.name: offer for offer in asyncio.run(remote.offers(url, timeout))}
-    if not options.model and len(offers) > 1:
-        names = ", ".join(list(offers)[:8])
-        raise BadInput(f"{url} serves several models", f"Name one with --model: {names}.")
-    name = options.model or next(iter(offers), "default")
-    offer = offers.get(name) or (next(iter(offers.values())) if len(offers) == 1 else None)
-    context = options.context or (offer and offer.context) or DEFAULT_CONTEXT
+    only = next(iter(offers.values())) if len(offers) == 1 else None
+    models = []
+    for run in runs:
+        if not run.model and len(offers) > 1:
+            names = ", ".join(list(offers)[:8])
+            raise BadInput(f"{url} serves several models", f"Name one with --model: {names}.")
+        name = run.model or next(iter(offers), "default")
+        offer = offers.get(name) or only
+        context = run.context or (offer and offer.context) or DEFAULT_CONTEXT
+        models.append(_model(name, None, context, None, run))
+    if only and len({model.name for model in models}) > 1:
+        raise BadInput(
+            f"{url} serves only {only.name}, so every model would be that one",
+            "Vary the server instead: --vary server=URL,URL.",
+        )
     slots = machine.slots or min(agents, limits.SLOTS)
-    model = _model(name, None, context, None, options)
     listed = offer.name if offer else None
-    return model, RemoteServing(url=url, listed=listed, slots=slots, timeout=timeout)
+    return models, RemoteServing(url=url, listed=listed, slots=slots, timeout=timeout)
 
 
 def _model(

@@ -1,6 +1,7 @@
 """Checking that a run can go on as the same experiment, and fitting it to today's machine."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -21,24 +22,30 @@ _ANEW = "or start a new run."
 
 
 def plan_resume(
-    spec: RunSpec, options: MachineOptions, model: str | None, wall_time: float | None
-) -> RunSpec:
-    """`model` is where the same weights are now, if they have moved."""
-    task = _same_task(spec)
+    specs: Sequence[RunSpec], options: MachineOptions, model: str | None, wall_time: float | None
+) -> list[RunSpec]:
+    """Of runs that share their servers. `model` is where the weights are, if they have moved."""
+    tasks = [same_task(spec) for spec in specs]
     packages.require(containers=True)
+    lead = max(specs, key=lambda spec: spec.model.context)
     serving: LocalServing | RemoteServing
-    if isinstance(spec.serving, RemoteServing):
-        if model not in (None, spec.model.name):
-            raise BadInput(f"the run began with {spec.model.name}", f"Leave out --model, {_ANEW}")
-        serving = _remote(spec.serving, options)
+    if isinstance(lead.serving, RemoteServing):
+        if model not in (None, lead.model.name):
+            raise BadInput(f"the run began with {lead.model.name}", f"Leave out --model, {_ANEW}")
+        serving = _remote(lead.serving, options)
     else:
-        serving = _local(spec, spec.serving, options, model)
-    ensure_packages(task.settings.environment.pip)
-    changes = {"task": task, "serving": serving, "wall_time": wall_time or spec.wall_time}
-    return spec.model_copy(update=changes)
+        whole = lead.model_copy(update={"agents": sum(spec.agents for spec in specs)})
+        serving = _local(whole, lead.serving, options, model)
+    for pip in {task.settings.environment.pip for task in tasks}:
+        ensure_packages(pip)
+    changes = {"serving": serving, "wall_time": wall_time or lead.wall_time}
+    return [
+        spec.model_copy(update={"task": task, **changes})
+        for spec, task in zip(specs, tasks, strict=True)
+    ]
 
 
-def _same_task(spec: RunSpec) -> Task:
+def same_task(spec: RunSpec) -> Task:
     folder = spec.task.folder
     for name in (str(folder), folder.name):  # a bundled task moves with pat's installation
         with suppress(BadInput):

@@ -5,6 +5,7 @@ from pathlib import Path
 from pat_tui.domain.task import Task
 from pat_tui.domain.verdict import Verdict
 from pat_tui.host.folders import cache_folder, private_folder
+from pat_tui.judge.cores import Cores
 from pat_tui.judge.judge import Judge
 from pat_tui.sandbox.podman import open_podman
 from pat_tui.sandbox.sandbox import Sandbox
@@ -16,5 +17,5 @@ async def verify(task: Task, folder: Path) -> Verdict:
         private_folder(cache_folder("scratch")) as scratch,
         open_podman(sockets, sockets / "podman.log") as podman,
     ):
-        judge = Judge(Sandbox(podman, task, scratch), task, scratch)
+        judge = Judge(Sandbox(podman, task, scratch), task, scratch, Cores())
         return await judge.verdict(await judge.snapshot(folder, scratch / "snapshot"))

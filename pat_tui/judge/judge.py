@@ -1,6 +1,7 @@
 """Snapshot in, verdict out, through fresh containers."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -12,8 +13,8 @@ from pat_tui.domain.shell import CommandResult
 from pat_tui.domain.task import Task
 from pat_tui.domain.units import MIB
 from pat_tui.domain.verdict import Verdict, parse_verdict
-from pat_tui.host import hardware
 from pat_tui.host.folders import remove_tree
+from pat_tui.judge.cores import Cores
 from pat_tui.judge.snapshot import Snapshot, take_snapshot
 from pat_tui.sandbox.image import Mount
 from pat_tui.sandbox.sandbox import Sandbox, stage
@@ -29,7 +30,7 @@ class _Crashed(PatError):
 
 
 class Judge:
-    def __init__(self, sandbox: Sandbox, task: Task, scratch: Path) -> None:
+    def __init__(self, sandbox: Sandbox, task: Task, scratch: Path, cores: Cores) -> None:
         self._sandbox = sandbox
         self._task = task
         self._scratch = scratch
@@ -37,8 +38,8 @@ class Judge:
         self._run_resources = settings.submission.over(settings.agent_resources)
         self._verifier_resources = settings.verifier.over(settings.agent_resources)
         cpus = max(1, self._run_resources.cpus, self._verifier_resources.cpus)
-        at_once = 1 if settings.verifier.exclusive else max(1, int(hardware.cores() / cpus))
-        self._turn = asyncio.Semaphore(at_once)
+        self._cores = cores
+        self._cpus = math.inf if settings.verifier.exclusive else cpus
 
     async def snapshot(self, workspace: Path, target: Path) -> Snapshot:
         paths = self._task.settings.submission.paths
@@ -58,7 +59,7 @@ class Judge:
             return Verdict.error("A container ended each time that the submission was judged.")
 
     async def _attempt(self, snapshot: Snapshot, made: Path | None) -> Verdict:
-        async with self._turn, self._desk() as desk:
+        async with self._cores.taken(self._cpus), self._desk() as desk:
             if command := self._task.settings.submission.run:
                 files = await asyncio.to_thread(stage, snapshot.folder, desk / "run")
                 async with self._sandbox.shell(files, self._run_resources) as shell:

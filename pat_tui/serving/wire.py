@@ -23,14 +23,15 @@ class Manners:
 
 
 def chat_body(request: ChatRequest, manners: Manners) -> dict[str, Any]:
+    model = request.model
     body: dict[str, Any] = {
-        "model": manners.model,
+        "model": model.name if model else manners.model,
         "messages": _messages(request.messages, manners),
         "max_tokens": request.max_tokens,
         "seed": request.seed,
         "stream": True,
         "stream_options": {"include_usage": True},
-        **manners.sampling.model_dump(exclude_none=True),
+        **(model or manners).sampling.model_dump(exclude_none=True),
     }
     if request.tools:
         body["tools"] = [

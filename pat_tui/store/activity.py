@@ -10,6 +10,7 @@ from pat_tui.domain.units import format_score
 EventKind = Literal[
     "valid", "invalid", "error", "post", "finished", "stopped", "lost", "incident", "command"
 ]
+PROBLEMS: tuple[EventKind, ...] = ("error", "lost", "incident")
 
 _QUERIES = (
     """SELECT v.id, v.at, v.status, s.team, v.agent, v.score, v.feedback FROM verdicts v
@@ -30,28 +31,39 @@ _QUERIES = (
 
 @dataclass(frozen=True)
 class Event:
-    """`detail` may hold an agent's words. It is one line, with no control characters."""
+    """`text` may hold an agent's words. `detail` is its start, as one harmless line."""
 
     at: float
     kind: EventKind
     team: str
     agent: str
     score: float | None
-    detail: str
+    text: str
+
+    @property
+    def detail(self) -> str:
+        return one_line(self.text[:2000], 300)
+
+    @property
+    def in_full(self) -> str:
+        return self._sentence(self.text)
 
     def __str__(self) -> str:
+        return self._sentence(self.detail)
+
+    def _sentence(self, detail: str) -> str:
         phrases: dict[EventKind, str] = {
             "valid": f"scored {format_score(self.score)}",
-            "invalid": f"made an invalid submission: {self.detail}",
-            "error": f"VERIFIER ERROR: {self.detail}",
-            "post": f"posted {self.detail}",
+            "invalid": f"made an invalid submission: {detail}",
+            "error": f"VERIFIER ERROR: {detail}",
+            "post": f"posted {detail}",
             "finished": "finished",
             "stopped": "was stopped",
-            "lost": f"WAS LOST: {self.detail}",
-            "incident": self.detail,
-            "command": f"ordered: {self.detail}",
+            "lost": f"WAS LOST: {detail}",
+            "incident": detail,
+            "command": f"ordered: {detail}",
         }
-        return f"{self.team} {self.agent} {phrases[self.kind]}".lstrip()
+        return " ".join(filter(None, (self.team, self.agent, phrases[self.kind])))
 
 
 @dataclass(frozen=True)
@@ -67,7 +79,7 @@ def read_activity(db: sqlite3.Connection, since: Bookmark) -> tuple[list[Event],
         rows = db.execute(query, (last,)).fetchall()
         ids.append(max((row[0] for row in rows), default=last))
         events += [
-            Event(at, kind, team, agent, score, one_line(detail[:2000], 300))
-            for _, at, kind, team, agent, score, detail in rows
+            Event(at, kind, team, agent, score, text if kind in PROBLEMS else text[:2000])
+            for _, at, kind, team, agent, score, text in rows
         ]
     return sorted(events, key=lambda event: event.at), Bookmark(tuple(ids))

@@ -12,35 +12,54 @@ from pat_tui.store.folder import RunFolder
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"pat\0")
 
+_MORE_AGENTS = """
+UPDATE run SET spec = json_set(spec, '$.agents', :agents)
+WHERE json_extract(spec, '$.agents') < :agents
+"""
+
 
 def create_database(run: RunFolder, spec: RunSpec) -> None:
     """Writes the settings, teams and budgets. The file appears whole or not at all."""
     draft = run.database.with_suffix(".new")
-    members = spec.members
-    budget, now = spec.budget, time.time()
+    for leftover in run.path.glob(f"{draft.name}*"):
+        leftover.unlink()
     with closing(sqlite3.connect(draft)) as db:
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         db.executescript("BEGIN;" + files("pat_tui.store").joinpath("schema.sql").read_text())
         db.execute(
             "INSERT INTO run VALUES (1, ?, ?, ?)",
-            (now, spec.direction == "maximize", spec.model_dump_json()),
+            (time.time(), spec.direction == "maximize", spec.model_dump_json()),
         )
-        for member in members:
-            db.execute("INSERT OR IGNORE INTO teams (id) VALUES (?)", (member.team,))
-            db.execute("INSERT INTO agents VALUES (?, ?)", (member.agent, member.seed))
-            db.execute(
-                "INSERT INTO memberships (at, agent, team, after_turn) VALUES (?, ?, ?, 0)",
-                (now, member.agent, member.team),
-            )
-            db.execute(
-                "INSERT INTO ledger (at, agent, kind, tokens, turns, seconds) "
-                "VALUES (?, ?, 'grant', ?, ?, ?)",
-                (now, member.agent, budget.tokens, budget.turns, budget.seconds),
-            )
+        _enlist(db, spec)
         db.commit()
         db.execute("PRAGMA journal_mode = WAL")
     draft.rename(run.database)
+
+
+def add_teams(run: RunFolder, spec: RunSpec) -> None:
+    """Those that `spec` has and the run lacks, as when a sweep is extended."""
+    open_for_reading(run).close()  # a newer format is refused untouched
+    with closing(sqlite3.connect(run.database)) as db, db:
+        if db.execute(_MORE_AGENTS, {"agents": spec.agents}).rowcount:
+            _enlist(db, spec)
+
+
+def _enlist(db: sqlite3.Connection, spec: RunSpec) -> None:
+    known = {agent for (agent,) in db.execute("SELECT id FROM agents")}
+    budget, now = spec.budget, time.time()
+    for member in (member for member in spec.members if member.agent not in known):
+        db.execute("INSERT OR IGNORE INTO teams (id) VALUES (?)", (member.team,))
+        db.execute("INSERT INTO agents VALUES (?, ?)", (member.agent, member.seed))
+        db.execute(
+            "INSERT INTO memberships (at, agent, team, after_turn) VALUES (?, ?, ?, 0)",
+            (now, member.agent, member.team),
+        )
+        db.execute(
+            "INSERT INTO ledger (at, agent, kind, tokens, turns, seconds) "
+            "VALUES (?, ?, 'grant', ?, ?, ?)",
+            (now, member.agent, budget.tokens, budget.turns, budget.seconds),
+        )
 
 
 def open_for_reading(run: RunFolder) -> sqlite3.Connection:

@@ -5,7 +5,7 @@ import os
 import re
 import struct
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
@@ -74,6 +74,16 @@ class RunFolder(Folder):
     def scratch(self) -> Path:
         return self.path / "scratch"
 
+    def runs(self) -> list["RunFolder"]:
+        """As for a sweep, of which a run is the simplest case."""
+        return [self] if self.database.is_file() else []
+
+    def prepare(self) -> None:
+        (self.path / "logs").mkdir(parents=True, exist_ok=True)
+        # Agents can leave set-user-id programs in their files, so other users must stay out.
+        for private in ("workspaces", "submissions"):
+            (self.path / private).mkdir(mode=0o700, exist_ok=True)
+
     def workspace(self, agent: str) -> Path:
         return self.path / "workspaces" / agent
 
@@ -87,78 +97,79 @@ class RunFolder(Folder):
 
 def check_unused(path: Path) -> None:
     if os.path.lexists(path) and (not path.is_dir() or any(path.iterdir())):
-        holds = "already holds a run" if (path / DATABASE).exists() else "is not an empty folder"
+        holds = f"already holds a {_kind(path)}" if _kind(path) else "is not an empty folder"
         raise BadInput(f"{path} {holds}", "Choose another --out; pat never overwrites one.")
 
 
 @contextmanager
-def new_run(out: Path | None, task: Task) -> Iterator[RunFolder]:
-    """A run that fails before its first turn is removed, so the command can be tried again."""
-    for part in filter(None, (task.workspace, task.verifier, task.data)):
-        if (out or runs_folder()).resolve().is_relative_to(part):
-            raise BadInput(f"the run would be part of the task, in {part}", "Choose another --out.")
+def new_folder(out: Path | None, name: str, tasks: Iterable[Task]) -> Iterator[Path]:
+    """What fails before its first turn is removed, so the command can be tried again."""
+    for task in tasks:
+        for part in filter(None, (task.workspace, task.verifier, task.data)):
+            if (out or runs_folder()).resolve().is_relative_to(part):
+                raise BadInput(
+                    f"the run would be part of the task, in {part}", "Choose another --out."
+                )
     existed = bool(out and out.exists())
-    run = make_folder(out, task.settings.name)
+    folder = Folder(claim_folder(out, name))
     try:
-        yield run
+        yield folder.path
     except BaseException:
-        if not run.started.exists() and not run.has_engine():
-            for path in list(run.path.iterdir()) if existed else [run.path]:
+        if not folder.started.exists() and not folder.has_engine():
+            for path in list(folder.path.iterdir()) if existed else [folder.path]:
                 remove_tree(path)
         raise
 
 
-def make_folder(out: Path | None, task: str) -> RunFolder:
-    """Claims `out`, or a new dated folder among the user's runs."""
-    name = f"{re.sub(r'[^0-9A-Za-z_]+', '-', task).strip('-')}-{time.strftime('%Y%m%d-%H%M%S')}"
+def claim_folder(out: Path | None, name: str) -> Path:
+    """`out`, or a new dated folder among the user's runs."""
+    name = f"{re.sub(r'[^0-9A-Za-z_]+', '-', name).strip('-')}-{time.strftime('%Y%m%d-%H%M%S')}"
     names = (runs_folder() / (f"{name}-{n}" if n > 1 else name) for n in count(1))
     try:
         if out is None:
-            return next(run for path in names if (run := _claim(path)))
+            return next(filter(_claim, names))
         check_unused(out)
-        run = _claim(out.resolve())
+        claimed = _claim(out.resolve())
     except OSError as error:
         raise BadInput(
             f"cannot create a run in {out or runs_folder()}: {error.strerror}",
             "Give --out a folder that you can write to.",
         ) from None
-    if run is None:
+    if not claimed:
         raise BadInput(f"another run has just taken {out}", "Choose another --out.")
     with suppress(OSError):  # the link only lets commands find the latest run
         runs_folder().mkdir(parents=True, exist_ok=True)
-        next(path for path in names if not os.path.lexists(path)).symlink_to(run.path)
-    return run
+        next(path for path in names if not os.path.lexists(path)).symlink_to(out.resolve())
+    return out.resolve()
 
 
-def all_runs() -> list[RunFolder]:
-    """The user's runs, wherever --out put them, newest first."""
-    runs = {lock.parent.resolve() for lock in runs_folder().glob("*/lock")}
-    whole = [path for path in runs if (path / DATABASE).is_file()]
-    whole.sort(key=lambda path: (path / "lock").stat().st_mtime, reverse=True)
-    return [RunFolder(path) for path in whole]
+def all_folders() -> list[Path]:
+    """The user's runs and sweeps, wherever --out put them, newest first."""
+    folders = filter(_kind, {lock.parent.resolve() for lock in runs_folder().glob("*/lock")})
+    return sorted(folders, key=lambda path: (path / "lock").stat().st_mtime, reverse=True)
 
 
-def find_run(path: Path | None) -> RunFolder:
-    """The run in `path`, or with None the one started last."""
+def find_folder(path: Path | None) -> Path:
+    """Of the run or sweep that `path` names, or with None of the one started last."""
     if path is None:
-        if not (runs := all_runs()):
+        if not (folders := all_folders()):
             raise BadInput("there is no run yet", "Start one with `pat demo` or `pat run TASK`.")
-        return runs[0]
-    if path.name == DATABASE:
+        return folders[0]
+    if path.name in (DATABASE, PLAN):
         path = path.parent
-    for candidate in (path, runs_folder() / path):
-        if (candidate / DATABASE).is_file():
-            return RunFolder(candidate.resolve())
-    raise BadInput(f"{path} holds no run", "Give the folder that `pat run` printed.")
+    for candidate in filter(_kind, (path, runs_folder() / path)):
+        return candidate.resolve()
+    raise BadInput(f"{path} holds no run", "Give the folder that `pat run` or `pat sweep` printed.")
 
 
-def _claim(path: Path) -> RunFolder | None:
+def _kind(path: Path) -> str | None:
+    return "run" if (path / DATABASE).is_file() else "sweep" if (path / PLAN).is_file() else None
+
+
+def _claim(path: Path) -> bool:
     path.mkdir(parents=True, exist_ok=True)
     try:
         (path / "logs").mkdir()  # succeeds for only one of two racing processes
     except FileExistsError:
-        return None
-    # Agents can leave set-user-id programs in their files, so other users must stay out.
-    for private in ("workspaces", "submissions"):
-        (path / private).mkdir(mode=0o700)
-    return RunFolder(path)
+        return False
+    return True

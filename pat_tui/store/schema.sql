@@ -1,5 +1,6 @@
 -- A run's whole history. Rows are added and never changed, but for the ending of an engine, the
--- result of a call, and the summaries that the triggers at the end keep.
+-- result of a call, the number of agents when a sweep is extended, and the summaries that the
+-- triggers at the end keep.
 -- Every `at` is in seconds since the Unix epoch. Teams and agents go by their ids: t1, a1.
 
 CREATE TABLE run (

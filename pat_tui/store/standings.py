@@ -64,6 +64,7 @@ def read_status(db: sqlite3.Connection, run: RunFolder, spec: RunSpec, live: boo
         run=str(run.path),
         task=spec.task.settings.name,
         label=spec.label,
+        team_size=spec.team_size,
         seconds=_seconds(db, alive),
         wall_seconds_left=max(0, started + wall_time - time.time())
         if alive and wall_time

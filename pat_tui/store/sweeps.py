@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.sweep import FORMAT_VERSION, CellPlan, SweepPlan
-from pat_tui.store.folder import PLAN, Folder, RunFolder
+from pat_tui.store.folder import PLAN, Folder, RunFolder, find_folder
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,18 @@ class SweepFolder(Folder):
 
     def runs(self) -> list[RunFolder]:
         """Those that exist, in the plan's order."""
-        return [run for run in map(self.run, self.plan().cells) if run.database.is_file()]
+        cells = self.plan().cells if is_sweep(self.path) else ()
+        return [run for run in map(self.run, cells) if run.database.is_file()]
 
 
 def is_sweep(path: Path) -> bool:
     return (path / PLAN).is_file()
+
+
+def run_or_sweep(path: Path) -> RunFolder | SweepFolder:
+    return SweepFolder(path) if is_sweep(path) else RunFolder(path)
+
+
+def find(path: Path | None) -> RunFolder | SweepFolder:
+    """What `path` names, or with None what was started last."""
+    return run_or_sweep(find_folder(path))

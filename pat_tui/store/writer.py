@@ -24,18 +24,18 @@ from pat_tui.domain.status import MemberState, RunState
 from pat_tui.domain.steering import Command, Transfer
 from pat_tui.domain.text import well_formed
 from pat_tui.domain.verdict import Submission
-from pat_tui.store.database import create_database
+from pat_tui.store.database import add_teams, create_database
 from pat_tui.store.folder import RunFolder
 
 Statement = tuple[str, Sequence[object]]
 
 
 @asynccontextmanager
-async def open_writer(run: RunFolder, new: RunSpec | None = None) -> AsyncIterator["Writer"]:
-    """Holds the run's lock. A `new` run is created under it, so it never looks abandoned."""
+async def open_writer(run: RunFolder, spec: RunSpec | None = None) -> AsyncIterator["Writer"]:
+    """Holds the run's lock. What `spec` adds is stored under it, so it never looks abandoned."""
     with run.locked():
-        if new:
-            create_database(run, new)
+        if spec:
+            (add_teams if run.database.exists() else create_database)(run, spec)
         async with aiosqlite.connect(run.database) as db:
             await db.execute("PRAGMA foreign_keys = ON")
             # A commit survives SIGKILL. A power cut can take the last few, but leaves the rest.
@@ -227,7 +227,7 @@ class Writer:
 
 
 def _insert(table: str, **columns: object) -> Statement:
-    columns["at"] = time.time()
+    columns["at"] = columns.get("at") or time.time()
     marks = ", ".join("?" * len(columns))
     return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", [*columns.values()]
 

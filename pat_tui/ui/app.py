@@ -1,14 +1,18 @@
 """The console: a client of a run, which goes on without it."""
 
-from typing import ClassVar
+from collections.abc import Callable
+from functools import partial
+from typing import ClassVar, Protocol, runtime_checkable
 
 from textual.app import App
 from textual.binding import Binding, BindingType
+from textual.screen import Screen
 
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.text import plain
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader
+from pat_tui.store.sweeps import SweepFolder
 from pat_tui.ui.follower import Follower
 from pat_tui.ui.help import Help
 from pat_tui.ui.run_list import RunList
@@ -16,8 +20,15 @@ from pat_tui.ui.run_screen import RunScreen
 from pat_tui.ui.themes import DARK, LIGHT
 
 
+@runtime_checkable
+class Attached(Protocol):
+    """The screen of a run or a sweep."""
+
+    def ask_to_quit(self) -> object: ...
+
+
 class Console(App[None]):
-    """Opens on the run, or with None on the list of runs. `run_open` is the one on show."""
+    """Opens on the run or sweep, or with None on the list. `run_open` is the one on show."""
 
     TITLE = "pat"
     COMMANDS = set()  # noqa: RUF012
@@ -39,6 +50,7 @@ class Console(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+p", "command_palette", "Palette", priority=True),
         Binding("colon", "command_palette", show=False),
+        Binding("escape,backspace", "back_to_sweep", "Sweep"),
         Binding("o", "list_runs", show=False),
         Binding("t", "switch_theme", show=False),
         Binding("question_mark", "help", "Help"),
@@ -46,33 +58,41 @@ class Console(App[None]):
         Binding("ctrl+c", "quit", show=False),
     ]
 
-    def __init__(self, run: RunFolder | None) -> None:
+    def __init__(self, run: RunFolder | SweepFolder | None) -> None:
         super().__init__()
         self.run_open = run
+        self._cell: RunFolder | None = None  # the one last opened from the sweep's screen
         # Read now, so that a damaged run is refused before the terminal is taken over.
-        self._first = Follower(Reader(run)) if run else None
+        self._first = self._screen_for(run) if run else RunList
         self.animation_level = "none"  # over SSH, each frame of an animation is a wait
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme = DARK.name
 
     def on_mount(self) -> None:
-        self.push_screen(RunScreen(self._first) if self._first else RunList())
+        self.push_screen(self._first())
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if isinstance(self.screen, RunScreen) and self.screen.asking:
+        screen = self.screen
+        if isinstance(screen, RunScreen) and screen.asking:
             return False
+        if action == "back_to_sweep":
+            return isinstance(screen, RunScreen) and isinstance(self.run_open, SweepFolder)
         if action in ("command_palette", "list_runs"):
-            return isinstance(self.screen, RunScreen)
-        return action != "quit" or not self.screen.is_modal  # ctrl+q gets past a dialog
+            return isinstance(screen, Attached)
+        return action != "quit" or not screen.is_modal  # ctrl+q gets past a dialog
 
     def on_run_list_chosen(self, event: RunList.Chosen) -> None:
-        try:
-            self.switch_screen(RunScreen(Follower(Reader(event.run))))
-        except PatError as error:
-            self.notify(plain(str(error)), severity="error", markup=False)
-        else:
-            self.run_open = event.run
+        """A cell is opened within its sweep, which stays the thing on show."""
+        if self._open(event.run):
+            if self.run_open and isinstance(event.run, RunFolder):
+                self._cell = event.run
+            else:
+                self.run_open = event.run
+
+    def action_back_to_sweep(self) -> None:
+        if self.run_open:
+            self._open(self.run_open)
 
     def action_list_runs(self) -> None:
         self.run_open = None
@@ -85,7 +105,22 @@ class Console(App[None]):
         self.push_screen(Help())
 
     async def action_quit(self) -> None:
-        if isinstance(self.screen, RunScreen):
+        if isinstance(self.screen, Attached):
             self.screen.ask_to_quit()
         else:
             self.exit()
+
+    def _open(self, run: RunFolder | SweepFolder) -> bool:
+        try:
+            self.switch_screen(self._screen_for(run)())
+        except PatError as error:
+            self.notify(plain(str(error)), severity="error", markup=False)
+            return False
+        return True
+
+    def _screen_for(self, run: RunFolder | SweepFolder) -> Callable[[], Screen[None]]:
+        if isinstance(run, RunFolder):
+            return partial(RunScreen, Follower(Reader(run)))
+        from pat_tui.ui.sweep.screen import SweepScreen  # its statistics take a while to import
+
+        return partial(SweepScreen, run, run.plan(), self._cell)

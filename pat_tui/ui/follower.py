@@ -7,14 +7,13 @@ from functools import cached_property
 
 from pat_tui.domain.machine import MachineSample
 from pat_tui.domain.status import RunStatus, TeamStatus
-from pat_tui.store.activity import Bookmark, Event, EventKind
+from pat_tui.store.activity import PROBLEMS, Bookmark, Event, EventKind
 from pat_tui.store.progress import Step
 from pat_tui.store.reader import Reader
 from pat_tui.ui.curves import Curve, Scale, scale_of
 
 KEPT_EVENTS = 500
 KEPT_SAMPLES = 120
-_PROBLEMS: tuple[EventKind, ...] = ("error", "lost", "incident")
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Follower:
     def catch_up(self) -> None:
         events, self._bookmark = self.reader.activity(self._bookmark)
         self._events.extendleft(events)
-        self._problems.extendleft(event for event in events if event.kind in _PROBLEMS)
+        self._problems.extendleft(event for event in events if event.kind in PROBLEMS)
         self._tally.update(event.kind for event in events)
         self.latest = self._snapshot()
 

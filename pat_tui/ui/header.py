@@ -43,6 +43,7 @@ class Header(VerticalGroup):
         super().__init__()
         self.tabs = Tabs(*(Tab(f"{key} {view.title()}", id=view) for key, view in views))
         self.tabs.can_focus = False
+        self._estimates = spec.cell is None  # a cell gets only part of the servers' rate
         self._identity = Static(_identity(spec), id="identity")
         self._progress = Static(classes="figures")
         self._result = Static(classes="figures")
@@ -54,7 +55,8 @@ class Header(VerticalGroup):
     def show(self, snapshot: Snapshot) -> None:
         usage = _usage(snapshot.status) if self.screen.has_class("-wide") else []
         result = _DOT.join([*usage, _best(snapshot.status)])
-        for label, content in ((self._progress, _progress(snapshot)), (self._result, result)):
+        progress = _progress(snapshot, self._estimates)
+        for label, content in ((self._progress, progress), (self._result, result)):
             shown = str(label.content)
             if content.plain != shown:
                 label.update(content, layout=len(content) != len(shown))
@@ -66,10 +68,11 @@ def _identity(spec: RunSpec) -> Content:
     return _DOT.join([BADGE + task, *(one_line(detail, 100) for detail in details)])
 
 
-def _progress(snapshot: Snapshot) -> Content:
+def _progress(snapshot: Snapshot, estimates: bool) -> Content:
     status = snapshot.status
     parts = [cells.state(status.state) + f" {format_duration(int(status.seconds))}"]
-    estimate, limit = seconds_left(status, token_rate(snapshot.machine)), status.wall_seconds_left
+    estimate = seconds_left(status, token_rate(snapshot.machine)) if estimates else None
+    limit = status.wall_seconds_left
     if limit is not None and (estimate is None or limit < estimate):
         parts.append(_figure(format_duration(int(limit)), "left"))
     elif estimate is not None:

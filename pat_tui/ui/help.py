@@ -1,13 +1,9 @@
 """The keys, and what the marks and columns mean."""
 
-from typing import ClassVar
-
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from pat_tui.ui.widgets.dialogs import Modal
-from pat_tui.ui.widgets.page import Document, Paragraph
+from pat_tui.ui.widgets.page import Paragraph
+from pat_tui.ui.widgets.reading import Reading
 
 _SECTIONS = {
     "Getting around": {
@@ -32,6 +28,10 @@ _SECTIONS = {
         "b": "Compare others with this one, of any agent; again to end",
         "f": "Show whole files, or what changed",
     },
+    "Sweeps": {
+        "enter  esc": "Open the cell as a run; go back to the sweep",
+        "p  r  s": "Pause, resume, stop the cell; P, R and S for all",
+    },
     "Columns and marks": {
         "trend": "The team's best over its tokens; taller is better",
         "flat": "Tokens that the team has generated since its last gain",
@@ -44,22 +44,8 @@ _SECTIONS = {
 }
 
 
-class Help(Modal[None]):
-    DEFAULT_CSS = """
-    Help {
-        align: center middle;
-        background: $background;
-
-        & > Document { width: 78; max-width: 100%; height: 34; max-height: 100%; }
-    }
-    """
-
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,question_mark", "dismiss")]
-
-    def compose(self) -> ComposeResult:
-        yield Document()
-
-    def on_mount(self) -> None:
+class Help(Reading):
+    def __init__(self) -> None:
         paragraphs = []
         for title, entries in _SECTIONS.items():
             paragraphs += [Paragraph(), Paragraph(Content.styled(title, "bold"))]
@@ -67,6 +53,4 @@ class Help(Modal[None]):
                 Paragraph(Content.assemble((f"  {keys:15}", "$accent"), meaning))
                 for keys, meaning in entries.items()
             ]
-        page = self.query_one(Document)
-        page.label("Help", "esc to close")
-        page.open(paragraphs[1:])
+        super().__init__("Help", paragraphs[1:])

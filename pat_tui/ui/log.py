@@ -14,7 +14,7 @@ from pat_tui.ui.events import Events
 from pat_tui.ui.follower import Snapshot
 from pat_tui.ui.view import View
 from pat_tui.ui.widgets import cells
-from pat_tui.ui.widgets.dialogs import Question
+from pat_tui.ui.widgets.reading import Reading
 from pat_tui.ui.widgets.table import Column, Table
 
 
@@ -67,6 +67,6 @@ class Log(View):
 
     def on_table_chosen(self, event: Table.Chosen) -> None:
         """A narrow pane cuts a row short."""
-        row = event.table.selected
-        text = str(row.command if isinstance(row, Intervention) else row)
-        self.app.push_screen(Question("The whole row", text, {"c": "Close"}))
+        if row := event.table.selected:
+            text = str(row.command) if isinstance(row, Intervention) else row.in_full
+            self.app.push_screen(Reading("The whole row", text))

@@ -16,6 +16,14 @@ class Choice:
     action: str
 
 
+APP_CHOICES = (
+    Choice("Open another run", "app.list_runs"),
+    Choice("Switch the theme", "app.switch_theme"),
+    Choice("Help", "app.help"),
+    Choice("Quit", "app.quit"),
+)
+
+
 class Offering(Protocol):
     def choices(self, words: list[str]) -> Iterator[Choice]:
         """All that can be done now, also to any team or agent that the words name."""

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import ClassVar, cast
 
 from textual import on, work
@@ -20,12 +21,11 @@ from pat_tui.ui.header import Header
 from pat_tui.ui.log import Log
 from pat_tui.ui.notices import Notices
 from pat_tui.ui.overview.view import Overview
-from pat_tui.ui.palette import Choice, Palette
-from pat_tui.ui.steering import Steering
+from pat_tui.ui.palette import APP_CHOICES, Choice, Palette
+from pat_tui.ui.steering import Steering, agrees_to_quit
 from pat_tui.ui.submissions.view import Submissions
 from pat_tui.ui.tuning import collect_if_due
 from pat_tui.ui.view import AGENT_ACTIONS, TEAM_ACTIONS, View
-from pat_tui.ui.widgets.dialogs import Question
 from pat_tui.ui.widgets.key_bar import KeyBar
 from pat_tui.ui.widgets.table import Table
 
@@ -84,7 +84,7 @@ class RunScreen(Screen[None]):
     def __init__(self, follower: Follower) -> None:
         super().__init__()
         self._follower, reader = follower, follower.reader
-        self._solo = reader.spec.team_size == 1
+        self._solo = not reader.spec.has_forum
         forums = [] if self._solo else [Forums(reader)]
         views = [Overview(reader.spec), *forums, Agents(reader), Submissions(reader), Log(reader)]
         self._views: dict[str, View] = {str(view.id): view for view in views}
@@ -140,10 +140,7 @@ class RunScreen(Screen[None]):
         for view in self._views:
             place = f"{view.title()} at {named[0]}" if named else view.title()
             yield Choice(f"Open {place}", f"open('{view}', {named[0] if named else None!r})")
-        yield Choice("Open another run", "app.list_runs")
-        yield Choice("Switch the theme", "app.switch_theme")
-        yield Choice("Help", "app.help")
-        yield Choice("Quit", "app.quit")
+        yield from APP_CHOICES
 
     async def action_open(self, name: str, subject: str | None = None) -> None:
         """Turned to `subject`, or else to what the user was looking at."""
@@ -189,19 +186,10 @@ class RunScreen(Screen[None]):
 
     @work
     async def ask_to_quit(self) -> None:
-        if self._snapshot.status.live:
-            question = Question(
-                "Quit the console?",
-                "The run can go on without it. Come back with `pat watch`.",
-                {"l": "Leave it going", "s": "Stop the run"},
-            )
-            choice = await self.app.push_screen_wait(question)
-            if choice is None:
-                return
-            # After a failed stop, quitting would leave a run going that its owner takes for ended.
-            if choice == "s" and not await self._steering.order("stop", None, ask=False):
-                return
-        self.app.exit()
+        stop = partial(self._steering.order, "stop", None, ask=False)
+        noun = "cell" if self._follower.reader.spec.cell else "run"
+        if not self._snapshot.status.live or await agrees_to_quit(self.app, noun, stop):
+            self.app.exit()
 
     async def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
         if event.tab.id == event.tabs.active != self._view.id:

@@ -1,6 +1,7 @@
 """Giving a command: asking for what it lacks, asking again if it is final, and sending it."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from functools import reduce
 from operator import add
 
@@ -27,19 +28,16 @@ class Steering:
 
     async def order(self, action: Action, target: str | None, *, ask: bool = True) -> bool:
         """Whether the run took the command. Either way, the user has been told."""
-        try:
-            roster = await asyncio.to_thread(self._reader.roster)
-            command = await self._complete(Command(action=action, target=target), roster)
-            if command is None:
-                return False
-            if roster.changes(command) and ask and not await self._confirm(command):
-                return False
-            self._app.notify(_shown(await deliver(self._reader, command)), markup=False)
-        except PatError as error:
-            text = _shown(str(error))
-            self._app.notify(text, title="Not done", severity="error", timeout=12, markup=False)
-            return False
-        return True
+        return await tell(self._app, self._give(Command(action=action, target=target), ask))
+
+    async def _give(self, draft: Command, ask: bool) -> str | None:
+        roster = await asyncio.to_thread(self._reader.roster)
+        command = await self._complete(draft, roster)
+        if command is None or (
+            roster.changes(command) and ask and not await self._confirm(command)
+        ):
+            return None
+        return await deliver(self._reader, command)
 
     async def _complete(self, command: Command, roster: Roster) -> Command | None:
         def having(**fields: str) -> Command:
@@ -112,6 +110,28 @@ class Steering:
         teams = self._follower.latest.status.teams
         left = [a.remaining for team in teams for a in team.agents if target in (team.id, a.id)]
         return (str(reduce(add, left)) if left else "") or "nothing"
+
+
+async def tell(app: App[object], sending: Awaitable[str | None]) -> bool:
+    """Shows what became of a command, and returns whether it was taken."""
+    try:
+        if answer := await sending:
+            app.notify(_shown(answer), markup=False)
+    except PatError as error:
+        app.notify(_shown(str(error)), title="Not done", severity="error", timeout=12, markup=False)
+        return False
+    return bool(answer)
+
+
+async def agrees_to_quit(app: App[object], noun: str, stop: Callable[[], Awaitable[bool]]) -> bool:
+    question = Question(
+        "Quit the console?",
+        f"The {noun} can go on without it. Come back with `pat watch`.",
+        {"l": "Leave it going", "s": f"Stop the {noun}"},
+    )
+    choice = await app.push_screen_wait(question)
+    # After a failed stop, quitting would leave a run going that its owner takes for ended.
+    return choice == "l" or (choice == "s" and await stop())
 
 
 def _shown(text: str) -> str:

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from pat_tui.domain.errors import BadInput, PatError
-from pat_tui.store.folder import RunFolder, find_run, make_folder
+from pat_tui.store.folder import RunFolder, claim_folder
+from pat_tui.store.sweeps import find
 
 HOLDER = """
 import pathlib, sys
@@ -27,7 +28,8 @@ def runs(tmp_path, monkeypatch):
 
 
 def start(out=None):
-    run = make_folder(out, "pi")
+    run = RunFolder(claim_folder(out, "pi"))
+    run.prepare()
     run.database.write_text("history")
     return run
 
@@ -35,7 +37,7 @@ def start(out=None):
 def test_a_run_is_never_overwritten(tmp_path):
     run = start(tmp_path / "out")
     with pytest.raises(BadInput, match="already holds a run"):
-        make_folder(run.path, "pi")
+        claim_folder(run.path, "pi")
     assert run.database.read_text() == "history"
 
 
@@ -46,20 +48,20 @@ def test_a_run_is_never_overwritten(tmp_path):
 def test_a_run_keeps_clear_of_other_files(tmp_path, out, words):
     (tmp_path / "notes").touch()
     with pytest.raises(BadInput, match=words):
-        make_folder(tmp_path / out, "pi")
+        claim_folder(tmp_path / out, "pi")
 
 
 def test_of_runs_that_race_for_one_folder_only_one_gets_it(tmp_path):
     def claim(_):
         with suppress(BadInput):
-            return make_folder(tmp_path / "out", "pi")
+            return claim_folder(tmp_path / "out", "pi")
 
     with ThreadPoolExecutor(8) as pool:
         assert sum(run is not None for run in pool.map(claim, range(8))) == 1
 
 
 def test_runs_started_together_get_folders_of_their_own(runs):
-    made = {make_folder(None, "../my task").path for _ in range(3)}
+    made = {claim_folder(None, "../my task") for _ in range(3)}
     assert [path.parent for path in made] == [runs] * 3
 
 
@@ -71,21 +73,21 @@ def test_other_users_cannot_reach_what_agents_wrote():
 
 def test_the_latest_run_is_found_wherever_it_was_put(tmp_path):
     with pytest.raises(BadInput, match="no run yet"):
-        find_run(None)
+        find(None)
     older = start()
     newer = start(tmp_path / "elsewhere")
     with older.locked(), newer.locked():
         os.utime(older.path / "lock", (0, 0))
-    assert find_run(None) == newer
+    assert find(None) == newer
     newer.path.rename(tmp_path / "moved")
-    assert find_run(None) == older
+    assert find(None) == older
 
 
 def test_a_run_is_found_by_its_folder_its_database_or_its_name(tmp_path):
     run = start()
-    assert {find_run(path) for path in (run.path, run.database, Path(run.path.name))} == {run}
+    assert {find(path) for path in (run.path, run.database, Path(run.path.name))} == {run}
     with pytest.raises(BadInput, match="holds no run"):
-        find_run(tmp_path)
+        find(tmp_path)
 
 
 def test_asking_about_the_lock_does_not_release_it(tmp_path):

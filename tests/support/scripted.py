@@ -65,6 +65,11 @@ def steps(*replies):
     return lambda asked: replies[asked.turn] if asked.turn < len(replies) else Say(text="Done.")
 
 
+def by_seed(asked):
+    """For a sweep, whose cells have seeds of their own: submits a number that the seed decides."""
+    return submit(asked.body["seed"] % 97)
+
+
 def paced(script, seconds=0.05):
     """The script, with a wait before each reply, so that a run lasts long enough to steer."""
 

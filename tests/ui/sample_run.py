@@ -1,11 +1,17 @@
 """A small run with something for every pane, the same to the last digit each time."""
 
+from pathlib import Path
+
 from pat_tui.domain.chat import Message, Usage
 from pat_tui.domain.machine import Gpu, MachineSample, ReplicaSample, ServingSample
+from pat_tui.domain.spec import Cell
 from pat_tui.domain.steering import Command
+from pat_tui.domain.sweep import CellPlan, SweepPlan
+from pat_tui.domain.teams import Shard
 from pat_tui.domain.units import GIB
 from pat_tui.domain.verdict import Verdict
-from tests.support.stored_run import StoredRun
+from pat_tui.store.sweeps import SweepFolder
+from tests.support.stored_run import StoredRun, run_spec, stored_run
 
 _SCORES = {
     "a1": [1.8, 2.05, 2.05, 2.1, 2.1],
@@ -44,6 +50,26 @@ async def fill(run: StoredRun) -> None:
     run.writer.incident("replica 2 stopped answering, and was restarted")
     for reading in range(30):
         await run.writer.machine(_sample(reading), ["a5", "a7"])
+
+
+async def sample_sweep(path: Path) -> SweepFolder:
+    """Finished, with twelve agents at each of three sizes."""
+    cells = []
+    for size in (1, 2, 4):
+        name = f"circle-packing-k{size}"
+        spec = run_spec(12, size).model_copy(update={"cell": Cell(name=name)})
+        cells.append(CellPlan(name=name, stage="", spec=spec))
+        async with stored_run(path / name, spec) as run:
+            for number in range(1, 13):
+                await run.turn(f"a{number}", Usage(0, 0, 10_000))
+                await run.score(f"a{number}", 2 + size / 20 + number * 7 % 13 / 32)
+            if size == 2:
+                run.writer.incident("[red]" + "A long story. " * 40 + "the end")
+            await run.writer.machine(_sample(size))
+            await run.finish()
+    sweep = SweepFolder(path)
+    sweep.write_plan(SweepPlan(shard=Shard(), cells=tuple(cells)))
+    return sweep
 
 
 async def _attempt(run: StoredRun, agent: str, step: int, score: float) -> None:

@@ -72,7 +72,7 @@ async def test_errors_are_shown_above_every_view_and_in_full_in_the_log(run):
     async with watching(run.folder, SMALL) as console:
         await console.press("5")
         await run.submit("a1", Verdict.error("verify.py timed out"))
-        await run.writer.state("a2", "lost", "its container died, " * 6 + "for good")
+        await run.writer.state("a2", "lost", "its container died, " * 30 + "for good")
         await console.sees("1 verifier error. Latest: verify.py timed out", Notices)
         await console.sees("1 lost agent. Latest: its container died", Notices)
         await console.click("WAS LOST", Events, times=2)

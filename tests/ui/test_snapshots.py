@@ -11,7 +11,7 @@ import pytest
 from pat_tui.store import standings, writer
 from pat_tui.ui import run_screen
 from tests.support.stored_run import run_spec, stored_run
-from tests.ui.sample_run import fill
+from tests.ui.sample_run import fill, sample_sweep
 from tests.ui.watching import LARGE, SMALL, watching
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
@@ -60,11 +60,21 @@ def picture(console):
 
 @pytest.mark.parametrize(("size", "screens"), [(SMALL, VIEWS + OTHERS), (LARGE, VIEWS)])
 async def test_every_screen_looks_as_it_did(sample, size, screens):
-    file = SNAPSHOTS / "{}x{}.txt".format(*size)
+    await compare(sample.folder, size, screens, "{}x{}.txt".format(*size))
+
+
+@pytest.mark.parametrize("size", [SMALL, LARGE])
+async def test_a_sweep_looks_as_it_did(sample, size):
+    sweep = await sample_sweep(sample.folder.path.with_name("sizes"))
+    await compare(sweep, size, [("sweep", "j", "teams of 4")], "sweep-{}x{}.txt".format(*size))
+
+
+async def compare(folder, size, screens, name):
+    file = SNAPSHOTS / name
     updating = bool(os.environ.get("UPDATE_SNAPSHOTS"))
     parts = [] if updating else file.read_text().split("=== ")[1:]
     pictures = dict(part.split("\n", 1) for part in parts)
-    async with watching(sample.folder, size) as console:
+    async with watching(folder, size) as console:
         for name, keys, text in screens:
             await console.press(*keys.split())
             await console.sees(text)

@@ -10,7 +10,7 @@ from textual.command import CommandList
 from textual.pilot import Pilot
 from textual.widget import Widget
 
-from pat_tui.store.folder import RunFolder
+from pat_tui.store.folder import Folder
 from pat_tui.ui.app import Console
 
 SMALL, MEDIUM, LARGE = (80, 24), (140, 36), (200, 60)
@@ -82,7 +82,7 @@ class Watcher:
 
 
 @asynccontextmanager
-async def watching(run: RunFolder | None, size: tuple[int, int] = MEDIUM) -> AsyncIterator[Watcher]:
+async def watching(run: Folder | None, size: tuple[int, int] = MEDIUM) -> AsyncIterator[Watcher]:
     app = Console(run)
     async with app.run_test(size=size, notifications=True) as pilot:
         watcher = Watcher(app, pilot)

@@ -46,11 +46,15 @@ class Player:
 
 @dataclass
 class Board:
-    """`capacity` is the bytes that can be parked. `stall` is the seconds that one swap takes."""
+    """`capacity` is the bytes that can be parked. `stall` is the seconds that one swap takes.
+
+    Teams take turns if it `rotates`, and otherwise finish in the order in which they came.
+    """
 
     capacity: float = math.inf
     stall: float = 0.0
     patience: float = PATIENCE
+    rotates: bool = True
     slots: list[Slot] = field(default_factory=list)
     players: dict[str, Player] = field(default_factory=dict)
     teams: dict[str, list[Player]] = field(default_factory=dict)
@@ -86,6 +90,8 @@ class Board:
     def leave(self, agent: str) -> None:
         if player := self.players.pop(agent, None):
             self.teams[player.team].remove(player)
+            if not self.teams[player.team]:
+                del self.teams[player.team]
             if player.slot:
                 _part(player.slot)
 

@@ -96,7 +96,8 @@ def by_urgency(board: Board, now: float) -> list[str]:
 def _in_order(board: Board, now: float) -> list[_Team]:
     # Taking turns is worth it only while no context has to be thrown away for it.
     players = list(board.players.values())
-    rotating = _parked(board, sum(p.size for p in players), len(players)) <= board.capacity
+    parked = _parked(board, sum(p.size for p in players), len(players))
+    rotating = board.rotates and parked <= board.capacity
     teams = []
     for rank, everyone in enumerate(board.teams.values()):
         if members := [player for player in everyone if player.phase != "paused"]:

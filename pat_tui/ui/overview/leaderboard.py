@@ -46,7 +46,7 @@ def _columns(spec: RunSpec) -> list[Column[Standing]]:
         Column("posts", 5, lambda row, _: cells.count(row.team.posts), right=True),
         Column("subs", 5, lambda row, _: cells.count(row.team.submissions), right=True, needs=72),
     ]
-    return [column for column in columns if spec.team_size > 1 or column.title != "posts"]
+    return [column for column in columns if spec.has_forum or column.title != "posts"]
 
 
 def _rank(row: Standing, _: int) -> Content:

@@ -55,7 +55,7 @@ class Overview(View):
 
     def __init__(self, spec: RunSpec) -> None:
         super().__init__(id="overview")
-        self._solo = spec.team_size == 1
+        self._solo = not spec.has_forum
         self._leaderboard = Leaderboard(spec)
         self._members = Roll()
         self._activity = Events("Activity", "Nothing has happened yet.")

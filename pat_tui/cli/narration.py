@@ -1,0 +1,71 @@
+"""Printing what happens in a headless run or sweep."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from pat_tui.cli.terminal import show
+from pat_tui.domain.errors import PatError
+from pat_tui.domain.units import format_duration, format_score
+from pat_tui.store.activity import PROBLEMS, Bookmark
+from pat_tui.store.folder import RunFolder
+from pat_tui.store.reader import Reader
+from pat_tui.store.summaries import read_sweep_status
+from pat_tui.store.sweeps import SweepFolder
+
+_RUN_PULSE_SECONDS, _SWEEP_PULSE_SECONDS = 15.0, 60.0
+
+
+@contextmanager
+def narration(folder: RunFolder | SweepFolder) -> Iterator[threading.Thread]:
+    """In a thread, so that a terminal or a pipe that is not being read cannot stall the engine."""
+    ended, since = threading.Event(), {}
+    for run in folder.runs():
+        with Reader(run) as reader:
+            since[run.path] = reader.activity(Bookmark())[1]
+    narrator = threading.Thread(target=_narrate, args=(folder, since, ended))
+    try:
+        yield narrator
+    finally:
+        ended.set()
+        if narrator.is_alive():
+            narrator.join()
+
+
+def _narrate(
+    folder: RunFolder | SweepFolder, seen: Mapping[Path, Bookmark], ended: threading.Event
+) -> None:
+    """Of a sweep's many events, it tells only what went wrong and what was ordered."""
+    sweep, since = isinstance(folder, SweepFolder), dict(seen)
+    every = _SWEEP_PULSE_SECONDS if sweep else _RUN_PULSE_SECONDS
+    start = pulse = time.time()
+
+    def say(at: float, line: str) -> None:
+        show(f"{format_duration(max(0, round(at - start))):>7}  {line}")
+
+    with suppress(OSError, PatError), ExitStack() as stack:
+        readers = {run.path: stack.enter_context(Reader(run)) for run in folder.runs()}
+        last = False
+        while not last:
+            last = ended.wait(2.0 if sweep else 0.5)
+            for path, reader in readers.items():
+                events, since[path] = reader.activity(since.get(path, Bookmark()))
+                for event in events:
+                    if not sweep:
+                        say(event.at, str(event))
+                    elif event.kind in (*PROBLEMS, "command"):
+                        say(event.at, f"{path.name} {event}")
+            if time.time() > pulse + every and not last:
+                say(pulse := time.time(), _pulse(folder))
+
+
+def _pulse(folder: RunFolder | SweepFolder) -> str:
+    if isinstance(folder, SweepFolder):
+        sweep = read_sweep_status(folder)
+        return f"{sweep.state}: {sweep.budget_used:.0%} of the budget used, {sweep.progress}"
+    with Reader(folder) as reader:
+        status = reader.status()
+    best = format_score(status.best.score if status.best else None)
+    return f"{status.state}: {status.budget_used:.0%} of the budget used, best score {best}"

@@ -1,0 +1,59 @@
+"""Letting a sweep's teams begin: whole, in turn, and only as many as keep the slots busy."""
+
+import asyncio
+from collections.abc import Sequence
+
+from pat_tui.domain.sweep import interleave
+from pat_tui.engine.crew import Crew
+from pat_tui.engine.member import Member
+from pat_tui.serving.scheduling.board import Board
+
+# Agents at work for each slot: enough to cover their tool calls, and the most if those are long.
+_USUAL, _MOST = 2, 4
+_LOOK_SECONDS = 0.1
+_IDLE_LOOKS = 20
+
+
+class Admission:
+    def __init__(self, crews: Sequence[Crew], board: Board) -> None:
+        self._board = board
+        order = interleave({crew: crew.teams for crew in crews})
+        # After a resume, those that had begun finish first.
+        self._queue = sorted(order, key=lambda entry: not _has_begun(entry[0].team(entry[1])))
+
+    def everyone(self) -> list[Member]:
+        return self._admit(float("inf"), paused_too=True)
+
+    def enough(self, more: bool = False) -> list[Member]:
+        """Admits the next teams, with one `more` if slots are idle. Returns who will work."""
+        slots = len(self._board.slots)
+        working = sum(player.phase != "paused" for player in self._board.players.values())
+        return self._admit(max(_USUAL * slots - working, more and working < _MOST * slots))
+
+    async def keep_up(self) -> None:
+        idle_looks = 0
+        while self._queue:
+            await asyncio.sleep(_LOOK_SECONDS)
+            idle = any(slot.state == "free" for slot in self._board.slots)
+            idle_looks = idle_looks + 1 if idle else 0
+            if self.enough(more=idle_looks >= _IDLE_LOOKS):
+                idle_looks = 0
+
+    def _admit(self, wanted: float, *, paused_too: bool = False) -> list[Member]:
+        """A paused team keeps its place in the queue."""
+        admitted: list[Member] = []
+        for crew, team in list(self._queue):
+            if len(admitted) >= wanted:
+                break
+            if crew.held and not paused_too:
+                continue
+            working = [member for member in crew.team(team) if member.has_work]
+            if paused_too or not working or any(member.willing for member in working):
+                self._queue.remove((crew, team))
+                crew.admit(team)
+                admitted += working
+        return admitted
+
+
+def _has_begun(members: Sequence[Member]) -> bool:
+    return any(member.journal.spent.turns for member in members)

@@ -1,0 +1,116 @@
+"""Runs that share one set of servers, from starting those to stopping them."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+from itertools import count
+
+from pat_tui.domain.errors import PatError
+from pat_tui.domain.units import plural
+from pat_tui.engine.admission import Admission
+from pat_tui.engine.crew import Crew
+from pat_tui.engine.live_run import LiveRun
+from pat_tui.engine.member import Member
+from pat_tui.host import hardware
+from pat_tui.host.folders import private_folder
+from pat_tui.host.progress import say, step
+from pat_tui.host.together import together
+from pat_tui.judge.cores import Cores
+from pat_tui.sandbox.podman import open_podman
+from pat_tui.sandbox.sandbox import Sandbox
+from pat_tui.serving.pool import Pool, open_pool
+from pat_tui.store.folder import Folder
+
+_READING_SECONDS = 2.0
+_IDLE_READINGS = 30  # a cell with no team at work stores only one reading in this many
+
+
+class Stage:
+    """`home` is the sweep's folder, or the one run's."""
+
+    def __init__(self, runs: Sequence[LiveRun], home: Folder, *, sweep: bool) -> None:
+        self._runs = runs
+        self._home = home
+        self._sweep = sweep
+        self._crews: dict[LiveRun, Crew] = {}
+
+    async def perform(self, ready: Callable[[], None]) -> None:
+        """Calls `ready` once turns begin. Nothing is left running when this returns."""
+        async with AsyncExitStack() as stack:
+            starting = asyncio.create_task(self._start(stack))
+            halted = asyncio.create_task(together(run.helm.halting.wait() for run in self._runs))
+            await asyncio.wait([starting, halted], return_when=asyncio.FIRST_COMPLETED)
+            halted.cancel()
+            if starting.cancel():
+                await asyncio.wait([starting])
+                return
+            pool, admission = starting.result()
+            ready()
+            async with asyncio.TaskGroup() as group:
+                chores = [admission.keep_up(), self._take_readings(pool)]
+                tasks = [group.create_task(chore) for chore in chores]
+                await together(self._work(run, pool) for run in self._runs)
+                for task in tasks:
+                    task.cancel()
+
+    async def _start(self, stack: AsyncExitStack) -> tuple[Pool, Admission]:
+        lead = max((run.spec for run in self._runs), key=lambda spec: spec.model.context)
+        pool = await stack.enter_async_context(
+            open_pool(lead.serving, lead.model, self._home.log, self._report)
+        )
+        sockets = await stack.enter_async_context(private_folder())
+        podman = await stack.enter_async_context(open_podman(sockets, self._home.log("podman")))
+        cores = Cores()
+        for run in self._runs:
+            await run.writer.engine_limits(podman.limits)
+            sandbox = Sandbox(podman, run.spec.task, self._home.path)
+            self._crews[run] = await run.assemble(pool, sandbox, cores)
+            stack.callback(self._crews[run].disband)
+        admission = Admission(list(self._crews.values()), pool.scheduler.board)
+        # A sweep wants finished teams early, and a run a leaderboard that is fair at any moment.
+        pool.scheduler.board.rotates = not self._sweep
+        await _start_containers(admission.enough() if self._sweep else admission.everyone())
+        return pool, admission
+
+    async def _work(self, run: LiveRun, pool: Pool) -> None:
+        await run.work(self._crews[run])
+        await self._take_reading(pool, [run])
+        if self._sweep:  # a lone run ends only once its servers have, so a resume can follow
+            await run.end()
+
+    def _report(self, incident: str) -> None:
+        for run in self._runs:
+            if not run.ended:
+                run.writer.incident(incident)
+        if not self._crews:
+            say(incident)
+
+    async def _take_readings(self, pool: Pool) -> None:
+        for number in count():
+            everyone = not self._sweep or number % _IDLE_READINGS == 0
+            runs = [run for run, crew in self._crews.items() if everyone or crew.pool.active]
+            await self._take_reading(pool, runs)
+            await asyncio.sleep(_READING_SECONDS)
+
+    async def _take_reading(self, pool: Pool, runs: Sequence[LiveRun]) -> None:
+        machine = await asyncio.to_thread(hardware.sample)
+        sample = replace(machine, serving=pool.sample(), at=time.time())
+        for run in runs:
+            with suppress(PatError):  # a failing disk also fails the agents' writes, which say so
+                if not run.ended:
+                    await run.writer.machine(sample, self._crews[run].pool.generating)
+
+
+async def _start_containers(members: Sequence[Member]) -> None:
+    """Before any turn, so that a fault shows at once. Later teams start theirs on first use."""
+    with step(f"Starting {plural(len(members), 'container')}") as show:
+        waiting = set(members)
+
+        async def connect(member: Member) -> None:
+            await member.shell.connect()
+            waiting.remove(member)
+            show(1 - len(waiting) / len(members))
+
+        await together(map(connect, members))

@@ -1,0 +1,130 @@
+"""A sweep's exact plan: for a new one, one that is extended, or one that is resumed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pat_tui.domain import limits
+from pat_tui.domain.errors import BadInput
+from pat_tui.domain.grid import CellOptions
+from pat_tui.domain.options import MachineOptions
+from pat_tui.domain.spec import Cell
+from pat_tui.domain.sweep import CellPlan, SweepPlan
+from pat_tui.domain.teams import Shard
+from pat_tui.engine.driver import has_work
+from pat_tui.engine.models import Confirm, model_source
+from pat_tui.engine.planning import draft_run, plan_runs
+from pat_tui.engine.resuming import plan_resume, same_task
+from pat_tui.store.sweeps import SweepFolder
+
+
+def check_cells(cells: Sequence[CellOptions]) -> None:
+    """All that needs no download, so that a slip in the last cell does not wait for the first."""
+    for options in (cell.options for cell in cells):
+        draft_run(options)
+        if options.model and not options.machine.server:
+            model_source(options.model)
+
+
+def plan_sweep(cells: Sequence[CellOptions], shard: Shard, confirm: Confirm) -> SweepPlan:
+    planned = []
+    for stage in dict.fromkeys(cell.stage for cell in cells):
+        own = [cell for cell in cells if cell.stage == stage]
+        specs = plan_runs([cell.options for cell in own], confirm)
+        for cell, spec in zip(own, specs, strict=True):
+            placed = spec.model_copy(update={"cell": Cell(name=cell.name, shard=shard)})
+            planned.append(CellPlan(name=cell.name, stage=stage, spec=placed))
+    return SweepPlan(shard=shard, cells=tuple(planned))
+
+
+def plan_extension(
+    sweep: SweepFolder, cells: Sequence[CellOptions], shard: Shard, confirm: Confirm
+) -> SweepPlan:
+    """What the sweep has, and what `cells` add. Nothing that it has can change or go."""
+    stored = sweep.plan()
+    if shard != stored.shard:
+        raise _other_sweep(sweep, f"it is shard {stored.shard}, not {shard}")
+    if len({cell.name for cell in stored.cells} | {cell.name for cell in cells}) > limits.CELLS:
+        raise _other_sweep(sweep, f"it would pass the limit of {limits.CELLS} cells")
+    asked = plan_sweep([_with_context(cell, stored) for cell in cells], shard, confirm)
+    merged = {cell.name: cell for cell in stored.cells}
+    for cell in asked.cells:
+        merged[cell.name] = _merged(sweep, merged.get(cell.name), cell, stored)
+
+    leads = {cell.stage: cell.spec for cell in sorted(asked.cells, key=_context)}
+    planned = []
+    for cell in merged.values():
+        changes: dict[str, object] = {"wall_time": cells[0].options.wall_time}
+        if has_work(sweep.run(cell), cell.spec):
+            changes["task"] = same_task(cell.spec)
+        if (lead := leads.get(cell.stage)) and _context(cell) <= lead.model.context:
+            changes["serving"] = lead.serving
+        planned.append(cell.model_copy(update={"spec": cell.spec.model_copy(update=changes)}))
+    return SweepPlan(shard=shard, cells=tuple(planned))
+
+
+def plan_sweep_resume(
+    sweep: SweepFolder, options: MachineOptions, model: str | None, wall_time: float | None
+) -> SweepPlan | None:
+    """None if there is nothing left to do."""
+    stored = sweep.plan()
+    cells = {cell.name: cell for cell in stored.cells}
+    left = [cell for cell in stored.own_cells if has_work(sweep.run(cell), cell.spec)]
+    for stage in dict.fromkeys(cell.stage for cell in left):
+        own = [cell for cell in left if cell.stage == stage]
+        _refuse_varied(stage, options)
+        specs = plan_resume([cell.spec for cell in own], options, model, wall_time)
+        for cell, spec in zip(own, specs, strict=True):
+            cells[cell.name] = cell.model_copy(update={"spec": spec})
+    return stored.model_copy(update={"cells": tuple(cells.values())}) if left else None
+
+
+def _merged(sweep: SweepFolder, old: CellPlan | None, new: CellPlan, stored: SweepPlan) -> CellPlan:
+    """A new cell must match one that differs only in size, or the two could not be compared."""
+    spec = new.spec
+    kin = (
+        cell
+        for cell in stored.cells
+        if (cell.spec.task.settings.name, cell.spec.label) == (spec.task.settings.name, spec.label)
+    )
+    if like := old or next(kin, None):
+        same_size = like.spec.model_copy(update={"team_size": spec.team_size})
+        if like.spec.team_size == 1:
+            same_size = same_size.model_copy(update={"forum": spec.forum})
+        differences = same_size.conditions.differences(spec.conditions)
+        if old:
+            own = ("seed", "label")
+            differences += [key for key in own if getattr(old.spec, key) != getattr(spec, key)]
+        if differences:
+            raise _other_sweep(sweep, f"{like.name} differs in its {' and '.join(differences)}")
+    # One stage is one model, whatever the options that led to it.
+    for cell in stored.cells:
+        if cell.stage == new.stage and cell.spec.model.hash != spec.model.hash:
+            raise _other_sweep(sweep, f"{cell.name} differs in its model")
+    agents = max(spec.agents, old.spec.agents if old else 0)
+    return new.model_copy(update={"spec": spec.model_copy(update={"agents": agents})})
+
+
+def _with_context(cell: CellOptions, stored: SweepPlan) -> CellOptions:
+    """Left out, it is the one that the sweep has, even if today's machine would give another."""
+    mates = [old for old in stored.cells if old.stage == cell.stage and old.spec.model.hash]
+    if cell.options.context or not mates:
+        return cell
+    return replace(cell, options=replace(cell.options, context=_context(mates[0])))
+
+
+def _context(cell: CellPlan) -> int:
+    return cell.spec.model.context
+
+
+def _refuse_varied(stage: str, options: MachineOptions) -> None:
+    for name, value in vars(options).items():
+        flag = name.replace("_", "-")
+        if value is not None and f", {flag}=" in f", {stage}":
+            raise BadInput(f"the sweep varies {flag}", f"Leave out --{flag}.")
+
+
+def _other_sweep(sweep: SweepFolder, reason: str) -> BadInput:
+    return BadInput(
+        f"the sweep in {sweep.path} cannot be extended with these options: {reason}",
+        "Repeat the options that it began with, or choose another --out.",
+    )

@@ -1,0 +1,42 @@
+"""One run's use of servers that it may share with others."""
+
+from dataclasses import replace
+
+from pat_tui.domain.chat import ChatRequest, Reply
+from pat_tui.domain.spec import ModelSpec
+from pat_tui.serving.pool import Pool
+
+
+class Tenancy:
+    """Every run has an a1 and a t1, so the pool knows them by the run's name too."""
+
+    def __init__(self, pool: Pool, name: str, model: ModelSpec) -> None:
+        self.native_tools = pool.native_tools
+        self._pool = pool
+        self._scheduler = pool.scheduler
+        self._prefix = f"{name}/"
+        self._model = model
+
+    @property
+    def active(self) -> bool:
+        return any(key.startswith(self._prefix) for key in self._scheduler.board.teams)
+
+    @property
+    def generating(self) -> list[str]:
+        keys, prefix = self._scheduler.generating, self._prefix
+        return [key.removeprefix(prefix) for key in keys if key.startswith(prefix)]
+
+    def join(self, agent: str, team: str, turns: int) -> None:
+        self._scheduler.join(self._prefix + agent, self._prefix + team, turns)
+
+    def pause(self, agent: str) -> None:
+        self._scheduler.pause(self._prefix + agent)
+
+    def withdraw(self, agent: str) -> None:
+        self._scheduler.withdraw(self._prefix + agent)
+
+    def leave(self, agent: str) -> None:
+        self._pool.leave(self._prefix + agent)
+
+    async def reply(self, agent: str, request: ChatRequest) -> Reply:
+        return await self._pool.reply(self._prefix + agent, replace(request, model=self._model))

@@ -1,0 +1,1 @@
+"""Writing runs out in formats that other programs read."""

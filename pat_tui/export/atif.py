@@ -1,0 +1,101 @@
+"""Agents' transcripts in the Agent Trajectory Interchange Format."""
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pat_tui.domain.chat import Message, Usage, json_object
+from pat_tui.domain.history import PastCall, PastTurn
+from pat_tui.domain.status import AgentStatus, TeamStatus
+from pat_tui.store.folder import RunFolder
+from pat_tui.store.reader import Reader
+
+Json = dict[str, Any]
+
+_VERSION = "ATIF-v1.8"
+_NOTES = (
+    "Steps from the system after the first are pat's notes to the agent. When a context was "
+    "compacted, the model no longer saw the earliest steps."
+)
+
+
+def write_trajectories(run: RunFolder, folder: Path) -> int:
+    """A file for each agent that has taken a turn. Returns how many."""
+    count = 0
+    with Reader(run) as reader:
+        for team in reader.status().teams:
+            for agent in (agent for agent in team.agents if agent.turns):
+                folder.mkdir(parents=True, exist_ok=True)
+                text = json.dumps(_trajectory(reader, team, agent), indent=1)
+                (folder / f"{agent.id}.json").write_text(text + "\n", encoding="ascii")
+                count += 1
+    return count
+
+
+def _trajectory(reader: Reader, team: TeamStatus, agent: AgentStatus) -> Json:
+    spec, turns = reader.spec, reader.turns(agent.id)
+    steps = [*map(_told, reader.opening(agent.id)), *(s for turn in turns for s in _steps(turn))]
+    usage = sum((turn.reply.usage for turn in turns), Usage())
+    return {
+        "schema_version": _VERSION,
+        "session_id": reader.run.path.name,
+        "trajectory_id": f"{reader.run.path.name}/{agent.id}",
+        "agent": {"name": "pat", "version": spec.pat_version, "model_name": spec.model.name},
+        "steps": [{"step_id": number, **step} for number, step in enumerate(steps, start=1)],
+        "notes": _NOTES,
+        "final_metrics": {
+            **{f"total_{name}": count for name, count in _tokens(usage).items()},
+            "total_steps": len(steps),
+        },
+        "extra": {
+            "task": spec.task.settings.name,
+            "label": spec.label,
+            "team": team.id,
+            "team_size": spec.team_size,
+            "agent": agent.id,
+            "state": agent.state,
+            "score": agent.score,
+            "team_score": team.score,
+            "excluded": team.excluded,
+        },
+    }
+
+
+def _told(message: Message) -> Json:
+    return {"source": "user" if message.role == "user" else "system", "message": message.content}
+
+
+def _steps(turn: PastTurn) -> Iterator[Json]:
+    reply = turn.reply
+    step: Json = {
+        "source": "agent",
+        "timestamp": datetime.fromtimestamp(turn.at, UTC).isoformat(),
+        "message": reply.message.content,
+        "metrics": _tokens(reply.usage),
+        "extra": {"turn": turn.number, "cut_off": reply.cut_off},
+    }
+    if reply.message.reasoning:
+        step["reasoning_content"] = reply.message.reasoning
+    if turn.calls:
+        step["tool_calls"] = [_call(past) for past in turn.calls]
+        results = [{"source_call_id": past.call.id, "content": past.result} for past in turn.calls]
+        step["observation"] = {"results": results}
+    yield step
+    yield from map(_told, turn.notes)
+
+
+def _call(past: PastCall) -> Json:
+    call, arguments = past.call, json_object(past.call.arguments.strip() or "{}")
+    unreadable = {"extra": {"malformed_arguments": call.arguments}} if arguments is None else {}
+    head = {"tool_call_id": call.id, "function_name": call.name}
+    return {**head, "arguments": arguments or {}, **unreadable}
+
+
+def _tokens(usage: Usage) -> dict[str, int]:
+    return {
+        "prompt_tokens": usage.prompt_tokens,
+        "completion_tokens": usage.generated_tokens,
+        "cached_tokens": usage.cached_tokens,
+    }

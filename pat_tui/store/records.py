@@ -1,0 +1,62 @@
+"""A run's history as one stream of records, for export. docs/export.md describes each kind."""
+
+import heapq
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from pat_tui.store.database import open_for_reading
+from pat_tui.store.folder import RunFolder
+
+# Columns are named here, so that a change of the schema cannot change the export unnoticed.
+_QUERIES = {
+    "run": "SELECT at, spec AS settings FROM run",
+    "command": "SELECT at, action, target, detail FROM commands ORDER BY rowid",
+    "membership": "SELECT at, agent, team, after_turn FROM memberships ORDER BY id",
+    "budget": "SELECT at, agent, kind, tokens, turns, seconds FROM ledger ORDER BY id",
+    "message": "SELECT at, agent, after_turn, role, content FROM messages ORDER BY id",
+    "compaction": "SELECT at, agent, after_turn, first_kept, summary FROM compactions ORDER BY id",
+    "turn": """SELECT at, agent, team, number AS turn, content, reasoning, cut_off, prompt_tokens,
+        cached_tokens, generated_tokens, usage_estimated, seconds, waited, gpu_seconds
+        FROM turns ORDER BY id""",
+    "call": """SELECT coalesce(c.ended_at, t.at) AS at, c.agent, turn, position, name, arguments,
+        result, c.seconds FROM calls c JOIN turns t ON t.agent = c.agent AND t.number = c.turn
+        ORDER BY 1""",
+    "post": """SELECT at, team, number AS post, agent, turn, score, reply_to, title, body
+        FROM posts ORDER BY id""",
+    "read": "SELECT at, team, post, agent, turn FROM reads ORDER BY id",
+    "submission": """SELECT at, agent, team, number AS submission, turn, automatic, digest
+        FROM submissions ORDER BY id""",
+    "verdict": """SELECT at, agent, submission, status, score, metrics, feedback
+        FROM verdicts ORDER BY id""",
+    "state": "SELECT at, agent, state, reason FROM states ORDER BY id",
+    "incident": "SELECT at, text FROM incidents ORDER BY id",
+}
+_DECODERS = dict.fromkeys(("settings", "detail", "metrics"), json.loads) | dict.fromkeys(
+    ("cut_off", "usage_estimated", "automatic"), bool
+)
+
+
+@dataclass(frozen=True)
+class Record:
+    kind: str
+    at: float
+    fields: dict[str, Any]
+
+
+def read_records(run: RunFolder) -> Iterator[Record]:
+    """In order of time, as the run stood at one moment, and in bounded memory."""
+    with closing(open_for_reading(run)) as db:
+        db.row_factory = sqlite3.Row
+        db.execute("BEGIN")
+        yield from heapq.merge(*(_read(db, kind) for kind in _QUERIES), key=lambda each: each.at)
+
+
+def _read(db: sqlite3.Connection, kind: str) -> Iterator[Record]:
+    for row in db.execute(_QUERIES[kind]):
+        fields = dict(row)
+        fields |= {key: _DECODERS[key](fields[key]) for key in fields.keys() & _DECODERS}
+        yield Record(kind, fields.pop("at"), fields)

@@ -1,0 +1,63 @@
+import asyncio
+from functools import partial
+
+import pytest
+
+from pat_tui.store.sweeps import SweepFolder
+from pat_tui.ui.events import Events
+from pat_tui.ui.sweep import screen
+from pat_tui.ui.sweep.panes import Cells, Curves, Figures
+from tests.support.lab import wait_until
+from tests.support.scripted import Say, by_seed, paced
+from tests.support.sweeps import rows, sweep
+from tests.ui.sample_run import sample_sweep
+from tests.ui.watching import watching
+
+
+@pytest.fixture(autouse=True)
+def quick_sweep_refresh(monkeypatch):
+    monkeypatch.setattr(screen, "REFRESH_SECONDS", 0.1)
+
+
+async def test_a_live_sweep_is_steered_and_its_curves_grow(lab, serve):
+    submitting = False
+
+    async def script(asked):
+        answer = by_seed(asked) if submitting else Say()
+        return await paced(lambda _: Say(answer.calls, tokens=10**6 if submitting else 1))(asked)
+
+    options = {"team_sizes": "1,2", "agents": 2, "tokens": 4000, "detach": True}
+    await asyncio.to_thread(partial(sweep, lab, serve(script), **options))
+    async with watching(SweepFolder(lab.run_folder)) as console:
+        await console.sees("Pause all")
+        await console.sees("The curves begin when a team finishes.", Curves)
+        await console.press("P")
+        await console.until(lambda: console.text(Cells).count("paused") == 2)
+        await console.press("j", "enter")
+        await console.sees("1 team of 2")
+        await console.press("escape")
+        await console.is_on("number-k2", Cells)
+        await console.choose("Resume the sweep")
+        await console.is_on("running", Cells)
+        await console.press("p")
+        await console.is_on("paused", Cells)
+
+        submitting = True
+        await console.sees("o solo agents", Curves)
+        await console.press("k")
+        await console.is_on("number-k1 ✓ finished 2/2", Cells)
+        best = max(score for _, score in rows(lab, "SELECT score FROM bests"))
+        await console.sees(f"2 2 {best:g}", Figures)
+        await console.press("q")
+        await console.sees("The sweep can go on")
+        await console.press("s")
+        await console.has_quit()
+    await asyncio.to_thread(wait_until, lambda: not lab.processes())
+    assert [cell["state"] for cell in lab.status()["cells"]] == ["finished", "stopped"]
+
+
+async def test_a_cells_problem_shows_on_the_sweeps_screen_and_opens_in_full(tmp_path):
+    async with watching(await sample_sweep(tmp_path)) as console:
+        await console.sees("1 problem. Latest: circle-packing-k2 [red]")
+        await console.click("[red]", Events, times=2)
+        await console.sees("the end")
