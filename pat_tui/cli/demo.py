@@ -8,7 +8,9 @@ from pat_tui.cli.options import run_options
 from pat_tui.cli.run import start
 from pat_tui.cli.setup import install_missing
 
-_TEAM_SIZE, _TURNS, _TOKENS = 3, 16, 600
+_TEAM_SIZE = 3
+# Without the seconds, one agent's `tail -f` could keep everyone waiting for minutes.
+_BUDGET = {"turns": 16, "tokens": 600, "working_time": 90.0}
 
 
 @click.command("demo")
@@ -22,8 +24,8 @@ def command(**given: Any) -> None:
     from pat_tui.catalog.tasks import STARTER_TASK
 
     given["team_size"] = given["team_size"] or min(_TEAM_SIZE, given["agents"] or _TEAM_SIZE)
-    if not (given["tokens"] or given["turns"] or given["working_time"]):
-        given |= {"turns": _TURNS, "tokens": _TOKENS}
+    if not any(given[unit] for unit in _BUDGET):
+        given |= _BUDGET
     if given["server"]:
         install_missing(building=False)
     else:
