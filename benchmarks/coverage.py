@@ -26,9 +26,6 @@ from pat_tui.analysis.pool import Pool
 from pat_tui.analysis.samples import Cohort, Cost, Sample
 from pat_tui.domain.verdict import Direction
 
-AGENTS = 100
-SIZES = (1, 2, 5, 10)
-
 
 def _zeros(share: float) -> Callable:
     """Failures score zero, and the rest are normal around five."""
@@ -94,7 +91,9 @@ def coverage(scores: str, size: int, pools: int) -> Coverage:
     )
 
 
-def verdict_rates(scores: str, lead: float, reports: int) -> tuple[float, float, float]:
+def verdict_rates(
+    scores: str, lead: float, reports: int, agents: int = 100, sizes=(1, 2, 5, 10)
+) -> tuple[float, float, float]:
     """The shares of reports with a win for teams over solo agents, with any verdict at all, and
     with a win for teams by the intervals taken alone. A team is the best of its solo draws, plus
     `lead`. Every agent spends the same tokens, so the comparisons at equal tokens count too."""
@@ -102,9 +101,9 @@ def verdict_rates(scores: str, lead: float, reports: int) -> tuple[float, float,
     claims = []
     for _ in range(reports):
         cohorts = []
-        for size in SIZES:
-            agents = SCORES[scores](random.random((AGENTS // size, size)))
-            teams = agents.max(axis=1) + (lead if size > 1 else 0)
+        for size in sizes:
+            draws = SCORES[scores](random.random((agents // size, size)))
+            teams = draws.max(axis=1) + (lead if size > 1 else 0)
             samples = [Sample("", "", float(score), Cost(tokens=size)) for score in teams]
             cohorts.append(Cohort(None, None, size, Direction.MAXIMIZE, samples=samples))
         found = compare(size_matches(form_series(form_groups(cohorts))))
@@ -184,6 +183,15 @@ def _limits(workers, pools: int) -> None:
         [["M", "N = 1", "N = M"]]
         + [[size, *_percents(c.best[[0, -1]])] for size, c in zip(sizes, small, strict=True)],
     )
+    sweeps = ((10, (1, 2)), (20, (1, 2, 4)), (50, (1, 2, 5, 10)))
+    without_lead = partial(verdict_rates, "normal", 0, pools)
+    rates = list(workers.map(without_lead, *zip(*sweeps, strict=True)))
+    table(
+        "False verdicts with only five teams of the largest size",
+        [["Agents", "Sizes", "Teams win", "Any verdict"]]
+        + [[*sweep, *_percents(r[:2])] for sweep, r in zip(sweeps, rates, strict=True)],
+    )
+    target("reports on few teams with any false verdict", max(r[1] for r in rates), most=0.1)
     metrics = workers.map(partial(metric_coverage, pools=pools), (10, 100))
     table(
         "Coverage of a held-out metric",

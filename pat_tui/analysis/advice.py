@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pat_tui.analysis.comparisons import FEWEST_TEAMS, Comparison
+from pat_tui.analysis.comparisons import FEWEST_FOR_VERDICT, Comparison
 from pat_tui.analysis.groups import Group
 from pat_tui.analysis.wording import amount, listed
 from pat_tui.domain.units import plural
@@ -28,17 +28,19 @@ class Advice:
 
 def to_settle(groups: Sequence[Group], comparisons: Sequence[Comparison]) -> Advice:
     """For whichever of these undecided comparisons is nearest to a verdict."""
-    measured = [c for c in comparisons if c.low is not None]
+    measured = [c for c in comparisons if c.enough_teams and c.low is not None]
     nearest = min(measured or comparisons, key=_growth)
     pair = (groups[nearest.group], groups[nearest.rival])
-    if not measured and min(group.samples for group in pair) < FEWEST_TEAMS:
+    if not nearest.enough_teams:
         more = _up_to([(group, _ENOUGH_TO_START) for group in pair])
-        return Advice(f"Roughly {_count(more)} would make a start.", more)
+        return Advice(
+            f"A verdict takes {FEWEST_FOR_VERDICT} teams a side; try {_count(more)}.", more
+        )
     growth = _growth(nearest)
     if not measured:
         growth, outcome = 2.0, "might show a difference, as all scores so far are equal"
     elif growth > _MOST_GROWTH:
-        growth, outcome = _TO_HALVE, "would halve the uncertainty, though the gap looks small"
+        growth, outcome = _TO_HALVE, "would halve the uncertainty, which dwarfs the gap seen so far"
     else:
         at = amount(nearest.budget, nearest.unit)
         outcome = f"might settle it at {at}, if the gap seen so far is real"
@@ -47,9 +49,9 @@ def to_settle(groups: Sequence[Group], comparisons: Sequence[Comparison]) -> Adv
 
 
 def to_compare(groups: Sequence[Group]) -> Advice:
-    """For sizes with no budget in common: enough teams for that, and for an interval."""
+    """For sizes with no budget in common: enough teams for that, and for a verdict."""
     agents = math.lcm(*(group.team_size for group in groups))
-    more = _up_to([(group, max(FEWEST_TEAMS, agents // group.team_size)) for group in groups])
+    more = _up_to([(group, max(FEWEST_FOR_VERDICT, agents // group.team_size)) for group in groups])
     return Advice(f"It takes at least {_count(more)}.", more)
 
 

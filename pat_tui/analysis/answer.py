@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from pat_tui.analysis.across import AcrossTasks, across_tasks
 from pat_tui.analysis.advice import Advice, MoreTeams, to_compare, to_settle
 from pat_tui.analysis.comparisons import Comparison
 from pat_tui.analysis.curves import signed
 from pat_tui.analysis.groups import Group
 from pat_tui.analysis.matches import Series
-from pat_tui.analysis.wording import UNITS, amount, listed, short, span
+from pat_tui.analysis.wording import UNITS, amount, listed, percent_span, short, span
+from pat_tui.domain.teams import DEFAULT_TEAM_SIZE
 from pat_tui.domain.units import plural
 
 Leader = Literal["teams", "solo", "size", "baseline", "challenger", "mixed", "unclear"]
@@ -58,6 +60,8 @@ def answer(
     of_baseline = [_baseline_finding(groups, own) for own in against.values()]
     leading = of_baseline or of_sizes
     sentence = leading[0].sentence if len(leading) == 1 else _overall(leading)
+    if not of_baseline:
+        sentence += _pooled(across_tasks(groups, comparisons))
     decided = any(finding.leader != "unclear" for finding in leading)
     return Answer(sentence, decided, (*of_baseline, *of_sizes))
 
@@ -128,11 +132,9 @@ def _finding(
     *,
     name_setting: bool = False,
 ) -> Finding:
-    place = [
-        f"on {short(task)}" if task else "",
-        f"with {setting}" if setting and name_setting else "",
-    ]
-    sentence = ", ".join(filter(None, (" ".join(place).strip(), text)))
+    named = setting if name_setting else ""
+    place = f"on {short(task)}" + (named and f" ({named})") if task else named and f"with {named}"
+    sentence = f"{place}, {text}" if place else text
     sentence = f"{sentence[0].upper()}{sentence[1:]}." + (f" {advice.sentence}" if advice else "")
     return Finding(task, setting, leader, sentence, advice.more_teams if advice else ())
 
@@ -155,6 +157,19 @@ def _lead(comparisons: Sequence[Comparison], name: Callable[[int], str]) -> str:
     if (largest := max(c.budget for c in comparisons)) > top.budget:
         text += f"; at {amount(largest, top.unit)} there is no verdict yet"
     return text
+
+
+def _pooled(rows: Sequence[AcrossTasks]) -> str:
+    """Tasks that settle nothing alone may agree. The row is chosen without looking at scores."""
+    if len({row.setting for row in rows}) != 1:
+        return ""
+    row = max(rows, key=lambda r: (r.tally.tasks, r.agents, -abs(r.team_size - DEFAULT_TEAM_SIZE)))
+    tally = row.tally
+    gain = f", with a mean gain of {percent_span(g, '+z.1%')}" if (g := tally.mean_gain) else ""
+    return (
+        f" At {row.agents:,} agents, the estimate for teams of {row.team_size} is ahead of solo "
+        f"agents' on {tally.wins} of {tally.tasks} tasks{gain}."
+    )
 
 
 def _overall(findings: Sequence[Finding]) -> str:

@@ -8,7 +8,7 @@ from pat_tui.analysis.samples import END
 from pat_tui.analysis.wording import listed, number, short
 from pat_tui.domain.units import plural
 
-FEW_TEAMS = 5
+FEW_TEAMS = 10
 
 
 def cautions(groups: Sequence[Group], metric: str | None, at_tokens: int | None) -> list[str]:
@@ -16,8 +16,7 @@ def cautions(groups: Sequence[Group], metric: str | None, at_tokens: int | None)
     samples = [sample for group in groups for sample in group.cohort.samples]
     if few := [title(g) for g in groups if 1 < g.samples < FEW_TEAMS and g.pool.spread]:
         found.append(
-            f"With fewer than {FEW_TEAMS} teams an interval covers less often than it claims: "
-            f"{listed(few, 3)}."
+            f"With fewer than {FEW_TEAMS} teams an interval can be too narrow: {listed(few, 3)}."
         )
     if errors := sum(sample.verifier_errors for sample in samples):
         found.append(

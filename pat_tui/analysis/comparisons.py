@@ -16,15 +16,16 @@ from pat_tui.analysis.pool import LARGEST, Floats
 
 Outcome = Literal["better", "worse", "unclear"]
 
-FEWEST_TEAMS = 3
+FEWEST_FOR_INTERVAL = 3
+FEWEST_FOR_VERDICT = 5  # in simulations, fewer let false verdicts into about a tenth of reports
 
 
 @dataclass(frozen=True)
 class Comparison:
     """`group` against `rival`, both by id. `difference` is `value` less `rival_value`.
 
-    `low` and `high` hold for all comparisons together, and decide the `verdict`. `alone` is the
-    narrower interval that this one would have if it had been chosen before seeing the data.
+    `low` and `high` hold for all comparisons together, and with `enough_teams` decide the
+    `verdict`. `alone` is the narrower interval for one that was chosen before seeing the data.
     """
 
     kind: Kind
@@ -44,6 +45,7 @@ class Comparison:
     low: float | None
     high: float | None
     verdict: Outcome
+    enough_teams: bool
     alone: Estimate
     relative_gain: float | None
     normal_difference: float | None
@@ -162,7 +164,7 @@ class _Samplers:
 
     def difference(self, match: Match) -> Draws | None:
         group, rival = match.group, match.rival
-        if min(group.samples, rival.samples) < FEWEST_TEAMS:
+        if min(group.samples, rival.samples) < FEWEST_FOR_INTERVAL:
             return None
         if group.task != self._task:
             self._task, self._kept = group.task, {}
@@ -183,10 +185,11 @@ def _comparison(match: Match, spread: _Spread | None, family: _Family) -> Compar
     group, rival, sign = match.group, match.rival, match.group.pool.sign
     own, other = group.pool.best(match.n), rival.pool.best(match.rival_n)
     bounds = family.bounds(spread) if spread else None
+    enough = min(group.samples, rival.samples) >= FEWEST_FOR_VERDICT
     verdict: Outcome = "unclear"
-    if bounds and min(*bounds, own - other) > 0:
+    if enough and bounds and min(*bounds, own - other) > 0:
         verdict = "better"
-    elif bounds and max(*bounds, own - other) < 0:
+    elif enough and bounds and max(*bounds, own - other) < 0:
         verdict = "worse"
     difference = signed(sign, own - other, bounds)
     return Comparison(
@@ -207,6 +210,7 @@ def _comparison(match: Match, spread: _Spread | None, family: _Family) -> Compar
         low=difference.low,
         high=difference.high,
         verdict=verdict,
+        enough_teams=enough,
         alone=signed(sign, own - other, spread.alone if spread else None),
         relative_gain=relative_gain(1, own, other),
         normal_difference=_normal_difference(match),

@@ -94,8 +94,8 @@ def _differences(groups: Sequence[Group], comparisons: Sequence[Comparison]) -> 
     lower = "\n(lower is better)" if groups[0].direction is Direction.MINIMIZE else ""
     axes.set_ylabel(f"Difference from solo agents{lower}")
     caption = (
-        "Teams against as many solo agents. The 90% intervals hold all together, so one that "
-        "stays clear of zero is a verdict."
+        "Teams against as many solo agents. The 90% intervals are simultaneous: they allow for "
+        "the number of comparisons."
     )
     return finish(figure, "against-solo", caption)
 

@@ -15,12 +15,16 @@ _FORMS = {
     )
     for mark, other in _OTHER.items()
 }
-_TYPOGRAPHY = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_TYPOGRAPHY = _FULL_WIDTH | str.maketrans("\u2212\u2013\u2019", "--'")
+_ACCOUNTANTS_MINUS = re.compile(r"\((.+)\)|(.+)-")
 
 
 def readings(cell: str) -> dict[DecimalMark, float]:
     """What the cell means with each decimal mark that it allows. 1,234 allows both."""
     text = cell.translate(_TYPOGRAPHY).removeprefix("'").strip()
+    if negative := _ACCOUNTANTS_MINUS.fullmatch(text):
+        text = f"-{negative[1] or negative[2]}"
     return {
         mark: float(re.sub(f"[{_OTHER[mark]} ']", "", text).replace(mark, "."))
         for mark, form in _FORMS.items()

@@ -14,8 +14,8 @@ from pat_tui.domain.text import one_line
 from pat_tui.domain.units import plural
 
 READING_GUIDE = (
-    "Ranges are 90% intervals. Those of differences hold all together, so no verdict comes of "
-    "trying many. For more than a tenth of a pool's teams, an interval assumes no long tail."
+    "Ranges are 90% intervals. Those of differences are widened for the number of "
+    "comparisons. For more than a tenth of a pool's teams, an interval assumes no long tail."
 )
 
 

@@ -80,7 +80,7 @@ class Prices:
 
 def read_prices(path: Path) -> Prices:
     try:
-        document = tomllib.loads(read_text(path, limits.INPUT_FILE_BYTES))
+        document = tomllib.loads(read_text(path, limits.INPUT_FILE_BYTES).replace("\xa0", " "))
     except (ValueError, RecursionError) as error:
         raise BadInput(
             f"{path} is not valid TOML: {error}",

@@ -123,6 +123,8 @@ def glance(folder: str | os.PathLike[str]) -> Glance:
 
 
 def _check_options(inputs: Inputs, at_tokens: int | None, minimize: bool) -> None:
+    if at_tokens is not None and at_tokens < 1:
+        raise BadInput(f"no score can be read at {at_tokens} tokens", "Give 1 or more.")
     if at_tokens is not None and inputs.files:
         raise BadInput(
             f"{inputs.files[0][0]} holds only final scores, which --at-tokens cannot go back from",

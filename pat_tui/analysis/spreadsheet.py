@@ -27,9 +27,11 @@ _TITLE_ROWS = 100
 _DELIMITERS = ",;\t|"
 _REQUIRED = ("team_size", "score")
 _COSTS = ("tokens", "gpu_seconds", "dollars")
+_COST_RANGE = (1e-12, 1e18)
 _TEXTS = ("task", "label", "team", "direction", "left_out", "failed")
 _COLUMNS = (*_REQUIRED, *_COSTS, *_TEXTS)
 _SETTINGS = ("model", "temperature", "prompts", "forum", "harness", "budget", "context", "variant")
+_TOTALS = ("total", "totals", "grandtotal", "sum", "average", "mean")
 _GUARD = re.compile(r"""(^|;[ "]*)'(?='*[-=+@])""")
 _DIRECTIONS = {
     spelling: direction
@@ -131,6 +133,7 @@ class _Table:
         for number, cells in islice(_records(name, text, self._delimiter), first, None):
             if any(cells) and cells != self._header:  # joined files repeat their header
                 self._add(number, cells)
+        self._drop_totals()
         if not self._rows:
             raise BadInput(f"{name} has no rows under its header", "Add a row for each team.")
         numeric = [c for c in (*_REQUIRED, *_COSTS, metric) if c and c in self._places]
@@ -180,8 +183,16 @@ class _Table:
         self.row_numbers.append(number)
         self._rows.append(cells)
 
+    def _drop_totals(self) -> None:
+        """A last row of sums can look like one more team, of a task that is called Total."""
+        firsts = [next(filter(None, cells)) for cells in self._rows]
+        while len(firsts) > 1 and _key(title := firsts.pop()) in _TOTALS and title not in firsts:
+            self._rows.pop()
+            number = self.row_numbers.pop()
+            self.warnings.append(f"{self._name}, row {number} ({title}) is not read as a team.")
+
     def _read(self, column: str) -> dict[str, dict[DecimalMark, float]]:
-        unit = "$ \u00a0" if column == "dollars" else ""
+        unit = "$ " if column == "dollars" else ""
         return {cell: readings(cell.strip(unit)) for cell in set(self.texts(column))}
 
     def _number(self, index: int, column: str, meanings: Mapping[DecimalMark, float]) -> float:
@@ -189,9 +200,9 @@ class _Table:
             raise self.fault(index, column, "a number")
         values = set(meanings.values())
         value = values.pop() if len(values) == 1 else meanings[self._mark(index, column)]
-        least = 0 if column in _COSTS else -LARGEST
-        if not least <= value <= LARGEST:
-            raise self.fault(index, column, f"a number from {least:g} to {LARGEST:g}")
+        least, most = _COST_RANGE if column in _COSTS else (-LARGEST, LARGEST)
+        if value and not least <= value <= most:
+            raise self.fault(index, column, f"a number from {least:g} to {most:g}")
         return value
 
     def _mark(self, index: int, column: str) -> DecimalMark:
@@ -231,7 +242,7 @@ def _records(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[s
     try:
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         for number, record in enumerate(reader, start=1):
-            cells = [unicodedata.normalize("NFC", cell.strip()) for cell in record]
+            cells = [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in record]
             if record and "\n" in record[-1]:
                 _check_quotes(name, number, text, record[-1])
             while cells and not cells[-1]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from pat_tui.analysis.comparisons import FEWEST_TEAMS, Comparison
+from pat_tui.analysis.comparisons import FEWEST_FOR_INTERVAL, FEWEST_FOR_VERDICT, Comparison
 from pat_tui.analysis.table import NONE, Table
 from pat_tui.analysis.wording import amount, span
 
@@ -11,8 +11,9 @@ from pat_tui.analysis.wording import amount, span
 def verdict_table(
     title: str, shown: Sequence[Comparison], every: Sequence[Comparison], note: str = ""
 ) -> Table:
-    if any(c.low is None for c in shown):
-        note += f" An interval takes {FEWEST_TEAMS} teams a side, and scores that differ."
+    if not all(c.enough_teams for c in shown):
+        note += f" An interval takes {FEWEST_FOR_INTERVAL} teams a side,"
+        note += f" and a verdict {FEWEST_FOR_VERDICT}."
     header = ("Size", "At equal", "Difference", "Gain", "Verdict")
     all_rows = list(map(_row, every)) if len(every) > len(shown) else []
     return Table(title, header, list(map(_row, shown)), note.strip(), all_rows)
@@ -47,11 +48,11 @@ def highlights(comparisons: Sequence[Comparison]) -> list[Comparison]:
 
 
 def _promise(c: Comparison) -> tuple[bool, bool, float, float]:
-    return c.verdict == "better", c.low is not None, c.budget, c.relative_gain or 0
+    return c.verdict == "better", c.enough_teams, c.budget, c.relative_gain or 0
 
 
 def _row(c: Comparison) -> list[str]:
-    undecided = "no interval" if c.low is None else "cannot tell"
+    undecided = "cannot tell" if c.enough_teams else "too few teams"
     return [
         f"{c.team_size}" if c.kind == "solo" else f"{c.team_size} v {c.rival_team_size}",
         amount(c.budget, c.unit),

@@ -75,6 +75,13 @@ def test_many_tasks_with_no_effect_give_no_verdict_by_luck(tmp_path):
     assert (found.across_tasks[0].tally.wins, found.across_tasks[0].clear_wins) == (wins, 0)
 
 
+def test_the_answer_says_when_tasks_agree(tmp_path):
+    pools = {(task, 1): [10, 10 + task] for task in range(4)} | {(t, 2): [15] for t in range(4)}
+    found = report(sheet(tmp_path / "s.csv", pools, "task,team_size,score"))
+    gain = np.mean([15 / solo - 1 for solo in (10, 11, 12, 13)])
+    assert f"on 4 of 4 tasks, with a mean gain of {gain:+.1%} (" in found.answer.sentence
+
+
 def test_one_big_team_is_compared_but_gets_no_verdict_alone(tmp_path):
     found = report(sheet(tmp_path / "s.csv", {10: normal(50, 10), 100: [3]}))
     (c,) = find(found, "big_team")
@@ -83,11 +90,18 @@ def test_one_big_team_is_compared_but_gets_no_verdict_alone(tmp_path):
     assert "9 more teams of 100" in found.answer.sentence
 
 
+@pytest.mark.parametrize(("teams", "decided"), [(4, False), (5, True)])
+def test_a_verdict_takes_five_teams_a_side(tmp_path, teams, decided):
+    found = report(sheet(tmp_path / "s.csv", {1: normal(0, 10), 2: normal(50, teams)}))
+    assert all(c.low > 0 for c in found.comparisons)
+    assert found.answer.decided is decided
+
+
 def test_solo_agents_that_all_fail_can_still_be_beaten(tmp_path):
     found = report(sheet(tmp_path / "s.csv", {1: [0] * 50, 5: normal(5, 10, 0.2)}))
     assert found.groups[0].expected_best[0].low is None
     assert found.answer.findings[0].leader == "teams"
-    assert not report(sheet(tmp_path / "t.csv", {1: [0] * 20, 5: [0, 0, 0, 5]})).answer.decided
+    assert not report(sheet(tmp_path / "t.csv", {1: [0] * 25, 5: [0, 0, 0, 0, 5]})).answer.decided
 
 
 def test_equal_tokens_buy_more_of_the_cheaper_side(tmp_path):

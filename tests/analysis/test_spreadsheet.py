@@ -25,6 +25,7 @@ SAVED = {
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n"),
     "a repeated header": CLEAN.replace("café,2", "task,team_size,score,tokens\ncafé,2"),
     "other columns": CLEAN.replace("tokens", "tokens,notes").replace("1200", '1200,"a\nb"'),
+    "accountants' negatives": CLEAN.replace("-4.125", "(4.125)"),
     "thousands": CLEAN.replace("1234.5,2500", '"1,234.5","2,500"'),
     "all at once": "\ufeffErgebnisse;;;\r\n\r\nTASK;Team_Size;Score;Tokens\r\n"
     "café;1,0;2,5;1.200\r\n;;;\r\ncafé;1;\u22124,125;1\u00a0300\r\ncafé;2;1.234,5;2,5E+03",
@@ -87,6 +88,12 @@ def test_a_failed_team_keeps_its_score_and_needs_no_metric(tmp_path):
         1,
     )
     assert scores_of(read(tmp_path, text, metric="holdout")) == [-5, 7]
+
+
+def test_a_row_of_totals_is_no_team_and_odd_spaces_split_no_pool(tmp_path):
+    found = read(tmp_path, "task,team_size,score\na b,1,2\na\u00a0b,1,3\nTotal,2,5\n")
+    assert [group.samples for group in found.groups] == [2]
+    assert "row 4 (Total) is not read" in found.warnings[0]
 
 
 def test_a_file_given_twice_counts_once(tmp_path):
