@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from platformdirs import user_cache_path, user_data_path
 
 from pat_tui.host.progress import say
@@ -36,6 +35,8 @@ def bundled_folder() -> Path:
 @contextmanager
 def sole_maker(target: Path) -> Iterator[None]:
     """Keeps two pat processes from making the same cached thing at once."""
+    from filelock import FileLock, Timeout  # slow to import, and the console never needs it
+
     lock = FileLock(target.with_name(target.name + ".lock"))
     try:
         lock.acquire(timeout=1)

@@ -4,10 +4,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
-from rich.markup import escape
-from rich.progress import Progress, TimeElapsedColumn
-
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
@@ -17,6 +13,10 @@ def say(text: str) -> None:
 def step(title: str) -> Iterator[Callable[[float], None]]:
     """Yields a function that takes the share done: a bar in a terminal, else a line per tenth."""
     if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.markup import escape
+        from rich.progress import Progress, TimeElapsedColumn
+
         columns = (*Progress.get_default_columns()[:3], TimeElapsedColumn())
         with Progress(*columns, console=Console(stderr=True)) as bar:
             task = bar.add_task(escape(title), total=None)

@@ -15,6 +15,7 @@ from pat_tui.store.reader import Reader
 from pat_tui.store.sweeps import SweepFolder
 from pat_tui.ui.follower import Follower
 from pat_tui.ui.help import Help
+from pat_tui.ui.keyboard import PromptDriver
 from pat_tui.ui.run_list import RunList
 from pat_tui.ui.run_screen import RunScreen
 from pat_tui.ui.themes import DARK, LIGHT
@@ -59,7 +60,7 @@ class Console(App[None]):
     ]
 
     def __init__(self, run: RunFolder | SweepFolder | None) -> None:
-        super().__init__()
+        super().__init__(PromptDriver)
         self.run_open = run
         self._cell: RunFolder | None = None  # the one last opened from the sweep's screen
         # Read now, so that a damaged run is refused before the terminal is taken over.

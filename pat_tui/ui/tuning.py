@@ -13,6 +13,7 @@ _FULL_COLLECTION_DUE, _FULL_COLLECTION_FORCED = 4, 20  # in collections of the m
 def tune() -> None:
     """Must come before Textual is imported."""
     os.environ.setdefault("TEXTUAL_FPS", "120")  # an answer waits for the next frame
+    os.environ.setdefault("ESCDELAY", "25")  # milliseconds; over SSH too, a key is one packet
     gc.set_threshold(10_000, 2, _FULL_COLLECTION_FORCED)
 
 

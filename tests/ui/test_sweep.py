@@ -24,7 +24,8 @@ async def test_a_live_sweep_is_steered_and_its_curves_grow(lab, serve):
 
     async def script(asked):
         answer = by_seed(asked) if submitting else Say()
-        return await paced(lambda _: Say(answer.calls, tokens=10**6 if submitting else 1))(asked)
+        reply = Say(answer.calls, tokens=10**6 if answer.calls else 1)
+        return await paced(lambda _: reply)(asked)
 
     options = {"team_sizes": "1,2", "agents": 2, "tokens": 4000, "detach": True}
     await asyncio.to_thread(partial(sweep, lab, serve(script), **options))

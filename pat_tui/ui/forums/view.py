@@ -142,8 +142,8 @@ class Forums(View):
 
     def action_end_search(self) -> None:
         """Leaves the user at the post that they found, in its thread."""
-        self.screen.set_focus(self._threads)
         self._close_search()
+        self.post_message(self.Open("forums", str(self._teams.held)))  # in one frame
 
     def action_next_unread(self) -> None:
         if (place := self._threads.next_unread()) is None:

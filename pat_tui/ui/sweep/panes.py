@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from pat_tui.analysis import Group, Point, plot_lines
+from pat_tui.analysis import Point, plot_lines
+from pat_tui.analysis.matches import Series
 from pat_tui.analysis.plot import MARKERS
 from pat_tui.analysis.wording import number
+from pat_tui.domain.text import one_line
 from pat_tui.ui.sweep.follower import CellRow
 from pat_tui.ui.widgets import cells
 from pat_tui.ui.widgets.page import Page
@@ -72,19 +74,19 @@ class Figures(Table[Point]):
 class Curves(Page, can_focus=False):
     """Those of the selected cell, and of the cells that it is compared with."""
 
-    BORDER_TITLE = "Expected best against agents"
+    _series: Series | None = None
 
-    _groups: Sequence[Group] = ()
-
-    def show(self, groups: Sequence[Group]) -> None:
-        if groups != self._groups:
-            self._groups = groups
+    def show(self, series: Series | None) -> None:
+        self.label("Expected best against agents", one_line(series.setting, 60) if series else "")
+        if series != self._series:
+            self._series = series
             self.redraw()
 
     def draw(self, width: int) -> Sequence[Content]:
-        if not any(group.expected_best for group in self._groups):
+        series = self._series
+        if not series or not any(group.expected_best for group in series.groups):
             return [cells.quiet("The curves begin when a team finishes.")]
-        lines = plot_lines(self._groups, width, self.room.height)
+        lines = plot_lines(series.groups, width, self.room.height, series.setting)
         return [_coloured(line) for line in lines] or [cells.quiet("There is no room for them.")]
 
 

@@ -183,10 +183,10 @@ class SweepScreen(Screen[None]):
     def _show_selected(self) -> None:
         if (row := self._cells.selected) and self._snapshot:
             self._figures.show(row)
-            everything = [series.groups for series in self._snapshot.glance.series]
-            own = [groups for groups in everything if row.group in groups]
-            alike = [groups for groups in everything if groups[0].task == row.status.task]
-            self._curves.show(next(iter(own or alike), ()))
+            everything = self._snapshot.glance.series
+            own = [series for series in everything if row.group in series.groups]
+            alike = [series for series in everything if series.task == row.status.task]
+            self._curves.show(next(iter(own or alike), None))
 
 
 def _trouble(snapshot: SweepSnapshot) -> str:

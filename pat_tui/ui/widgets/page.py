@@ -1,13 +1,13 @@
 """Panes of text that is laid out for their width."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
 from textual.content import Content
 from textual.geometry import Size
-from textual.strip import Strip
 
+from pat_tui.ui.widgets.painting import Line, piece
 from pat_tui.ui.widgets.pane import Pane
 
 _BLANK = Content()
@@ -38,9 +38,10 @@ class Page(Pane):
     def on_resize(self) -> None:
         self.redraw()
 
-    def render_line(self, y: int) -> Strip:
-        index = self.scroll_offset.y + y
-        return self.paint(self._lines[index] if index < len(self._lines) else _BLANK)
+    def lines(self, rows: range) -> Iterator[Line]:
+        top, width = self.scroll_offset.y, self.room.width
+        for index in range(top + rows.start, top + rows.stop):
+            yield Line((piece(self._lines[index], width),) if index < len(self._lines) else ())
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,17 @@
 """What every pane shares: a frame that shows the focus, keys to scroll with, and painting."""
 
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import ClassVar
 
-from rich.segment import Segment
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.geometry import Size
+from textual.filter import ANSIToTruecolor, LineFilter
+from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
-from textual.style import Style
+
+from pat_tui.ui.widgets.painting import Line, Painter
 
 
 class Pane(ScrollView, can_focus=True):
@@ -60,8 +63,41 @@ class Pane(ScrollView, can_focus=True):
             self._labels = (title, subtitle)
             self.border_title, self.border_subtitle = Content(title), Content(subtitle) or None
 
-    def paint(self, line: Content, style: Style | None = None) -> Strip:
-        base, width = style or self.visual_style, self.room.width
-        pieces = line.render(base, end="", parse_style=self.app.stylesheet.parse_style)
-        segments = [Segment(text, style.rich_style) for text, style in pieces]
-        return Strip(Segment.adjust_line_length(segments, width, base.rich_style), width)
+    def lines(self, rows: range) -> Iterable[Line]:
+        """Those rows, counted from inside the frame."""
+        raise NotImplementedError
+
+    def render_line(self, y: int) -> Strip:
+        return Strip.blank(self.room.width, self.visual_style.rich_style)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Textual draws the top, the bottom and one empty row, which frames all the others.
+
+        Left to itself, it works the frame out again for each row, at more cost than the text.
+        """
+        (width, height), gutter = self.outer_size, self.styles.gutter
+        first, end = max(crop.y, gutter.top), min(crop.bottom, height - gutter.bottom)
+        if first >= end or width <= gutter.width:
+            return super().render_lines(crop)
+        (frame,) = super().render_lines(Region(0, gutter.top, width, 1))
+        lines = self.lines(range(first - gutter.top, end - gutter.top))
+        inside = range(gutter.left, width - gutter.right)
+        strips = self._painter.paint(lines, self.visual_style, frame, inside)
+        for each in self.get_line_filters():
+            strips = [strip.apply_filter(each, self.background_colors[1]) for strip in strips]
+        above, below = crop._replace(height=first - crop.y), crop.split_horizontal(end - crop.y)[1]
+        return [
+            *(super().render_lines(above) if above else ()),
+            *(strip.crop(crop.x, crop.right) for strip in strips),
+            *(super().render_lines(below) if below else ()),
+        ]
+
+    @cached_property
+    def _painter(self) -> Painter:
+        return Painter(self.app.stylesheet.parse_style)
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        """Only that for NO_COLOR: no pane uses the terminal's own colours."""
+        return [
+            each for each in super().get_line_filters() if not isinstance(each, ANSIToTruecolor)
+        ]

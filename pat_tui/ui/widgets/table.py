@@ -4,7 +4,7 @@ Textual's DataTable measures every cell and holds its cursor by position. This o
 the rows in view, repaints only those that differ, and holds its cursor by key.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any, ClassVar, Generic, TypeVar
@@ -14,14 +14,15 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.geometry import Size, clamp
 from textual.message import Message
-from textual.strip import Strip
 
 from pat_tui.ui.widgets.cells import quiet
+from pat_tui.ui.widgets.painting import Line, piece
 from pat_tui.ui.widgets.pane import Pane
 
 Row = TypeVar("Row")
 
 _ROOMY = 84  # a table this wide has wider gaps
+_CURSOR, _MARGIN = piece(Content.styled("▌", "$primary"), 1), piece("", 1)
 
 
 @dataclass(frozen=True)
@@ -119,19 +120,21 @@ class Table(Pane, Generic[Row]):
     def width_of(self, column: Column[Row]) -> int:
         return dict(self._layout())[column]
 
-    def render_line(self, y: int) -> Strip:
-        index = self.scroll_offset.y + y - 1
-        if not self.rows:
-            return self.paint(quiet(f" {self.empty}" if y == 0 else ""))
-        if index >= len(self.rows):
-            return self.paint(Content())
-        layout = self._layout()
-        if y == 0:
-            return self.paint(self._line(" ", ((*pair, quiet(pair[0].title)) for pair in layout)))
-        cells = ((column, width, column.cell(self.rows[index], width)) for column, width in layout)
-        if index == self.cursor:
-            return self.paint(self._line("▌", cells), self.get_visual_style("table--cursor"))
-        return self.paint(self._line(" ", cells))
+    def lines(self, rows: range) -> Iterator[Line]:
+        top, width = self.scroll_offset.y - 1, self.room.width
+        layout, gap = self._layout(), piece("", self._gap)
+        for y in rows:
+            if not self.rows:
+                yield Line((piece(quiet(f" {self.empty}"), width),) if y == 0 else ())
+            elif top + y >= len(self.rows):
+                yield Line(())
+            else:
+                row, here = self.rows[top + y], y > 0 and top + y == self.cursor
+                pieces = [_CURSOR if here else _MARGIN]
+                for column, room in layout:
+                    cell = column.cell(row, room) if y else quiet(column.title)
+                    pieces += piece(cell, room, column.right), gap
+                yield Line(tuple(pieces), self.get_visual_style("table--cursor") if here else None)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
@@ -199,14 +202,3 @@ class Table(Pane, Generic[Row]):
         spare = max(0, width - taken - 2)  # less the cursor's mark and the scroll bar
         share = spare // max(1, sum(column.grows for column in columns))
         return [(column, column.width + (share if column.grows else 0)) for column in columns]
-
-    def _line(self, mark: str, cells: Iterable[tuple[Column[Row], int, Content | str]]) -> Content:
-        pieces: list[Content | str | tuple[str, str]] = [(mark, "$primary")]
-        gap = " " * self._gap
-        for column, width, cell in cells:
-            content = Content(cell) if isinstance(cell, str) else cell
-            if content.cell_length > width:
-                content = content.truncate(width, ellipsis=True)
-            pad = " " * (width - content.cell_length)
-            pieces += [pad, content, gap] if column.right else [content, pad + gap]
-        return Content.assemble(*pieces)
