@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from rich.segment import Segment
 from textual.content import Content, Span
+from textual.css.stylesheet import Stylesheet
 from textual.strip import Strip
 from textual.style import Style
 
-_LINES, _PIECES = 128, 512  # two screens
+_LINES, _PIECES = 384, 1024  # a screen of each view
 
 
 class Piece(NamedTuple):
@@ -35,8 +36,6 @@ def piece(content: Content | str, width: int, right: bool = False) -> Piece:
 
 
 class Painter:
-    """For one pane."""
-
     def __init__(self, parse: Callable[[str | Style], Style]) -> None:
         self._parse = parse
         self._inner = lru_cache(_LINES)(self._fitted)
@@ -64,3 +63,9 @@ class Painter:
         spare = piece.width - content.cell_length
         pad = [Segment(" " * spare, base.rich_style)] if spare > 0 else []
         return pad + segments if piece.right else segments + pad
+
+
+@lru_cache(maxsize=1)
+def painter_for(stylesheet: Stylesheet) -> Painter:
+    """Panes share one, so that what it keeps has one small bound."""
+    return Painter(stylesheet.parse_style)

@@ -1,7 +1,6 @@
 """What every pane shares: a frame that shows the focus, keys to scroll with, and painting."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -11,7 +10,7 @@ from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from pat_tui.ui.widgets.painting import Line, Painter
+from pat_tui.ui.widgets.painting import Line, painter_for
 
 
 class Pane(ScrollView, can_focus=True):
@@ -82,7 +81,7 @@ class Pane(ScrollView, can_focus=True):
         (frame,) = super().render_lines(Region(0, gutter.top, width, 1))
         lines = self.lines(range(first - gutter.top, end - gutter.top))
         inside = range(gutter.left, width - gutter.right)
-        strips = self._painter.paint(lines, self.visual_style, frame, inside)
+        strips = painter_for(self.app.stylesheet).paint(lines, self.visual_style, frame, inside)
         for each in self.get_line_filters():
             strips = [strip.apply_filter(each, self.background_colors[1]) for strip in strips]
         above, below = crop._replace(height=first - crop.y), crop.split_horizontal(end - crop.y)[1]
@@ -91,10 +90,6 @@ class Pane(ScrollView, can_focus=True):
             *(strip.crop(crop.x, crop.right) for strip in strips),
             *(super().render_lines(below) if below else ()),
         ]
-
-    @cached_property
-    def _painter(self) -> Painter:
-        return Painter(self.app.stylesheet.parse_style)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         """Only that for NO_COLOR: no pane uses the terminal's own colours."""
