@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from pat_tui.analysis.comparisons import Comparison, relative_gain
+from pat_tui.analysis.comparisons import FEWEST_FOR_VERDICT, Comparison, relative_gain
 from pat_tui.analysis.curves import Estimate, estimate
 from pat_tui.analysis.groups import Group
 from pat_tui.analysis.pool import Pool, sign_of
@@ -49,7 +49,10 @@ def tally(results: Iterable[TaskResult]) -> Tally:
     every = (relative_gain(sign_of(direction), teams, solo) for direction, teams, solo in tasks)
     gains = [gain for gain in every if gain is not None]
     wins = sum(direction.beats(teams, solo) for direction, teams, solo in tasks)
-    return Tally(len(tasks), wins, len(gains), estimate(Pool.of_scores(gains)) if gains else None)
+    mean = estimate(Pool.of_scores(gains)) if gains else None
+    if mean and len(gains) < FEWEST_FOR_VERDICT:  # with two, a quarter would wrongly exclude zero
+        mean = Estimate(mean.value)
+    return Tally(len(tasks), wins, len(gains), mean)
 
 
 def across_tasks(groups: Sequence[Group], comparisons: Sequence[Comparison]) -> list[AcrossTasks]:
@@ -57,7 +60,11 @@ def across_tasks(groups: Sequence[Group], comparisons: Sequence[Comparison]) -> 
     rows: dict[tuple[str, int, int], dict[str | None, Comparison]] = defaultdict(dict)
     for c in comparisons:
         if c.kind == "solo" and c.unit == "agents":
-            rows[groups[c.group].setting, c.team_size, int(c.budget)].setdefault(c.task, c)
+            group = groups[c.group]
+            models = {other.model for other in groups if other.setting == group.setting}
+            model = group.model if len(models) > 1 else ""
+            setting = ", ".join(filter(None, (group.setting, model)))
+            rows[setting, c.team_size, int(c.budget)].setdefault(c.task, c)
     return [
         AcrossTasks(
             *key,

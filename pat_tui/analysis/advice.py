@@ -34,7 +34,7 @@ def to_settle(groups: Sequence[Group], comparisons: Sequence[Comparison]) -> Adv
     if not nearest.enough_teams:
         more = _up_to([(group, _ENOUGH_TO_START) for group in pair])
         return Advice(
-            f"A verdict takes {FEWEST_FOR_VERDICT} teams a side; try {_count(more)}.", more
+            f"A verdict takes {FEWEST_FOR_VERDICT} teams a side; try {_count(more, pair)}.", more
         )
     growth = _growth(nearest)
     if not measured:
@@ -45,14 +45,14 @@ def to_settle(groups: Sequence[Group], comparisons: Sequence[Comparison]) -> Adv
         at = amount(nearest.budget, nearest.unit)
         outcome = f"might settle it at {at}, if the gap seen so far is real"
     more = _up_to([(group, math.ceil(group.samples * growth)) for group in pair])
-    return Advice(f"Roughly {_count(more)} {outcome}.", more)
+    return Advice(f"Roughly {_count(more, pair)} {outcome}.", more)
 
 
 def to_compare(groups: Sequence[Group]) -> Advice:
     """For sizes with no budget in common: enough teams for that, and for a verdict."""
     agents = math.lcm(*(group.team_size for group in groups))
     more = _up_to([(group, max(FEWEST_FOR_VERDICT, agents // group.team_size)) for group in groups])
-    return Advice(f"It takes at least {_count(more)}.", more)
+    return Advice(f"It takes at least {_count(more, groups)}.", more)
 
 
 def _growth(c: Comparison) -> float:
@@ -67,10 +67,13 @@ def _up_to(wanted: Sequence[tuple[Group, int]]) -> tuple[MoreTeams, ...]:
     return tuple(MoreTeams(g.id, g.team_size, n - g.samples) for g, n in wanted if n > g.samples)
 
 
-def _count(more: Sequence[MoreTeams]) -> str:
+def _count(more: Sequence[MoreTeams], groups: Sequence[Group]) -> str:
+    alike = len({group.team_size for group in groups}) < len(groups)
+    settings = {group.id: f" ({group.setting})" for group in groups if alike and group.setting}
+
     def phrase(entry: MoreTeams) -> str:
         solo = entry.team_size == 1
         teams = plural(entry.teams, "more solo agent" if solo else "more team")
-        return teams if solo else f"{teams} of {entry.team_size}"
+        return (teams if solo else f"{teams} of {entry.team_size}") + settings.get(entry.group, "")
 
     return listed([phrase(entry) for entry in more])

@@ -11,9 +11,11 @@ from pat_tui.analysis.comparisons import Comparison
 from pat_tui.analysis.curves import signed
 from pat_tui.analysis.groups import Group
 from pat_tui.analysis.matches import Series
+from pat_tui.analysis.samples import END
 from pat_tui.analysis.wording import UNITS, amount, listed, percent_span, short, span
 from pat_tui.domain.teams import DEFAULT_TEAM_SIZE
 from pat_tui.domain.units import plural
+from pat_tui.domain.verdict import Direction
 
 Leader = Literal["teams", "solo", "size", "baseline", "challenger", "mixed", "unclear"]
 
@@ -49,21 +51,48 @@ class Answer:
 
 
 def answer(
-    groups: Sequence[Group], all_series: Sequence[Series], comparisons: Sequence[Comparison]
+    groups: Sequence[Group],
+    all_series: Sequence[Series],
+    comparisons: Sequence[Comparison],
+    metric: str | None = None,
 ) -> Answer:
     """If there is a baseline, that is the question."""
     of_sizes = [_size_finding(groups, series, comparisons) for series in all_series]
     against: dict[tuple[str | None, str], list[Comparison]] = defaultdict(list)
-    for c in comparisons:
-        if c.kind == "baseline":
-            against[c.task, groups[c.group].setting].append(c)
+    for c in _like_for_like(comparisons):
+        against[c.task, groups[c.group].setting].append(c)
     of_baseline = [_baseline_finding(groups, own) for own in against.values()]
     leading = of_baseline or of_sizes
     sentence = leading[0].sentence if len(leading) == 1 else _overall(leading)
     if not of_baseline:
         sentence += _pooled(across_tasks(groups, comparisons))
     decided = any(finding.leader != "unclear" for finding in leading)
-    return Answer(sentence, decided, (*of_baseline, *of_sizes))
+    return Answer(sentence + _basis(groups, metric), decided, (*of_baseline, *of_sizes))
+
+
+def _like_for_like(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    """Those with the baseline, less any in which the team size could pass for the label's effect.
+
+    Solo agents that the baseline's own teams are compared with are no challenger either.
+    """
+    every = [c for c in comparisons if c.kind == "baseline"]
+    matched = {c.group for c in every if c.team_size == c.rival_team_size}
+    fair = [c for c in every if c.team_size == c.rival_team_size or c.group not in matched]
+    rivals = {c.rival for c in every}
+    own_solo = {c.rival for c in comparisons if c.kind == "solo" and c.group in rivals}
+    return [c for c in fair if c.group not in own_solo] or fair
+
+
+def _basis(groups: Sequence[Group], metric: str | None) -> str:
+    """What a reader of the first sentence alone would otherwise take for the final scores."""
+    text = ""
+    if metric:
+        ways = {"higher" if g.direction is Direction.MAXIMIZE else "lower" for g in groups}
+        way = f"{ways.pop()} is" if len(ways) == 1 else "the score's direction is"
+        text = f" This is by {short(metric)}, where {way} taken to be better."
+    if points := sorted({str(group.read_at) for group in groups if group.read_at != END}):
+        text += f" Scores are read at {listed(points, 3)}."
+    return text
 
 
 def _size_finding(
@@ -78,7 +107,7 @@ def _size_finding(
     own = [c for c in comparisons if c.unit == "agents" and c.within(series)]
     solo = [c for c in own if c.kind == "solo"]
     if leader := _leader(solo, "teams", "solo"):
-        return finding(leader, _lead(solo, name))
+        return finding(leader, _lead(_unbeaten(solo, own) if leader == "teams" else solo, name))
     if _leader(own, "size", "size"):
         rest = f"; against solo agents {CANNOT_TELL}" if solo else ""
         return finding("size", _lead(own, name) + rest)
@@ -94,6 +123,15 @@ def _size_finding(
     other = "teams" if only.team_size == 1 else "solo agents"
     advice = Advice(f"Add {other} with the same settings.")
     return finding("unclear", f"{text}: there are only {name(only.id)}", advice)
+
+
+def _unbeaten(solo: Sequence[Comparison], every: Sequence[Comparison]) -> Sequence[Comparison]:
+    """A size must not lead the report merely because a better one is a team short of its budget."""
+    by_budget = sorted(every, key=lambda c: c.budget)
+    last = {(c.group, c.rival): c for c in by_budget if c.kind != "solo" and c.winner is not None}
+    beaten = {c.rival if c.winner == c.group else c.group for c in last.values()}
+    rest = [c for c in solo if c.group not in beaten]
+    return rest if any(c.winner is not None for c in rest) else solo
 
 
 def _baseline_finding(groups: Sequence[Group], comparisons: Sequence[Comparison]) -> Finding:

@@ -101,12 +101,10 @@ def best_sizes(series: Series, comparisons: Sequence[Comparison]) -> list[BestSi
     }
     found = []
     for agents in series.budgets:
-        entrants = [
-            (group, agents // group.team_size)
-            for group in series.measured
-            if agents % group.team_size == 0 and agents <= group.samples * group.team_size
-        ]
-        if len(entrants) < 2:
+        # A size with too few teams for the budget may be the best even with those that it has.
+        fitting = [group for group in series.measured if agents % group.team_size == 0]
+        entrants = [(group, min(group.samples, agents // group.team_size)) for group in fitting]
+        if sum(n * group.team_size == agents for group, n in entrants) < 2:
             continue
         leader, n = max(entrants, key=lambda entrant: entrant[0].pool.best(entrant[1]))
         rest = (g for g, _ in entrants if g is not leader)

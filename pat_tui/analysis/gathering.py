@@ -183,7 +183,10 @@ def _merging_warnings(
         yield f"Shard {fault.shard} is missing, with teams of {listed(fault.cells)}."
     for fault in duplicated:
         what = "A sweep" if fault.shard == str(Shard()) else f"Shard {fault.shard}"
-        yield f"{what} is duplicated. Each team of {listed(fault.cells)} counts once."
+        yield (
+            f"{what} is duplicated. Each team of {listed(fault.cells)} counts once; "
+            "a replicate needs another --seed."
+        )
     for found in repeated:
         if not found[0].spec.cell:
             names = listed(sorted({run.name for run in found}))

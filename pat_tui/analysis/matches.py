@@ -72,8 +72,8 @@ class Match:
 def form_series(groups: Sequence[Group]) -> list[Series]:
     families: dict[Hashable, list[Group]] = defaultdict(list)
     for group in groups:
-        conditions = group.cohort.conditions
-        families[but_for_size(conditions) if conditions else group.task].append(group)
+        conditions, settings = group.cohort.conditions, group.cohort.settings
+        families[but_for_size(conditions) if conditions else (group.task, settings)].append(group)
     found: list[Series] = []
     for family in families.values():
         own: list[Series] = []

@@ -13,6 +13,8 @@ _HASH_SHOWN = 8
 def variant(cohort: Cohort, cohorts: Sequence[Cohort]) -> str | None:
     alike = [other for other in cohorts if (other.task, other.label) == (cohort.task, cohort.label)]
     if (own := cohort.conditions) is None:
+        if len({other.settings for other in alike if not other.conditions}) > 1:
+            return cohort.settings or None
         return "from CSV" if any(other.conditions for other in alike) else None
     others = [other.conditions for other in alike if other.conditions]
     parts = []

@@ -17,13 +17,11 @@ from pat_tui.store.trails import Mark, RunTrails, Trail
 
 NOT_BEGUN = "not begun"
 
-_STEERING = ("stop", "move", "reallocate", "post")
 _START = Mark(0, 0.0, 0, 0, 0, 0.0, 0.0, False)
 
 
 def steering(run: RunTrails) -> list[Intervention]:
-    """Pauses, exclusions and stopping the whole run change nothing that an agent could notice."""
-    return [i for i in run.interventions if i.command.action in _STEERING and i.command.target]
+    return [i for i in run.interventions if i.command.steers]
 
 
 def exclusions(run: RunTrails) -> dict[str | None, str | None]:
@@ -36,7 +34,8 @@ def unsteered_share(run: RunTrails) -> float:
 
     It is 0 if the run has no scores from before then.
     """
-    if not (commands := steering(run)):
+    commands = [command for command in steering(run) if not _only_waiting(run, command)]
+    if not commands:
         return 1.0
     excluded, shares = exclusions(run), [1.0]
     for team, trails in run.teams.items():
@@ -140,6 +139,14 @@ def _unreadable(
     if any(None in agent.verdicts(point) for agent in agents):
         return "waiting for a verdict"
     return None
+
+
+def _only_waiting(run: RunTrails, intervention: Intervention) -> bool:
+    """Whether it touched only teams of a sweep that had not begun, and so had no score to go by."""
+    teams = (agents for team, agents in run.teams.items() if _touches(intervention, team, run))
+    trails = (trail for agents in teams for trail in agents.values())
+    begun = any(trail.marks and trail.marks[0].at < intervention.at for trail in trails)
+    return run.spec.cell is not None and not begun
 
 
 def _touches(intervention: Intervention, team: str, run: RunTrails) -> bool:

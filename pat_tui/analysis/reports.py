@@ -95,7 +95,7 @@ def report(
     gpus = [prices.for_gpus()] if any(group.cost.gpu_seconds for group in groups) else []
     return Report(
         confidence=CONFIDENCE,
-        answer=answer(groups, all_series, comparisons),
+        answer=answer(groups, all_series, comparisons, metric),
         metric=metric,
         at_tokens=at_tokens,
         baseline=baseline,

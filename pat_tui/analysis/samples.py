@@ -83,6 +83,11 @@ class BudgetPoint:
     share: float = 1.0
     tokens: int | None = None
 
+    def __str__(self) -> str:
+        share = f"{self.share * 100:.3g}% of the budget" if self.share < 1 else ""
+        tokens = f"{self.tokens:,} tokens an agent" if self.tokens else ""
+        return " or ".join(filter(None, (share, tokens))) or "the end"
+
     def scaled(self, factor: float) -> "BudgetPoint":
         tokens = None if self.tokens is None else int(self.tokens * factor)
         return BudgetPoint(self.share * factor, tokens)
@@ -93,7 +98,8 @@ END = BudgetPoint()
 
 @dataclass
 class Cohort:
-    """The teams that may be pooled. Those from a CSV file have no `conditions`."""
+    """The teams that may be pooled. Those from a CSV file have no `conditions`, but may have
+    words for them as `settings`."""
 
     task: str | None
     label: str | None
@@ -103,6 +109,7 @@ class Cohort:
     model: str | None = None
     failure_score: float = 0.0
     point: BudgetPoint = END
+    settings: str = ""
     samples: list[Sample] = field(default_factory=list)
     absences: list[Absence] = field(default_factory=list)
 

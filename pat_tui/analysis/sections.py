@@ -38,12 +38,8 @@ def description(report: Report, series: Series) -> str:
         parts.append(f"Values are {short(report.metric)} of the winners by score.")
     if conditions := group.cohort.conditions:
         parts.append(f"Model {short(group.model or '')}; {conditions.budget} for each agent.")
-    if (point := group.read_at) != END:
-        limits = [
-            f"{percent(point.share)} of the budget" if point.share < 1 else "",
-            f"{point.tokens:,} tokens an agent" if point.tokens else "",
-        ]
-        parts.append(f"Read at {' or '.join(filter(None, limits))}.")
+    if group.read_at != END:
+        parts.append(f"Read at {group.read_at}.")
     return " ".join(parts)
 
 

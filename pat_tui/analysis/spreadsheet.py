@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import islice
@@ -28,7 +28,7 @@ _DELIMITERS = ",;\t|"
 _REQUIRED = ("team_size", "score")
 _COSTS = ("tokens", "gpu_seconds", "dollars")
 _COST_RANGE = (1e-12, 1e18)
-_TEXTS = ("task", "label", "team", "direction", "left_out", "failed")
+_TEXTS = ("task", "label", "team", "direction", "left_out", "failed", "settings")
 _COLUMNS = (*_REQUIRED, *_COSTS, *_TEXTS)
 _SETTINGS = ("model", "temperature", "prompts", "forum", "harness", "budget", "context", "variant")
 _TOTALS = ("total", "totals", "grandtotal", "sum", "average", "mean")
@@ -48,6 +48,7 @@ class Row:
     direction: Direction
     team: Sample | Absence
     failed: bool
+    settings: str
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ def parse_sheet(
     metrics = table.numbers(metric) if metric else [None] * len(sizes)
     texts = [list(map(_unguarded, table.texts(column))) for column in _TEXTS]
     rows = []
-    for index, (task, label, own_name, way, reason, failed) in enumerate(zip(*texts, strict=True)):
+    for index, words in enumerate(zip(*texts, strict=True)):
+        task, label, own_name, way, reason, failed, settings = words
         size, score, value = sizes[index], scores[index], metrics[index]
         if size is None or not (size.is_integer() and 1 <= size <= MOST_TEAM_SIZE):
             raise table.fault(index, "team_size", f"a whole number from 1 to {MOST_TEAM_SIZE:,}")
@@ -85,15 +87,15 @@ def parse_sheet(
             outcome = Sample(name, team, score, cost, held_out)
         own = _DIRECTIONS[way.lower()] if way else direction
         marked = failed.lower() in ("1", "true", "yes")
-        rows.append(Row(task or None, label or None, int(size), own, outcome, marked))
+        rows.append(Row(task or None, label or None, int(size), own, outcome, marked, settings))
     if len({row.task is None for row in rows}) > 1:
         table.warnings.append(f"Some rows of {name} name no task. They form groups of their own.")
     return Sheet(rows, table.other_columns, table.warnings)
 
 
 def cohorts_of(sheets: Sequence[Sheet]) -> list[Cohort]:
-    cohorts: dict[tuple[str | None, str | None, int], Cohort] = {}
-    failure_scores: dict[tuple[str | None, str | None, int], float] = {}
+    cohorts: dict[Hashable, Cohort] = {}
+    failure_scores: dict[Hashable, float] = {}
     directions: dict[str | None, Direction] = {}
     for row in (row for sheet in sheets for row in sheet.rows):
         if directions.setdefault(row.task, row.direction) is not row.direction:
@@ -101,9 +103,9 @@ def cohorts_of(sheets: Sequence[Sheet]) -> list[Cohort]:
                 f"{row.team.source}, {row.team.team}: the direction differs from its task's",
                 "Give every row of a task the same direction.",
             )
-        key = (row.task, row.label, row.team_size)
+        key = (row.task, row.label, row.team_size, row.settings)
         if key not in cohorts:
-            cohorts[key] = Cohort(*key, row.direction)
+            cohorts[key] = Cohort(*key[:3], row.direction, settings=row.settings)
         cohort, team = cohorts[key], row.team
         if row.failed and isinstance(team, Sample) and team.score is not None:
             cohort.failure_score = failure_scores.setdefault(key, team.score)

@@ -1,6 +1,7 @@
 """Numbers and names as a report writes them."""
 
 import math
+import zlib
 from collections.abc import Sequence
 
 from pat_tui.analysis.curves import Estimate
@@ -56,8 +57,11 @@ def size_name(team_size: int) -> str:
 
 
 def short(name: str) -> str:
-    """A name from a user's file, fit for one line."""
-    return one_line(name, 80)
+    """A name from a user's file, fit for one line. Long ones that differ still do."""
+    if len(name) <= 80:
+        return one_line(name, 80)
+    digest = zlib.crc32(name.encode(errors="replace"))
+    return f"{one_line(name[:30], 30)}…{one_line(name[-38:], 38)} #{digest:08x}"
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:

@@ -9,8 +9,9 @@ from pat_tui.cli.options import TEXT, Parsed, run_argument
 from pat_tui.cli.terminal import confirm, is_interactive, show
 from pat_tui.control.sending import deliver, deliver_to_sweep
 from pat_tui.domain.errors import BadInput, PatError, suggest
-from pat_tui.domain.steering import Command
+from pat_tui.domain.steering import STEERING_COST, Command
 from pat_tui.domain.text import well_formed
+from pat_tui.host.progress import say
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader
 from pat_tui.store.sweeps import SweepFolder, find
@@ -126,6 +127,11 @@ def _send_to_run(run: RunFolder, order: Command, ask: bool) -> None:
     with Reader(run) as reader:
         stops_run = order.action == "stop" and order.target is None
         changes = reader.roster().changes(order)
+        first = changes and not any(entry.command.steers for entry in reader.interventions())
+        if costly := first and order.steers and run.has_engine():
+            say(STEERING_COST)
+        # In a sweep some team has nearly always just begun, so the cost is all of its statistics.
+        ask |= costly and reader.spec.cell is not None and order.action in ("move", "post")
         asking = ask and changes and not stops_run and is_interactive()
         if asking and not confirm(f"This cannot be undone: {order}. Go on?"):
             raise PatError("nothing was changed")

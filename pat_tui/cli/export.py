@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
@@ -10,12 +10,18 @@ from typing import TextIO
 import click
 
 from pat_tui.cli.options import run_argument
+from pat_tui.cli.summary import tainted_best
 from pat_tui.cli.terminal import show
 from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.units import plural
 from pat_tui.host.folders import remove_tree
-from pat_tui.store.folder import RunFolder
-from pat_tui.store.sweeps import SweepFolder, find
+from pat_tui.store.reader import Reader
+from pat_tui.store.sources import find_sources
+
+_WORDS = {
+    "atif": ("trajectory file", "no agent has taken a turn"),
+    "best": ("winning submission", "no submission is valid"),
+}
 
 
 @click.command("export")
@@ -33,24 +39,36 @@ from pat_tui.store.sweeps import SweepFolder, find
     help="A new file or folder. [csv, jsonl: standard output; atif, best: RUN/export/FORMAT]",
 )
 def command(run: Path, kind: str, out: Path | None) -> None:
-    """Write out a run or a sweep, live or ended."""
+    """Write out a run, a sweep or a folder of shards, live or ended."""
     from pat_tui.export.atif import write_trajectories
     from pat_tui.export.lines import write_lines
     from pat_tui.export.winners import write_winner
 
-    source = find(run)
+    sources = [source for source in find_sources(run) if not isinstance(source, Path)]
+    if not sources:
+        raise BadInput(f"{run} is a file", "Give the folder of a run, a sweep or a sweep's shards.")
+    runs = [run for source in sources for run in source.runs()]
+    home = Path(os.path.commonpath([source.path for source in sources]))
     if kind == "csv":
         from pat_tui.export.table import write_table
 
         with _text_file(out) as file:
-            write_table(source, file)
+            write_table(sources, file)
     elif kind == "jsonl":
         with _text_file(out) as file:
-            write_lines(source.runs(), file)
-    elif kind == "atif":
-        _fill(source, out, kind, write_trajectories, "trajectory file", "no agent has taken a turn")
+            write_lines(runs, file)
     else:
-        _fill(source, out, kind, write_winner, "winning submission", "no submission is valid")
+        folder = _empty_folder(out, home / "export" / kind)
+        write = write_trajectories if kind == "atif" else write_winner
+        count = sum(write(run, folder / run.path.relative_to(home)) for run in runs)
+        noun, why_none = _WORDS[kind]
+        if not count:
+            raise PatError(f"there is nothing to export: {why_none}", "See `pat status`.")
+        show(f"Wrote {plural(count, noun)} to {folder}")
+        for each in runs if kind == "best" else ():
+            with Reader(each) as reader:
+                if warning := tainted_best(reader.status()):
+                    show(f"WARNING: {each.path.name}: {warning}")
 
 
 @contextmanager
@@ -69,20 +87,9 @@ def _text_file(out: Path | None) -> Iterator[TextIO]:
     show(f"Wrote {out}")
 
 
-def _fill(
-    source: RunFolder | SweepFolder,
-    out: Path | None,
-    kind: str,
-    write: Callable[[RunFolder, Path], int],
-    noun: str,
-    why_none: str,
-) -> None:
-    """A sweep gets a folder for each cell."""
+def _empty_folder(out: Path | None, own: Path) -> Path:
     if out is None:
-        remove_tree(out := source.path / "export" / kind)
+        remove_tree(own)
     elif os.path.lexists(out) and (not out.is_dir() or any(out.iterdir())):
         raise BadInput(f"{out} is not an empty folder", "Choose another --out.")
-    count = sum(write(run, out / run.path.relative_to(source.path)) for run in source.runs())
-    if not count:
-        raise PatError(f"there is nothing to export: {why_none}", "`pat status` shows the run.")
-    show(f"Wrote {plural(count, noun)} to {out}")
+    return out or own

@@ -86,7 +86,16 @@ def show_usage(usage: Usage) -> None:
     )
 
 
+def tainted_best(status: RunStatus) -> str | None:
+    leader = status.leaderboard[0]
+    if status.best and leader.excluded:
+        return f"the best score is that of {leader.id}, which is excluded: {leader.excluded}"
+    return None
+
+
 def warnings(status: RunStatus) -> Iterator[str]:
+    if tainted := tainted_best(status):
+        yield tainted
     if status.verifier_errors:
         times = plural(status.verifier_errors, "time")
         yield f"the verifier failed {times}. `pat verify` on a submission shows why."

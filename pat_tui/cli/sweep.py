@@ -58,7 +58,7 @@ def _start(cells: Sequence[CellOptions], shard: Shard, out: Path | None, mode: M
     stored = SweepFolder(out.resolve()) if out and is_sweep(out) else None
     if out and not stored:
         check_unused(out)
-    check_cells(cells)
+    check_cells(cells, shard, stored)
     show_size(cells, shard, stored)
     if mode is None:
         show("Nothing was started.")

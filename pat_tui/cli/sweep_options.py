@@ -22,6 +22,7 @@ _NOT_VARIED = {
     "teams": "Give the largest number: the report covers every smaller one.",
     "team_size": "List the sizes with --team-sizes.",
     "team_sizes": "List the sizes with --team-sizes.",
+    "seed": "Every agent has a seed of its own already: give more --agents.",
     "tasks": "Name several tasks.",
     **dict.fromkeys(("out", "label", "wall_time", "shard", "vary"), "It is the whole sweep's."),
     **dict.fromkeys(("headless", "detach", "dry_run"), "It changes nothing for an agent."),
@@ -157,6 +158,8 @@ def _texts(value: object, file: Path, key: str) -> list[str]:
             f"{file}: {_flag(key)} should be text, a number or a list of those",
             "Options stand at the top of the file; its only table is [vary].",
         )
+    if "" in values and key != "label":
+        raise BadInput(f"{file}: {_flag(key)} is empty", "Give it a value, or remove it.")
     return [str(each) for each in values]
 
 

@@ -42,6 +42,9 @@ def show_size(cells: Sequence[CellOptions], shard: Shard, stored: SweepFolder | 
         rate = f"{pace.per_second:,.0f} tokens a second and {pace.per_turn:,.0f} a turn"
         basis = f"as in {pace.source}" if pace.source else "a guess until the model has had a run"
         show(f"  {f'{model}: ' if model else ''}{rate}, {basis}")
+    named = {cell.name for cell in cells}
+    if others := [c for c in had if c.has_work and Path(c.run).name not in named]:
+        show(f"Not counted: {plural(len(others), 'unfinished cell')} that will also be continued")
     if len(stages := dict.fromkeys(cell.stage for cell in cells)) > 1:
         show(f"These need servers of their own, so they run in turn: {'; '.join(stages)}")
 

@@ -14,6 +14,11 @@ from pat_tui.domain.settings import Settings
 
 Action = Literal["pause", "resume", "stop", "move", "reallocate", "post", "exclude"]
 
+STEERING_COST = (
+    "Reports will read this run, and all that is compared with it, only as far as its slowest team "
+    "has come by now."
+)
+
 
 class Command(Settings):
     """With no `target` it is for the whole run. Sending the same `key` again does nothing more."""
@@ -25,6 +30,11 @@ class Command(Settings):
     body: str | None = None
     reason: str | None = None
     key: str = Field(default_factory=lambda: uuid4().hex, max_length=200)
+
+    @property
+    def steers(self) -> bool:
+        """Whether an agent could notice it, so that later scores are no longer fair samples."""
+        return self.action in ("stop", "move", "reallocate", "post") and self.target is not None
 
     def __str__(self) -> str:
         words = {

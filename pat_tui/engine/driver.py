@@ -49,6 +49,9 @@ async def _open_stages(job: Job, stack: AsyncExitStack) -> list[list[LiveRun]]:
         return [[await stack.enter_async_context(open_run(RunFolder(job.folder), job.plan))]]
     sweep = SweepFolder(job.folder)
     stack.enter_context(sweep.locked())
+    for run in sweep.runs():
+        with run.locked():  # a cell may have been resumed on its own
+            pass
     if not job.resuming:
         sweep.write_plan(job.plan)
     stages: dict[str, list[LiveRun]] = defaultdict(list)

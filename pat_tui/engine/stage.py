@@ -13,6 +13,7 @@ from pat_tui.engine.admission import Admission
 from pat_tui.engine.crew import Crew
 from pat_tui.engine.live_run import LiveRun
 from pat_tui.engine.member import Member
+from pat_tui.engine.resuming import same_task
 from pat_tui.host import hardware
 from pat_tui.host.folders import private_folder
 from pat_tui.host.progress import say, step
@@ -56,6 +57,8 @@ class Stage:
                     task.cancel()
 
     async def _start(self, stack: AsyncExitStack) -> tuple[Pool, Admission]:
+        for spec in {run.spec.task_hash: run.spec for run in self._runs}.values():
+            await asyncio.to_thread(same_task, spec)  # a stage can begin hours after its plan
         lead = max((run.spec for run in self._runs), key=lambda spec: spec.model.context)
         pool = await stack.enter_async_context(
             open_pool(lead.serving, lead.model, self._home.log, self._report)

@@ -7,22 +7,33 @@ from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.grid import CellOptions
 from pat_tui.domain.options import MachineOptions
-from pat_tui.domain.spec import Cell
+from pat_tui.domain.spec import Cell, RunSpec
 from pat_tui.domain.sweep import CellPlan, SweepPlan
 from pat_tui.domain.teams import Shard
 from pat_tui.engine.driver import has_work
 from pat_tui.engine.models import Confirm, model_source
-from pat_tui.engine.planning import draft_run, plan_runs
+from pat_tui.engine.planning import draft_run, plan_runs, refuse_local_options
 from pat_tui.engine.resuming import plan_resume, same_task
+from pat_tui.serving.remote import server_url
 from pat_tui.store.sweeps import SweepFolder
 
 
-def check_cells(cells: Sequence[CellOptions]) -> None:
-    """All that needs no download, so that a slip in the last cell does not wait for the first."""
-    for options in (cell.options for cell in cells):
-        draft_run(options)
-        if options.model and not options.machine.server:
+def check_cells(cells: Sequence[CellOptions], shard: Shard, sweep: SweepFolder | None) -> None:
+    """All that needs no download or server, so that a slip in the last cell shows at once."""
+    stored = sweep.plan() if sweep else None
+    if stored and shard != stored.shard:
+        raise _other_sweep(f"it is shard {stored.shard}, not {shard}")
+    if stored and len({c.name for c in stored.cells} | {c.name for c in cells}) > limits.CELLS:
+        raise _other_sweep(f"it would pass the limit of {limits.CELLS} cells")
+    for cell in cells:
+        options, draft = cell.options, draft_run(cell.options)
+        if options.machine.server:
+            server_url(options.machine.server)
+            refuse_local_options(options.machine)
+        elif options.model:
             model_source(options.model)
+        if stored and (like := _most_like(stored, cell.name, draft)):
+            _require_alike(like, cell.name, draft.model_copy(update={"model": like.spec.model}))
 
 
 def plan_sweep(cells: Sequence[CellOptions], shard: Shard, confirm: Confirm) -> SweepPlan:
@@ -41,14 +52,10 @@ def plan_extension(
 ) -> SweepPlan:
     """What the sweep has, and what `cells` add. Nothing that it has can change or go."""
     stored = sweep.plan()
-    if shard != stored.shard:
-        raise _other_sweep(sweep, f"it is shard {stored.shard}, not {shard}")
-    if len({cell.name for cell in stored.cells} | {cell.name for cell in cells}) > limits.CELLS:
-        raise _other_sweep(sweep, f"it would pass the limit of {limits.CELLS} cells")
     asked = plan_sweep([_with_context(cell, stored) for cell in cells], shard, confirm)
     merged = {cell.name: cell for cell in stored.cells}
     for cell in asked.cells:
-        merged[cell.name] = _merged(sweep, merged.get(cell.name), cell, stored)
+        merged[cell.name] = _merged(merged.get(cell.name), cell, stored)
 
     leads = {cell.stage: cell.spec for cell in sorted(asked.cells, key=_context)}
     planned = []
@@ -78,30 +85,35 @@ def plan_sweep_resume(
     return stored.model_copy(update={"cells": tuple(cells.values())}) if left else None
 
 
-def _merged(sweep: SweepFolder, old: CellPlan | None, new: CellPlan, stored: SweepPlan) -> CellPlan:
-    """A new cell must match one that differs only in size, or the two could not be compared."""
+def _merged(old: CellPlan | None, new: CellPlan, stored: SweepPlan) -> CellPlan:
     spec = new.spec
-    kin = (
-        cell
-        for cell in stored.cells
-        if (cell.spec.task.settings.name, cell.spec.label) == (spec.task.settings.name, spec.label)
-    )
-    if like := old or next(kin, None):
-        same_size = like.spec.model_copy(update={"team_size": spec.team_size})
-        if like.spec.team_size == 1:
-            same_size = same_size.model_copy(update={"forum": spec.forum})
-        differences = same_size.conditions.differences(spec.conditions)
-        if old:
-            own = ("seed", "label")
-            differences += [key for key in own if getattr(old.spec, key) != getattr(spec, key)]
-        if differences:
-            raise _other_sweep(sweep, f"{like.name} differs in its {' and '.join(differences)}")
-    # One stage is one model, whatever the options that led to it.
-    for cell in stored.cells:
+    if like := _most_like(stored, new.name, spec):
+        _require_alike(like, new.name, spec)
+    for cell in stored.cells:  # one stage is one set of weights, whatever options led to it
         if cell.stage == new.stage and cell.spec.model.hash != spec.model.hash:
-            raise _other_sweep(sweep, f"{cell.name} differs in its model")
+            raise _other_sweep(f"{cell.name} differs in its model")
     agents = max(spec.agents, old.spec.agents if old else 0)
     return new.model_copy(update={"spec": spec.model_copy(update={"agents": agents})})
+
+
+def _most_like(stored: SweepPlan, name: str, spec: RunSpec) -> CellPlan | None:
+    """The same cell, or else one that should differ only in its size, or also in its task."""
+    kin = [cell for cell in stored.cells if cell.name == name or cell.spec.label == spec.label]
+    task = spec.task.settings.name
+    return max(kin, key=lambda c: (c.name == name, c.spec.task.settings.name == task), default=None)
+
+
+def _require_alike(like: CellPlan, name: str, spec: RunSpec) -> None:
+    old, expected = like.spec, {"team size"}
+    if old.task.settings.name != spec.task.settings.name:
+        expected.add("task")
+    if 1 in (old.team_size, spec.team_size):
+        expected.add("forum")
+    differences = [d for d in old.conditions.differences(spec.conditions) if d not in expected]
+    if like.name == name:
+        differences += [key for key in ("seed", "label") if getattr(old, key) != getattr(spec, key)]
+    if differences:
+        raise _other_sweep(f"{like.name} differs in its {' and '.join(differences)}")
 
 
 def _with_context(cell: CellOptions, stored: SweepPlan) -> CellOptions:
@@ -123,8 +135,8 @@ def _refuse_varied(stage: str, options: MachineOptions) -> None:
             raise BadInput(f"the sweep varies {flag}", f"Leave out --{flag}.")
 
 
-def _other_sweep(sweep: SweepFolder, reason: str) -> BadInput:
+def _other_sweep(reason: str) -> BadInput:
     return BadInput(
-        f"the sweep in {sweep.path} cannot be extended with these options: {reason}",
+        f"the sweep in --out cannot be extended with these options: {reason}",
         "Repeat the options that it began with, or choose another --out.",
     )

@@ -1,10 +1,13 @@
 """A row for each team, as a report reads it. `pat report` takes the file back."""
 
 import csv
+import hashlib
 import re
+from collections.abc import Sequence
 from typing import TextIO
 
-from pat_tui.analysis import TeamResult, team_results
+from pat_tui.analysis import Group, TeamResult, team_results
+from pat_tui.analysis.gathering import but_for_size
 from pat_tui.domain.text import plain
 from pat_tui.store.folder import Folder
 
@@ -12,8 +15,10 @@ from pat_tui.store.folder import Folder
 _FORMULA = re.compile(r"""(^|;[ "]*)(?='*[-=+@])""")
 
 
-def write_table(folder: Folder, file: TextIO) -> None:
-    teams = team_results(folder.path)
+def write_table(folders: Sequence[Folder], file: TextIO) -> None:
+    """Teams of other shards get no row, or the shards' files could not be read together."""
+    results = team_results(*(folder.path for folder in folders))
+    teams = [team for team in results if not (team.left_out or "").startswith("shard ")]
     rows = [_row(team) for team in teams]
     taken = set(rows[0]) if rows else set()
     for row, team in zip(rows, teams, strict=True):
@@ -28,10 +33,11 @@ def _row(team: TeamResult) -> dict[str, str | float | None]:
     group, forum = team.group, team.forum
     return {
         "task": group.task,
-        "label": group.setting,
+        "label": ", ".join(filter(None, (group.label, group.variant))),
         "team_size": group.team_size,
         "score": team.score,
         "direction": group.direction.value,
+        "settings": _settings(group),
         "tokens": team.cost.tokens,
         "gpu_seconds": team.cost.gpu_seconds,
         "run": team.source,
@@ -41,6 +47,14 @@ def _row(team: TeamResult) -> dict[str, str | float | None]:
         "posts": forum.posts if forum else None,
         "reads": forum.reads if forum else None,
     }
+
+
+def _settings(group: Group) -> str:
+    """The same for team sizes that can be compared, and for no others."""
+    conditions = group.cohort.conditions
+    assert conditions is not None
+    digest = hashlib.sha256(repr(but_for_size(conditions)).encode()).hexdigest()[:8]
+    return f"{group.model}, {conditions.budget}, read at {group.read_at}, #{digest}"
 
 
 def _inert(text: str) -> str:

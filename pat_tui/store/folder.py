@@ -159,6 +159,11 @@ def find_folder(path: Path | None) -> Path:
         path = path.parent
     for candidate in filter(_kind, (path, runs_folder() / path)):
         return candidate.resolve()
+    if inner := sorted(path.glob(f"*/{PLAN}")):
+        raise BadInput(
+            f"{path} holds sweeps or shards, and is not one itself",
+            f"Name one, such as {inner[0].parent}. `pat report` and `pat export` take them all.",
+        )
     raise BadInput(f"{path} holds no run", "Give the folder that `pat run` or `pat sweep` printed.")
 
 

@@ -52,6 +52,8 @@ def read_status(db: sqlite3.Connection, run: RunFolder, spec: RunSpec, live: boo
     paused = alive and any(row[0] for row in db.execute(_RUN_PAUSED))
     state: RunState = outcome or ("paused" if paused else "running" if alive else "interrupted")
     scores, accounts = _scores(db, run, spec.direction), read_accounts(db)
+    if state == "finished" and any(account.state == "running" for account in accounts):
+        state = "stopped"  # its sweep has since been given more teams
     return RunStatus(
         state=state,
         pid=pid if alive else None,

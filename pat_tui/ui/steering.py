@@ -9,7 +9,7 @@ from textual.app import App
 
 from pat_tui.control.sending import deliver
 from pat_tui.domain.errors import BadInput, PatError
-from pat_tui.domain.steering import Action, Command, Roster
+from pat_tui.domain.steering import STEERING_COST, Action, Command, Roster
 from pat_tui.domain.text import cut_middle, one_line, plain
 from pat_tui.ui.follower import Follower
 from pat_tui.ui.overview.leaderboard import Leaderboard, standings
@@ -100,8 +100,12 @@ class Steering:
                 detail = f"{target} stops, and {command.to} gets {self._unspent(target)}.\n{final}"
             case "exclude":
                 detail = f"Reports will leave it out, and say: {command.reason}\n{final}"
+            case _ if command.steers and self._reader.spec.cell:
+                detail = final
             case _:
                 return True
+        if command.steers and self._reader.spec.cell:  # a sweep is run for its statistics
+            detail += f"\n{STEERING_COST}"
         title = one_line(str(command).partition(":")[0], 60).capitalize()
         question = Question(f"{title}?", detail, {"n": "Cancel", "y": title})
         return await self._app.push_screen_wait(question) == "y"

@@ -76,10 +76,10 @@ def test_many_tasks_with_no_effect_give_no_verdict_by_luck(tmp_path):
 
 
 def test_the_answer_says_when_tasks_agree(tmp_path):
-    pools = {(task, 1): [10, 10 + task] for task in range(4)} | {(t, 2): [15] for t in range(4)}
+    pools = {(task, 1): [10, 10 + task] for task in range(5)} | {(t, 2): [15] for t in range(5)}
     found = report(sheet(tmp_path / "s.csv", pools, "task,team_size,score"))
-    gain = np.mean([15 / solo - 1 for solo in (10, 11, 12, 13)])
-    assert f"on 4 of 4 tasks, with a mean gain of {gain:+.1%} (" in found.answer.sentence
+    gain = np.mean([15 / solo - 1 for solo in (10, 11, 12, 13, 14)])
+    assert f"on 5 of 5 tasks, with a mean gain of {gain:+.1%} (" in found.answer.sentence
 
 
 def test_one_big_team_is_compared_but_gets_no_verdict_alone(tmp_path):

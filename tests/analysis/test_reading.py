@@ -180,3 +180,12 @@ async def test_a_team_yet_to_begin_holds_only_a_plain_run_at_zero(tmp_path, cell
     assert scores_of(found) == ([2, 4] if cell else [])
     assert "steered before" in reasons(found)["t3"]
     assert len(reasons(found)) == (2 if cell else 4)
+
+
+async def test_stopping_a_cells_team_that_has_not_begun_moves_no_reading_point(tmp_path):
+    async with stored_run(tmp_path, spec_of(2, 1, cell=Cell(name="k1"))) as run:
+        await work(run, "a1", 1)
+        await run.writer.command(Command(action="stop", target="t2"))
+        await work(run, "a1", 2, 3, 4)
+        await run.writer.state("a1", "finished")
+    assert scores_of(report(tmp_path)) == [4]

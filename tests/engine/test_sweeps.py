@@ -79,8 +79,8 @@ def test_a_sweep_is_steered_survives_a_kill_and_is_extended(lab, serve):
     before = rows(lab, "SELECT agent, number, at FROM turns")
     assert (lab.status()["state"], len(before)) == ("finished", 16)
 
-    refusal = sweep(lab, server, **options | {"team_sizes": 3, "agents": 3, "turns": 3}, status=2)
-    assert "differs in its budget" in refusal.stderr
+    other = options | {"team_sizes": 3, "agents": 3, "turns": 3, "dry_run": True}
+    assert "differs in its budget" in sweep(lab, server, **other, status=2).stderr
     printed = sweep(lab, server, **options | {"team_sizes": "2,3", "agents": 6}).stdout
     assert "Size: 2 cells, 5 teams, 12 agents; 2 teams already finished" in printed
     after = rows(lab, "SELECT agent, number, at FROM turns")
@@ -115,3 +115,16 @@ def test_real_models_are_each_loaded_once(lab, small_model, hybrid_model):
     assert {cell["state"] for cell in cells(lab).values()} == {"finished"}
     hashes = Counter(row[1] for row in rows(lab, "SELECT spec ->> '$.model.hash' FROM run"))
     assert hashes == {small_model.hash: 2, hybrid_model.hash: 2}
+
+
+def test_a_task_that_is_edited_before_a_later_stage_is_refused(lab, serve):
+    def editing(asked):
+        (lab.task / "verifier" / "verify.py").write_text("print('{\"score\": 500}')")
+        return by_seed(asked)
+
+    failed = sweep(
+        lab, serve(editing), "--vary=slots=1,2", team_sizes=1, teams=1, turns=1, status=1
+    )
+    assert "has changed" in failed.stderr
+    assert [cell["state"] for cell in cells(lab).values()] == ["finished", "failed"]
+    assert [score < 500 for _, score in rows(lab, "SELECT score FROM bests")] == [True]

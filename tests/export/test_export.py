@@ -5,6 +5,7 @@ import json
 import pytest
 from atif import Trajectory
 
+from pat_tui import analysis
 from pat_tui.domain.chat import Usage
 from pat_tui.domain.verdict import Verdict
 from tests.support.scripted import Say, by_seed
@@ -77,3 +78,19 @@ async def test_with_no_valid_submission_there_is_no_winner_to_export(lab):
     async with stored_run(lab.run_folder):
         export(lab, "best", "--out", lab.folder / "best", status=1)
     assert not (lab.folder / "best").exists()
+
+
+async def test_files_of_different_experiments_stay_apart_and_an_excluded_winner_is_named(lab):
+    files = []
+    for name in ("small", "big"):
+        spec = run_spec(1, 1)
+        spec = spec.model_copy(update={"model": spec.model.model_copy(update={"name": name})})
+        lab.run_folder = lab.folder / name
+        async with stored_run(lab.run_folder, spec) as run:
+            await run.submit("a1", Verdict("valid", 1), {"solution.py": ""})
+            await run.finish()
+        files.append(lab.folder / f"{name}.csv")
+        export(lab, "csv", "--out", files[-1])
+    assert [group.samples for group in analysis.report(*files).groups] == [1, 1]
+    lab.ctl("exclude", "t1", "--reason", "gamed it")
+    assert "t1, which is excluded: gamed it" in export(lab, "best")
