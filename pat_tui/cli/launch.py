@@ -28,7 +28,12 @@ def launch(job: Job, mode: Mode) -> None:
     if mode == "headless":
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # losing the terminal is no order to stop
         with narration(folder) as narrator:
-            asyncio.run(drive(job, narrator.start))
+            try:
+                asyncio.run(drive(job, narrator.start))
+            except PatError:
+                # Other cells may have finished, so a sweep's failure is told with its standing.
+                if isinstance(folder, RunFolder) or narrator.ident is None:
+                    raise
     else:
         detach(job)
     if mode == "detach":
