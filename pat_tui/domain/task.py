@@ -81,6 +81,7 @@ class VerifierTable(_Limits):
     timeout: Seconds = 60.0
     when: Annotated[Literal["submit", "deadline"], _Keyword] = "submit"
     exclusive: bool = False
+    runner: bool = False
 
 
 class ScoreTable(Settings):

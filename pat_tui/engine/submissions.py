@@ -33,6 +33,7 @@ class Submissions:
         self._journal = journal
         self._direction = task.settings.score.direction
         self._at_deadline = task.settings.verifier.when == "deadline"
+        self._timed = task.settings.verifier.exclusive
         self._count = len(past)
         self._last = past[-1].digest if past else untouched
         self._judged: dict[str, tuple[str, Submission]] = {}
@@ -73,6 +74,10 @@ class Submissions:
         if self._pending:
             await self._journal.caused(await self._verdict(self._pending))
 
+    @property
+    def _best_score(self) -> float | None:
+        return self.best.score if self.best else None
+
     async def _snapshot(self) -> Snapshot:
         agent = self._journal.agent
         folder = self._run.submission(agent, self._count + 1)
@@ -91,6 +96,10 @@ class Submissions:
         else:
             output = self._run.output(self._journal.agent, self._count)
             verdict = await self._judge.verdict(snapshot, output)
+            if self._timed and self._direction.beats(verdict.score, self._best_score):
+                # Of many noisy measurements, the luckiest would otherwise stand.
+                again = await self._judge.verdict(snapshot, output)
+                verdict = max(verdict, again, key=lambda one: self._direction.rank(one.score))
         submission = Submission(self._count, verdict)
         self._pending = None
         self._note(snapshot.digest, self._journal.team, submission)
@@ -100,7 +109,7 @@ class Submissions:
         if self._at_deadline or not submission.verdict or submission.verdict.status == "error":
             return
         self._judged[digest] = team, submission
-        if self._direction.beats(submission.score, self.best.score if self.best else None):
+        if self._direction.beats(submission.score, self._best_score):
             self.best = submission
 
 

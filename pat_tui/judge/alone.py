@@ -1,6 +1,9 @@
-"""Judging one folder, with no run and no engine."""
+"""Judging folders, with no run and no engine."""
 
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
+from uuid import uuid4
 
 from pat_tui.domain.task import Task
 from pat_tui.domain.verdict import Verdict
@@ -12,10 +15,20 @@ from pat_tui.sandbox.sandbox import Sandbox
 
 
 async def verify(task: Task, folder: Path) -> Verdict:
+    async with open_judge(task) as judge:
+        return await judge(folder)
+
+
+@asynccontextmanager
+async def open_judge(task: Task) -> AsyncIterator[Callable[[Path], Awaitable[Verdict]]]:
     async with (
         private_folder() as sockets,
         private_folder(cache_folder("scratch")) as scratch,
         open_podman(sockets, sockets / "podman.log") as podman,
     ):
         judge = Judge(Sandbox(podman, task, scratch), task, scratch, Cores())
-        return await judge.verdict(await judge.snapshot(folder, scratch / "snapshot"))
+
+        async def verdict(folder: Path) -> Verdict:
+            return await judge.verdict(await judge.snapshot(folder, scratch / uuid4().hex))
+
+        yield verdict

@@ -15,6 +15,7 @@ from pat_tui.domain.units import MIB
 from pat_tui.domain.verdict import Verdict, parse_verdict
 from pat_tui.host.folders import remove_tree
 from pat_tui.judge.cores import Cores
+from pat_tui.judge.runner import Crashed, open_runner
 from pat_tui.judge.snapshot import Snapshot, take_snapshot
 from pat_tui.sandbox.image import Mount
 from pat_tui.sandbox.sandbox import Sandbox, stage
@@ -23,10 +24,6 @@ _SUBMISSION, _VERIFIER = "/submission", "/verifier"
 _STDERR = "/tmp/.stderr"
 _SHOWN = 4000
 _PAUSES = (1.0, 5.0)  # before trying again after a failure of the machinery
-
-
-class _Crashed(PatError):
-    """Nothing in a container can end it, so this says nothing about the submission."""
 
 
 class Judge:
@@ -55,7 +52,7 @@ class Judge:
             await asyncio.sleep(pause)
         try:
             return await self._attempt(snapshot, made)
-        except _Crashed:
+        except Crashed:
             return Verdict.error("A container ended each time that the submission was judged.")
 
     async def _attempt(self, snapshot: Snapshot, made: Path | None) -> Verdict:
@@ -72,16 +69,21 @@ class Judge:
                 snapshot = await asyncio.to_thread(take_snapshot, files, ["."], made)
                 if snapshot.fault:
                     return Verdict.invalid(f"After `{command}`: {snapshot.fault}")
-            return await self._verify(snapshot, desk)
+            if not self._task.settings.verifier.runner:
+                return await self._verify(snapshot, desk)
+            async with open_runner(
+                self._sandbox, snapshot.folder, self._run_resources, desk
+            ) as way:
+                return await self._verify(snapshot, desk, way)
 
-    async def _verify(self, snapshot: Snapshot, desk: Path) -> Verdict:
+    async def _verify(self, snapshot: Snapshot, desk: Path, *mounts: Mount) -> Verdict:
         settings = self._task.settings.verifier
         files = await asyncio.to_thread(stage, snapshot.folder, desk / "submission")
         own = await asyncio.to_thread(
             stage, self._task.verifier, desk / "verifier", follow_links=True
         )
         async with self._sandbox.shell(
-            own, self._verifier_resources, at=_VERIFIER, reads=[Mount(files, _SUBMISSION)]
+            own, self._verifier_resources, at=_VERIFIER, mounts=[Mount(files, _SUBMISSION), *mounts]
         ) as shell:
             # A warning printed on the way out must not be taken for the last line.
             command = f"exec 2>{_STDERR}\n{settings.command} {_SUBMISSION}"
@@ -107,5 +109,5 @@ class Judge:
 
 def _uncrashed(result: CommandResult) -> CommandResult:
     if result.ending == "crash":
-        raise _Crashed("a container ended")
+        raise Crashed("a container ended")
     return result

@@ -7,6 +7,7 @@ import subprocess
 import tarfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from pathlib import Path, PurePosixPath
 
@@ -23,6 +24,8 @@ from pat_tui.host.progress import step
 
 PYTHON = "/usr/bin/python3"
 SUPERVISOR = "/opt/pat/supervisor.py"
+LIBRARY = "/opt/pat/lib"
+RUNNER = f"{LIBRARY}/pat_runner.py"
 PACKAGES = "/opt/packages"
 DATA = "/data"
 
@@ -39,12 +42,14 @@ class Mount:
     writable: bool = False
 
 
+@cache
 def skeleton() -> bytes:
-    """The image's own files, as a tar archive that is the same for the same supervisor."""
+    """The image's own files, as a tar archive that is the same for the same files."""
     contents = {
         "etc/passwd": b"agent:x:0:0::/tmp:/bin/bash\n",
         "etc/group": b"agent:x:0:\n",
         SUPERVISOR[1:]: files(__package__).joinpath("supervisor.py").read_bytes(),
+        RUNNER[1:]: files(__package__).joinpath("pat_runner.py").read_bytes(),
     }
     links = {name: f"usr/{name}" for name in _LINKED} | {"opt/pat/bin/python": PYTHON}
     archive = io.BytesIO()

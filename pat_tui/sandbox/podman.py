@@ -264,7 +264,7 @@ def _counts_processes() -> bool:
 def _environment(resources: Resources) -> dict[str, str]:
     return {
         "PATH": f"/opt/pat/bin:{image.PACKAGES}/bin:/usr/bin:/usr/sbin:/usr/local/bin",
-        "PYTHONPATH": image.PACKAGES,
+        "PYTHONPATH": f"{image.PACKAGES}:{image.LIBRARY}",
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONUNBUFFERED": "1",  # so that a command that times out shows how far it got
         "HOME": "/tmp",

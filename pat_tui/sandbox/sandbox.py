@@ -28,11 +28,11 @@ class Sandbox:
         resources: Resources,
         *,
         at: str = WORKSPACE,
-        reads: Sequence[Mount] = (),
+        mounts: Sequence[Mount] = (),
     ) -> ContainerShell:
-        """A fresh container in which `folder` is the only host folder that can be written."""
-        mounts = [*self._shared, *reads, Mount(folder, at, writable=True)]
-        return ContainerShell(self._podman, Box(mounts, at, resources))
+        """A fresh container that can write to `folder`, and sees the `mounts` too."""
+        every = [*self._shared, *mounts, Mount(folder, at, writable=True)]
+        return ContainerShell(self._podman, Box(every, at, resources))
 
 
 def stage(source: Path | None, target: Path, *, follow_links: bool = False) -> Path:
