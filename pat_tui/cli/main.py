@@ -20,7 +20,7 @@ _COMMANDS = {
     "report": "Say which team size is best, and how sure that is.",
     "export": "Write a run's scores, records, trajectories or winning files.",
     "verify": "Score a folder with a task's verifier.",
-    "task": "List the bundled tasks.",
+    "task": "List the bundled tasks, or write and check your own.",
     "model": "List or download models.",
     "setup": "Install Podman, the engine and the demo's model.",
     "doctor": "Check each part by using it.",
