@@ -1,0 +1,1 @@
+../../tasks/active-learning/workspace/problems.py

@@ -1,0 +1,1 @@
+../../tasks/cantilever/workspace/fem.py

@@ -1,0 +1,1 @@
+../../tasks/fault-ladder/workspace/toy_parser.py

@@ -1,0 +1,1 @@
+../../tasks/linear-attention/workspace/driver.c

@@ -1,0 +1,1 @@
+../../tasks/source-inversion/workspace/plume.py
