@@ -16,6 +16,8 @@ from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader
 from pat_tui.store.sweeps import SweepFolder, find
 
+_FINAL = ("stop", "reallocate", "exclude")
+
 _NAME = Parsed("NAME", lambda text: well_formed(text).strip().lower())
 _target = click.argument("target", type=_NAME, required=False, metavar="[TEAM|AGENT]")
 _team = click.argument("team", type=_NAME)
@@ -57,15 +59,16 @@ def resume(target: str | None) -> None:
 @_yes
 def stop(target: str | None, yes: bool) -> None:
     """Stop the run (resumably), or a team or an agent (for good)."""
-    _send(Command(action="stop", target=target), ask=not yes)
+    _send(Command(action="stop", target=target), yes)
 
 
 @command.command()
 @click.argument("agent", type=_NAME)
 @_team
-def move(agent: str, team: str) -> None:
+@_yes
+def move(agent: str, team: str, yes: bool) -> None:
     """Move an agent, with its context, workspace and budget."""
-    _send(Command(action="move", target=agent, to=team))
+    _send(Command(action="move", target=agent, to=team), yes)
 
 
 @command.command()
@@ -74,16 +77,17 @@ def move(agent: str, team: str) -> None:
 @_yes
 def reallocate(team: str, to: str, yes: bool) -> None:
     """Stop a team, and give its unspent budget to another."""
-    _send(Command(action="reallocate", target=team, to=to), ask=not yes)
+    _send(Command(action="reallocate", target=team, to=to), yes)
 
 
 @command.command(context_settings={"ignore_unknown_options": True})  # a body may start with a dash
 @_team
 @click.argument("title", type=TEXT)
 @click.argument("body", type=TEXT)
-def post(team: str, title: str, body: str) -> None:
+@click.option("--yes", is_flag=True, help="Do not ask first.")  # -y could be in a body
+def post(team: str, title: str, body: str, yes: bool) -> None:
     """Post to a team's forum, as the operator."""
-    _send(Command(action="post", target=team, title=title, body=body))
+    _send(Command(action="post", target=team, title=title, body=body), yes)
 
 
 @command.command()
@@ -92,17 +96,17 @@ def post(team: str, title: str, body: str) -> None:
 @_yes
 def exclude(team: str, reason: str, yes: bool) -> None:
     """Mark a team to be left out of statistics. Works on an ended run too."""
-    _send(Command(action="exclude", target=team, reason=reason), ask=not yes)
+    _send(Command(action="exclude", target=team, reason=reason), yes)
 
 
-def _send(order: Command, *, ask: bool = False) -> None:
+def _send(order: Command, yes: bool = False) -> None:
     parent = click.get_current_context().parent
     assert parent is not None
     folder = find(parent.params["run"])
     if isinstance(folder, RunFolder):
-        _send_to_run(folder, order, ask)
+        _send_to_run(folder, order, yes)
     elif order.target:
-        _send_to_run(*_within(folder, order), ask)
+        _send_to_run(*_within(folder, order), yes)
     else:
         show(asyncio.run(deliver_to_sweep(folder, order)))
         if order.action == "stop":
@@ -123,16 +127,16 @@ def _within(sweep: SweepFolder, order: Command) -> tuple[RunFolder, Command]:
     return runs[cell], order.model_copy(update={"target": target or None, "to": to})
 
 
-def _send_to_run(run: RunFolder, order: Command, ask: bool) -> None:
+def _send_to_run(run: RunFolder, order: Command, yes: bool) -> None:
     with Reader(run) as reader:
         stops_run = order.action == "stop" and order.target is None
         changes = reader.roster().changes(order)
         first = changes and not any(entry.command.steers for entry in reader.interventions())
-        if costly := first and order.steers and run.has_engine():
+        if first and order.steers and run.has_engine():
             say(STEERING_COST)
-        # In a sweep some team has nearly always just begun, so the cost is all of its statistics.
-        ask |= costly and reader.spec.cell is not None and order.action in ("move", "post")
-        asking = ask and changes and not stops_run and is_interactive()
+        # A sweep is run for its statistics, which any steering cuts short for good.
+        final = order.action in _FINAL or (order.steers and reader.spec.cell is not None)
+        asking = final and changes and not (yes or stops_run) and is_interactive()
         if asking and not confirm(f"This cannot be undone: {order}. Go on?"):
             raise PatError("nothing was changed")
         if stops_run and not run.has_engine():
