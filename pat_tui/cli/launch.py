@@ -36,7 +36,8 @@ def launch(job: Job, mode: Mode) -> None:
                     raise
     else:
         detach(job)
-    if mode == "detach":
+    # A sweep's command can be repeated when there is nothing left for it to start.
+    if mode == "detach" and (isinstance(folder, RunFolder) or folder.has_engine()):
         show(f"Started. Open it with: pat watch {shlex.quote(str(folder.path))}")
         return
     if mode == "console":

@@ -85,6 +85,7 @@ def test_a_sweep_is_steered_survives_a_kill_and_is_extended(lab, serve):
     assert "Size: 2 cells, 5 teams, 12 agents; 2 teams already finished" in printed
     after = rows(lab, "SELECT agent, number, at FROM turns")
     assert set(before) < set(after)
+    assert "Sweep: finished" in sweep(lab, server, **options, detach=True).stdout
     assert len(after) == 2 * (4 + 6 + 6)
     groups = {group["team_size"]: group for group in report(lab)["groups"]}
     counts = {size: (group["samples"], group["left_out"]) for size, group in groups.items()}
