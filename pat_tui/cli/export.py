@@ -58,6 +58,8 @@ def command(run: Path, kind: str, out: Path | None) -> None:
         with _text_file(out) as file:
             write_lines(runs, file)
     else:
+        if out is None and len(sources) > 1:  # the default replaces a folder, so must be pat's own
+            raise BadInput(f"{run} holds several runs or sweeps", "Say where to write with --out.")
         folder = _empty_folder(out, home / "export" / kind)
         write = write_trajectories if kind == "atif" else write_winner
         count = sum(write(run, folder / run.path.relative_to(home)) for run in runs)

@@ -94,3 +94,7 @@ async def test_files_of_different_experiments_stay_apart_and_an_excluded_winner_
     assert [group.samples for group in analysis.report(*files).groups] == [1, 1]
     lab.ctl("exclude", "t1", "--reason", "gamed it")
     assert "t1, which is excluded: gamed it" in export(lab, "best")
+
+    lab.run_folder = lab.folder
+    export(lab, "best", status=2)
+    assert "2 winning submissions" in export(lab, "best", "--out", lab.folder / "both")
