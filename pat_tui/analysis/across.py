@@ -58,11 +58,13 @@ def tally(results: Iterable[TaskResult]) -> Tally:
 def across_tasks(groups: Sequence[Group], comparisons: Sequence[Comparison]) -> list[AcrossTasks]:
     """For each setting, size and budget that two or more tasks share."""
     rows: dict[tuple[str, int, int], dict[str | None, Comparison]] = defaultdict(dict)
+    models: dict[str, set[str | None]] = defaultdict(set)
+    for group in groups:
+        models[group.setting].add(group.model)
     for c in comparisons:
         if c.kind == "solo" and c.unit == "agents":
             group = groups[c.group]
-            models = {other.model for other in groups if other.setting == group.setting}
-            model = group.model if len(models) > 1 else ""
+            model = group.model if len(models[group.setting]) > 1 else ""
             setting = ", ".join(filter(None, (group.setting, model)))
             rows[setting, c.team_size, int(c.budget)].setdefault(c.task, c)
     return [

@@ -1,6 +1,6 @@
 """Where a run stands. `pat status --json` prints these values field for field."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -44,7 +44,7 @@ class TeamStatus:
 
     @property
     def budget_used(self) -> float:
-        return sum(agent.budget_used for agent in self.agents) / max(1, len(self.agents))
+        return _budget_used([self])
 
     @property
     def generated_tokens(self) -> int:
@@ -88,8 +88,7 @@ class RunStatus:
 
     @property
     def budget_used(self) -> float:
-        shares = [agent.budget_used for team in self.teams for agent in team.agents]
-        return sum(shares) / len(shares)
+        return _budget_used(self.teams)
 
     @property
     def teams_finished(self) -> int:
@@ -124,8 +123,7 @@ class SweepStatus:
 
     @property
     def budget_used(self) -> float:
-        agents = [agent for cell in self.cells for team in cell.teams for agent in team.agents]
-        return sum(agent.budget_used for agent in agents) / max(1, len(agents))
+        return _budget_used(team for cell in self.cells for team in cell.teams)
 
     @property
     def progress(self) -> str:
@@ -150,3 +148,8 @@ def team_state(members: Collection[MemberState]) -> MemberState:
     precedence: tuple[MemberState, ...] = ("running", "paused", "lost", "stopped")
     otherwise: MemberState = "finished" if members else "stopped"  # all have been moved away
     return next((state for state in precedence if state in members), otherwise)
+
+
+def _budget_used(teams: Iterable[TeamStatus]) -> float:
+    shares = [agent.budget_used for team in teams for agent in team.agents]
+    return sum(shares) / max(1, len(shares))

@@ -97,7 +97,7 @@ class RunFolder(Folder):
 
 def check_unused(path: Path) -> None:
     if os.path.lexists(path) and (not path.is_dir() or any(path.iterdir())):
-        holds = f"already holds a {_kind(path)}" if _kind(path) else "is not an empty folder"
+        holds = f"already holds a {kind_of(path)}" if kind_of(path) else "is not an empty folder"
         raise BadInput(f"{path} {holds}", "Choose another --out; pat never overwrites one.")
 
 
@@ -145,7 +145,7 @@ def claim_folder(out: Path | None, name: str) -> Path:
 
 def all_folders() -> list[Path]:
     """The user's runs and sweeps, wherever --out put them, newest first."""
-    folders = filter(_kind, {lock.parent.resolve() for lock in runs_folder().glob("*/lock")})
+    folders = filter(kind_of, {lock.parent.resolve() for lock in runs_folder().glob("*/lock")})
     return sorted(folders, key=lambda path: (path / "lock").stat().st_mtime, reverse=True)
 
 
@@ -157,7 +157,7 @@ def find_folder(path: Path | None) -> Path:
         return folders[0]
     if path.name in (DATABASE, PLAN):
         path = path.parent
-    for candidate in filter(_kind, (path, runs_folder() / path)):
+    for candidate in filter(kind_of, (path, runs_folder() / path)):
         return candidate.resolve()
     if inner := sorted(path.glob(f"*/{PLAN}")):
         raise BadInput(
@@ -167,7 +167,7 @@ def find_folder(path: Path | None) -> Path:
     raise BadInput(f"{path} holds no run", "Give the folder that `pat run` or `pat sweep` printed.")
 
 
-def _kind(path: Path) -> str | None:
+def kind_of(path: Path) -> str | None:
     return "run" if (path / DATABASE).is_file() else "sweep" if (path / PLAN).is_file() else None
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pat_tui.domain.errors import BadInput
 from pat_tui.host.folders import runs_folder
-from pat_tui.store.folder import DATABASE, PLAN, RunFolder
-from pat_tui.store.sweeps import SweepFolder, is_sweep
+from pat_tui.store.folder import DATABASE, PLAN, RunFolder, kind_of
+from pat_tui.store.sweeps import SweepFolder, run_or_sweep
 
 Source = RunFolder | SweepFolder | Path
 
@@ -31,12 +31,5 @@ def _sources(path: Path) -> list[Source]:
         return []
     if not path.is_dir():
         return _sources(path.parent) if path.name in (DATABASE, PLAN) else [path]
-    if folder := _folder(path):
-        return [folder]
-    return [folder for inner in sorted(path.iterdir()) if (folder := _folder(inner))]
-
-
-def _folder(path: Path) -> RunFolder | SweepFolder | None:
-    if is_sweep(path):
-        return SweepFolder(path.resolve())
-    return RunFolder(path.resolve()) if (path / DATABASE).is_file() else None
+    folders = [path] if kind_of(path) else filter(kind_of, sorted(path.iterdir()))
+    return [run_or_sweep(folder.resolve()) for folder in folders]
