@@ -152,6 +152,17 @@ run_options = _all_of(
     ),
     click.option("--temperature", type=Parsed("T", float, 0, 10), help="[the preset's]"),
     click.option(
+        "--reasoning-effort",
+        type=TEXT,
+        metavar="LEVEL",
+        help="How hard the model reasons, such as low or high. [the preset's]",
+    ),
+    click.option(
+        "--reasoning-tokens",
+        type=count(10**8, 0),
+        help="The most tokens of reasoning in one reply. [the preset's]",
+    ),
+    click.option(
         "--context", type=count(10**8, limits.MIN_CONTEXT), help="Context tokens per agent."
     ),
     click.option(

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from pat_tui.cli.terminal import show, show_table
 from pat_tui.domain.chat import Usage
 from pat_tui.domain.money import Spending, format_dollars
-from pat_tui.domain.spec import LocalServing, RunSpec
+from pat_tui.domain.serving import LocalServing
+from pat_tui.domain.spec import RunSpec
 from pat_tui.domain.status import RunStatus
 from pat_tui.domain.sweep import SweepPlan
 from pat_tui.domain.units import format_duration, format_score, format_size, plural

@@ -37,6 +37,8 @@ class RunOptions:
     prices: Path | None = None
     model: str | None = None
     temperature: float | None = None
+    reasoning_effort: str | None = None
+    reasoning_tokens: int | None = None
     context: int | None = None
     prompts: Path | None = None
     forum: bool = True

@@ -2,21 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
 from pat_tui.domain.budget import Budget
 from pat_tui.domain.model import Api, Sampling, TokenPrices
+from pat_tui.domain.serving import LocalServing, RemoteServing
 from pat_tui.domain.settings import Settings
-from pat_tui.domain.shape import ModelShape
 from pat_tui.domain.task import Task
 from pat_tui.domain.teams import Member, Shard, plan_teams
 from pat_tui.domain.units import plural
 from pat_tui.domain.verdict import Direction
-
-Make = Literal["vLLM", "SGLang", "Ollama", "llama-server", "DeepSeek", "OpenAI", "other"]
 
 
 class ModelSpec(Settings):
@@ -29,47 +26,6 @@ class ModelSpec(Settings):
     sampling: Sampling
     api: Api = "chat"
     prices: TokenPrices | None = None
-
-
-class ReplicaPlan(Settings):
-    """`gpus` are UUIDs, and `devices` says the same for people."""
-
-    gpus: tuple[str, ...]
-    devices: str
-    slots: int
-    threads: int | None = None
-
-
-class LocalServing(Settings):
-    """`cache_ram` is for each replica, and `cache_disk` for all together."""
-
-    kind: Literal["local"] = "local"
-    program: Path
-    version: str
-    weights: Path
-    shape: ModelShape
-    replicas: tuple[ReplicaPlan, ...]
-    cache_ram: int
-    cache_disk: int
-    timeout: float
-
-
-class RemoteServing(Settings):
-    """`url` has commas between replicas, and `slots` is the most for each.
-
-    `listed` is what the server's own list called the model, if it has one.
-    """
-
-    kind: Literal["remote"] = "remote"
-    url: str
-    listed: str | None = None
-    make: Make = "other"
-    slots: int
-    timeout: float
-
-    @property
-    def urls(self) -> list[str]:
-        return self.url.split(",")
 
 
 class Cell(Settings):

@@ -16,8 +16,9 @@ from pat_tui.domain.errors import PatError
 from pat_tui.domain.limits import MIN_CONTEXT
 from pat_tui.domain.model import Sampling
 from pat_tui.domain.options import MachineOptions
+from pat_tui.domain.serving import LocalServing
 from pat_tui.domain.shell import Resources
-from pat_tui.domain.spec import LocalServing, ModelSpec
+from pat_tui.domain.spec import ModelSpec
 from pat_tui.domain.units import format_score, format_size
 from pat_tui.engine.planning import fit_local
 from pat_tui.host import hardware

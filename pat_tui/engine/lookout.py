@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pat_tui.domain.errors import PatError
-from pat_tui.domain.spec import LocalServing, RunSpec
+from pat_tui.domain.serving import LocalServing
+from pat_tui.domain.spec import RunSpec
 from pat_tui.domain.units import MIB, format_size
 from pat_tui.serving.weights import change_in
 from pat_tui.store.folder import DATABASE, RunFolder

@@ -7,21 +7,18 @@ from importlib.metadata import version
 
 from pat_tui.agent.harnesses import installation
 from pat_tui.agent.prompting import bundled_templates, check_prompts, prompts_hash
-from pat_tui.catalog.presets import find_preset
 from pat_tui.catalog.prompts import load_prompts
 from pat_tui.catalog.tasks import load_task, task_hash
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.model import (
     DEFAULT_CONTEXT,
-    DEFAULT_REPLY_TOKENS,
-    HostedPreset,
     Preset,
-    Sampling,
-    TokenPrices,
 )
 from pat_tui.domain.options import MachineOptions, RunOptions
-from pat_tui.domain.spec import LocalServing, ModelSpec, RemoteServing, RunSpec
+from pat_tui.domain.serving import LocalServing, RemoteServing
+from pat_tui.domain.spec import ModelSpec, RunSpec
 from pat_tui.domain.teams import DEFAULT_TEAM_SIZE, check_split
+from pat_tui.engine.model_settings import check_prices, model_spec
 from pat_tui.engine.models import Confirm, model_source, obtain, offer_preset
 from pat_tui.engine.provisions import divide_gpus, provide
 from pat_tui.engine.remote_planning import hosted_preset, plan_remote
@@ -66,7 +63,7 @@ def draft_run(options: RunOptions) -> RunSpec:
     """Checked in all but its model and servers, for which it holds stand-ins."""
     agents, team_size = options.agents or 0, options.team_size or 0
     check_split(agents, team_size)
-    _check_prices(options)
+    check_prices(options)
     cli = installation(options.harness)
     task = load_task(options.task, gpu=bool(options.machine.task_gpus))
     prompts = load_prompts(options.prompts, bundled_templates()) if options.prompts else {}
@@ -86,7 +83,7 @@ def draft_run(options: RunOptions) -> RunSpec:
         budget=options.budget,
         wall_time=options.wall_time,
         dollars=options.dollars,
-        model=_model("", None, DEFAULT_CONTEXT, None, options),
+        model=model_spec("", None, DEFAULT_CONTEXT, None, options),
         serving=RemoteServing(url="", slots=0, timeout=0),
     )
     if prompts:
@@ -145,7 +142,9 @@ def _plan_local(
     wishes = wishes_of(lead.machine, agents, usual, lead.context)
     serving, context = fit_local(found, lead.machine, wishes)
     name = preset.name if preset else found.path.stem
-    return [_model(name, found.hash, run.context or context, preset, run) for run in runs], serving
+    return [
+        model_spec(name, found.hash, run.context or context, preset, run) for run in runs
+    ], serving
 
 
 def _plan_remote(runs: Sequence[RunOptions], agents: int) -> tuple[list[ModelSpec], RemoteServing]:
@@ -153,60 +152,4 @@ def _plan_remote(runs: Sequence[RunOptions], agents: int) -> tuple[list[ModelSpe
         refuse_local_options(runs[0].machine)
     served, serving = plan_remote(runs, agents)
     pairs = zip(served, runs, strict=True)
-    return [_model(one.name, None, one.context, one.preset, run) for one, run in pairs], serving
-
-
-def _model(
-    name: str,
-    digest: str | None,
-    context: int,
-    preset: Preset | HostedPreset | None,
-    options: RunOptions,
-) -> ModelSpec:
-    sampling = preset.sampling if preset else Sampling()
-    if options.temperature is not None:
-        sampling = sampling.model_copy(update={"temperature": options.temperature})
-    return ModelSpec(
-        name=name,
-        hash=digest,
-        context=context,
-        reply_tokens=min(preset.reply_tokens if preset else DEFAULT_REPLY_TOKENS, context // 4),
-        sampling=sampling,
-        api=preset.server.api if isinstance(preset, HostedPreset) else "chat",
-        prices=_prices(name, preset, options) if name else None,
-    )
-
-
-def _prices(
-    name: str, preset: Preset | HostedPreset | None, options: RunOptions
-) -> TokenPrices | None:
-    rates = _given_prices(options, name)
-    rates = rates or (preset.prices.rates if preset and preset.prices else None)
-    if not rates and options.prices:
-        raise BadInput(
-            f"{options.prices} has no token prices for {name}",
-            f'Add input and output, at its top or under [models."{name}"].',
-        )
-    if not rates and options.dollars:
-        raise BadInput(
-            f"--dollars needs the token prices of {name}",
-            "Give --prices FILE, or a preset that has them; docs/servers.md has examples.",
-        )
-    return rates
-
-
-def _given_prices(options: RunOptions, name: str) -> TokenPrices | None:
-    if not options.prices:
-        return None
-    from pat_tui.analysis.prices import read_prices  # its package brings numpy with it
-
-    return read_prices(options.prices).given_for(name)
-
-
-def _check_prices(options: RunOptions) -> None:
-    """As far as can be done before the model has been fetched, or its server asked."""
-    if options.prices:
-        _given_prices(options, "")
-    elif options.dollars:
-        preset = find_preset(options.model) if options.model else None
-        _prices(options.model or "the model", preset, options)
+    return [model_spec(one.name, None, one.context, one.preset, run) for one, run in pairs], serving

@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.options import MachineOptions
-from pat_tui.domain.spec import LocalServing, RunSpec
+from pat_tui.domain.serving import LocalServing
+from pat_tui.domain.spec import RunSpec
 from pat_tui.domain.task import Task
 from pat_tui.host import hardware
 from pat_tui.host.folders import cache_folder, claim

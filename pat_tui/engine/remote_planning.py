@@ -10,7 +10,8 @@ from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.model import DEFAULT_CONTEXT, HostedPreset
 from pat_tui.domain.options import MachineOptions, RunOptions
-from pat_tui.domain.spec import RemoteServing, RunSpec
+from pat_tui.domain.serving import RemoteServing
+from pat_tui.domain.spec import RunSpec
 from pat_tui.host.key import VARIABLE, api_key
 from pat_tui.host.progress import say
 from pat_tui.serving.remote import server_url

@@ -11,7 +11,8 @@ from pat_tui.catalog.tasks import load_task, task_hash
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.model import Preset, Source
 from pat_tui.domain.options import MachineOptions
-from pat_tui.domain.spec import LocalServing, RemoteServing, RunSpec
+from pat_tui.domain.serving import LocalServing, RemoteServing
+from pat_tui.domain.spec import RunSpec
 from pat_tui.domain.task import Task
 from pat_tui.engine.models import model_source, obtain
 from pat_tui.engine.planning import fit_local, refuse_local_options, wishes_of

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import count
 
 from pat_tui.domain.errors import PatError
-from pat_tui.domain.spec import LocalServing, RemoteServing
+from pat_tui.domain.serving import LocalServing, RemoteServing
 from pat_tui.domain.units import plural
 from pat_tui.engine.admission import Admission
 from pat_tui.engine.crew import Crew

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from pat_tui.domain.model import Sampling
-from pat_tui.domain.spec import Make, ModelSpec
+from pat_tui.domain.serving import Make
+from pat_tui.domain.spec import ModelSpec
 from pat_tui.serving.faults import ServerFault
 from pat_tui.serving.wire import Manners
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from pat_tui.domain.chat import ChatRequest, Payer, Reply, Service, unmetered
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.machine import ReplicaSample, ServingSample
-from pat_tui.domain.spec import LocalServing, ModelSpec
+from pat_tui.domain.serving import LocalServing
+from pat_tui.domain.spec import ModelSpec
 from pat_tui.host.folders import cache_folder, private_folder
 from pat_tui.host.tether import log_tail
 from pat_tui.host.together import together

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.machine import Gpu
+from pat_tui.domain.serving import ReplicaPlan
 from pat_tui.domain.shape import ModelShape
-from pat_tui.domain.spec import ReplicaPlan
 from pat_tui.domain.units import GIB, MIB, format_size, plural
 
 _GPU_OVERHEAD = 3 * GIB // 2  # CUDA's context and llama.cpp's compute buffers

@@ -7,7 +7,8 @@ from typing import Protocol
 
 from pat_tui.domain.chat import ChatRequest, Payer, Reply, unmetered
 from pat_tui.domain.machine import ServingSample
-from pat_tui.domain.spec import LocalServing, ModelSpec, RemoteServing
+from pat_tui.domain.serving import LocalServing, RemoteServing
+from pat_tui.domain.spec import ModelSpec
 from pat_tui.serving.local import open_local
 from pat_tui.serving.remote import open_remote
 from pat_tui.serving.replica import Report

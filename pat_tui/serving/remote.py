@@ -20,7 +20,8 @@ from pat_tui.domain.chat import (
 )
 from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.machine import ReplicaSample, ServingSample
-from pat_tui.domain.spec import ModelSpec, RemoteServing
+from pat_tui.domain.serving import RemoteServing
+from pat_tui.domain.spec import ModelSpec
 from pat_tui.serving.endpoints import Endpoint, Homes
 from pat_tui.serving.faults import Busy, ServerFault, Silent, Unreachable
 from pat_tui.serving.lessons import first_manners, lesson

@@ -11,7 +11,7 @@ from yarl import URL
 
 from pat_tui.domain.chat import ContextOverflow
 from pat_tui.domain.errors import BadInput, suggest
-from pat_tui.domain.spec import Make
+from pat_tui.domain.serving import Make
 from pat_tui.domain.text import one_line
 from pat_tui.host.progress import step
 from pat_tui.host.together import together

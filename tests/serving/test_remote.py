@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pat_tui.domain.chat import ChatRequest, Message, ToolCall, Usage
 from pat_tui.domain.errors import AgentLost, BadInput, PatError
-from pat_tui.domain.spec import RemoteServing
+from pat_tui.domain.serving import RemoteServing
 from pat_tui.serving import retry
 from pat_tui.serving.remote import open_remote, server_url
 from pat_tui.serving.stream import ReplyStream

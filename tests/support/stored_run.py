@@ -13,7 +13,8 @@ from pat_tui.domain.effects import Outcome
 from pat_tui.domain.forum import Heading, Post, Read
 from pat_tui.domain.history import PastSubmission
 from pat_tui.domain.model import Sampling
-from pat_tui.domain.spec import ModelSpec, RemoteServing, RunSpec
+from pat_tui.domain.serving import RemoteServing
+from pat_tui.domain.spec import ModelSpec, RunSpec
 from pat_tui.domain.task import Task, TaskFile
 from pat_tui.domain.verdict import Submission, Verdict
 from pat_tui.store.database import create_database

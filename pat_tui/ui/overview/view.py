@@ -6,7 +6,8 @@ from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.widgets import Sparkline
 
-from pat_tui.domain.spec import RemoteServing, RunSpec
+from pat_tui.domain.serving import RemoteServing
+from pat_tui.domain.spec import RunSpec
 from pat_tui.domain.steering import Action
 from pat_tui.ui.agents.roll import Roll, roll_call
 from pat_tui.ui.events import Events

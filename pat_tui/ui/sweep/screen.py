@@ -15,7 +15,7 @@ from textual.widgets import Static
 
 from pat_tui.control.sending import deliver, deliver_to_sweep
 from pat_tui.domain.errors import PatError
-from pat_tui.domain.spec import RemoteServing
+from pat_tui.domain.serving import RemoteServing
 from pat_tui.domain.steering import Action, Command
 from pat_tui.domain.sweep import SweepPlan
 from pat_tui.domain.text import one_line, well_formed
