@@ -9,6 +9,7 @@ from pydantic import Field
 
 from pat_tui.domain.limits import MIN_CONTEXT
 from pat_tui.domain.settings import Seconds, Settings, Size
+from pat_tui.domain.shape import ModelShape
 
 DEFAULT_CONTEXT = 32_768
 DEFAULT_REPLY_TOKENS = 16_384
@@ -85,13 +86,14 @@ class _AnyPreset(Settings):
 
 
 class Preset(_AnyPreset):
-    """Weights that pat serves itself."""
+    """Weights that pat serves itself. With a `shape`, they can be placed before a download."""
 
     source: Source
     size: Size
     memory: Size
     context: _Context
     needs_gpu: bool = False
+    shape: ModelShape | None = None
 
 
 class HostedPreset(_AnyPreset):

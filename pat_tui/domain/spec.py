@@ -52,6 +52,7 @@ class Conditions:
     reply_tokens: int
     sampling: Sampling
     harness: str = "native"
+    kv_type: str = "f16"
 
     def differences(self, other: "Conditions") -> list[str]:
         names = (field.name for field in fields(self))
@@ -123,6 +124,7 @@ class RunSpec(Settings):
             model.reply_tokens,
             model.sampling,
             self.harness_release,
+            kv_type=getattr(self.serving, "kv_type", "f16"),
         )
 
     @property

@@ -29,7 +29,8 @@ def test_a_preset_leaves_room_for_its_weights_and_its_replies(preset):
     ("gpu", "host", "name"),
     [
         (80, 4, "qwen3.8-27b"),
-        (23, 256, "qwen3.5-9b"),
+        (23.5, 256, "qwen3.8-27b"),  # what a card of 24 GiB has free
+        (15, 256, "qwen3.5-9b"),
         (7, 256, "qwen3.5-4b"),
         (0, 256, "smollm2-1.7b"),
         (0, 3, "smollm2-360m"),
