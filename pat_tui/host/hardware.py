@@ -3,30 +3,62 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 import pynvml
 
-from pat_tui.domain.errors import BadInput
+from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.machine import Gpu, MachineSample
+from pat_tui.host import gpu_faults
+from pat_tui.host.gpu_faults import FaultyGpu
+
+Version = tuple[int, int]
+_Reading = TypeVar("_Reading", bound=Gpu | FaultyGpu)
+_HIDING_ALL = ("", "-1", "none", "nodevfiles")  # the usual ways to say so in CUDA_VISIBLE_DEVICES
+
+
+@dataclass(frozen=True)
+class Card:
+    """`architecture` is the compute capability as nvcc writes it: 86 for 8.6."""
+
+    name: str
+    architecture: int
+
+
+@dataclass(frozen=True)
+class Driver:
+    """The newest CUDA that the NVIDIA driver runs, and the cards that pat may use."""
+
+    cuda: Version
+    cards: tuple[Card, ...]
+
+    @property
+    def architectures(self) -> frozenset[int]:
+        return frozenset(card.architecture for card in self.cards)
 
 
 def all_gpus() -> list[Gpu]:
     """Every NVIDIA GPU that answers, numbered as nvidia-smi numbers them."""
-    try:
-        count = pynvml.nvmlDeviceGetCount() if _nvml_ready() else 0
-    except pynvml.NVMLError:
-        return []
-    return [gpu for index in range(count) if (gpu := _read(index))]
+    return [reading for reading in _readings()[0] if isinstance(reading, Gpu)]
+
+
+def visible_gpus() -> list[Gpu]:
+    """Those that CUDA_VISIBLE_DEVICES allows. Never fails, so it suits work that needs no GPU."""
+    faulty = [reading for reading in _readings()[0] if isinstance(reading, FaultyGpu)]
+    readings: list[Gpu | FaultyGpu] = [*all_gpus(), *faulty]
+    return [gpu for gpu in _visible(readings) if isinstance(gpu, Gpu)]
 
 
 def usable_gpus(wanted: Sequence[int] | None = None) -> list[Gpu]:
-    """The GPUs that CUDA_VISIBLE_DEVICES allows, narrowed to `wanted`."""
-    visible = all_gpus()
-    if (names := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        visible = _named(visible, names)
+    """The visible GPUs, narrowed to `wanted`. Fails if a card is there but cannot be used."""
+    if wanted is not None and not wanted:
+        return []
+    _require_working(wanted)
+    visible = visible_gpus()
     if wanted is None:
         return visible
     by_index = {gpu.index: gpu for gpu in visible}
@@ -39,6 +71,25 @@ def usable_gpus(wanted: Sequence[int] | None = None) -> list[Gpu]:
                 else "No NVIDIA GPU is visible here. Leave out the option to use the CPU.",
             )
     return [by_index[index] for index in dict.fromkeys(wanted)]
+
+
+def driver() -> Driver | None:
+    """None if no GPU is visible."""
+    if not (gpus := visible_gpus()):
+        return None
+    try:
+        cuda = pynvml.nvmlSystemGetCudaDriverVersion()
+        cards = []
+        for gpu in gpus:
+            handle = pynvml.nvmlDeviceGetHandleByIndex(gpu.index)
+            major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
+            cards.append(Card(gpu.name, 10 * major + minor))
+    except pynvml.NVMLError as error:
+        raise PatError(
+            f"the NVIDIA driver does not say which CUDA it runs: {error}",
+            "Check the driver with nvidia-smi, or use the CPU with --gpus none.",
+        ) from error
+    return Driver((cuda // 1000, cuda % 1000 // 10), tuple(cards))
 
 
 def sample() -> MachineSample:
@@ -82,8 +133,25 @@ def confined_to(processors: Sequence[int]) -> Iterator[None]:
         confine(before)
 
 
-def _named(gpus: Sequence[Gpu], names: str) -> list[Gpu]:
-    chosen: list[Gpu] = []
+def _require_working(wanted: Sequence[int] | None) -> None:
+    names = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if names is not None and names.strip().lower() in _HIDING_ALL:
+        return
+    readings, code = _readings()
+    if not readings and gpu_faults.has_card():
+        raise gpu_faults.driver_error(code)
+    visible = _visible(readings)
+    if names and readings and not visible:
+        raise gpu_faults.naming_error(names)
+    for gpu in visible:
+        if isinstance(gpu, FaultyGpu) and (wanted is None or gpu.index in wanted):
+            raise gpu.error([other.index for other in visible if isinstance(other, Gpu)])
+
+
+def _visible(gpus: Sequence[_Reading]) -> list[_Reading]:
+    if (names := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        return list(gpus)
+    chosen: list[_Reading] = []
     for name in map(str.strip, names.split(",")):
         matches = [
             gpu
@@ -96,22 +164,33 @@ def _named(gpus: Sequence[Gpu], names: str) -> list[Gpu]:
     return chosen
 
 
+def _readings() -> tuple[list[Gpu | FaultyGpu], int | None]:
+    """Every card that the driver counts, and NVML's error if it could not count them."""
+    if (code := _start_nvml()) is not None:
+        return [], code
+    try:
+        return [_read(index) for index in range(pynvml.nvmlDeviceGetCount())], None
+    except pynvml.NVMLError as error:
+        return [], error.value
+
+
 @cache
-def _nvml_ready() -> bool:
+def _start_nvml() -> int | None:
     try:
         pynvml.nvmlInit()
-    except pynvml.NVMLError:
-        return False
-    return True
+    except pynvml.NVMLError as error:
+        return int(error.value)
+    return None
 
 
-def _read(index: int) -> Gpu | None:
+def _read(index: int) -> Gpu | FaultyGpu:
+    uuid = name = ""
     try:
         handle = pynvml.nvmlDeviceGetHandleByIndex(index)
         uuid, name = pynvml.nvmlDeviceGetUUID(handle), pynvml.nvmlDeviceGetName(handle)
         memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
-    except pynvml.NVMLError:
-        return None
+    except pynvml.NVMLError as error:
+        return FaultyGpu(index, uuid, name, error.value)
     try:
         percent = float(pynvml.nvmlDeviceGetUtilizationRates(handle).gpu)
     except pynvml.NVMLError:

@@ -28,7 +28,9 @@ def choose_task_gpus(
             "The model would disturb the task's measurements. Give each its own.",
         )
     apart = max(task.agent_gpus for task in tasks) + max(t.judging_gpus for t in tasks)
-    free = [gpu for gpu in hardware.usable_gpus() if gpu.index not in (models or ())]
+    # Cards that nobody named need to work only if pat is to choose among them.
+    present = hardware.usable_gpus() if named is None else hardware.visible_gpus()
+    free = [gpu for gpu in present if gpu.index not in (models or ())]
     spare = len(free) - (models is None)
     if named is None:
         smallest = sorted(free, key=lambda gpu: (gpu.memory_total, -gpu.index))
@@ -54,8 +56,9 @@ def choose_task_gpus(
 
 
 def find_task_gpus(uuids: Sequence[str]) -> list[Gpu]:
-    found = [gpu for gpu in hardware.usable_gpus() if gpu.uuid in uuids]
+    found = [gpu for gpu in hardware.visible_gpus() if gpu.uuid in uuids]
     if len(found) < len(uuids):
+        hardware.usable_gpus()  # names the cause, if it is a fault of the driver or a card
         raise BadInput(
             "not all of the task's GPUs are available", "Choose others with --task-gpus."
         )
