@@ -21,7 +21,7 @@ _PRIVATE = "pat-[0-9a-f]{10}"
 # Each folder's kind, and the names that pat gives there. PAT_CACHE may be a folder in which the
 # user keeps models/ or tasks/ of their own, so nothing else counts.
 _FOLDERS = {
-    "engine": ("engine", r"[\d.]+-(?:cpu|cuda)"),
+    "engine": ("engine", r"[\d.]+-(?:cpu|cuda|cuda[\d.]+-sm[\d_]+)"),
     "models": ("models", _MODEL),
     "downloads": ("models", _MODEL),
     "packages": ("packages", _DIGEST),

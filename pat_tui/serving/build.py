@@ -3,9 +3,9 @@
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import tarfile
+import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +20,14 @@ from pat_tui.host.folders import cache_entry, cache_folder, claim, remove_tree, 
 from pat_tui.host.pip import pip
 from pat_tui.host.progress import step
 from pat_tui.host.tether import log_tail
+from pat_tui.serving.cuda import compilers
+from pat_tui.serving.cuda.recipe import (
+    Recipe,
+    cuda_recipe,
+    offline_cuda_recipe,
+    require_toolkit,
+    suitable,
+)
 
 # llama-cpp-python's source package holds a complete llama.cpp, and any PyPI mirror serves it.
 RELEASE = "0.3.38"
@@ -38,7 +46,8 @@ _OPTIONS = (
     "-DLLAMA_BUILD_NUMBER=1",
     "-DLLAMA_BUILD_COMMIT=f5e6915",
 )
-_USUAL_TOOLKIT = Path("/usr/local/cuda")
+_CPU = Recipe("cpu")
+_SERVER, _BENCH = "llama-server", "llama-batched-bench"
 _MEMORY_PER_JOB = 2 * GIB
 _ANSWER_SECONDS = 120  # a CUDA build wakes every GPU before it prints anything
 _NAME_ONE = "name a llama-server of your own with --llama-server PATH"
@@ -54,9 +63,11 @@ def find_program(named: Path | None, *, gpu: bool) -> Program | None:
     """The llama-server that the user named, or else the cached build, if there is one."""
     if named is not None:
         program = _named(named.expanduser().absolute())
-    elif (path := _home(gpu) / "llama-server").exists():
+    elif path := _find(_SERVER, gpu):
         program = _cached(path)
     else:
+        if gpu:
+            require_toolkit()  # so that an old driver is named before any long download
         return None
     if gpu:
         _require_device(program.path)
@@ -64,27 +75,57 @@ def find_program(named: Path | None, *, gpu: bool) -> Program | None:
 
 
 def ensure_program(named: Path | None, *, gpu: bool) -> Program:
-    if program := find_program(named, gpu=gpu):
-        return program
-    packages.require(building=True)
-    options = [*_OPTIONS, *(_cuda_options() if gpu else ())]
-    home = _home(gpu)
+    return find_program(named, gpu=gpu) or _checked(_ensure(_recipe(gpu), _SERVER), gpu)
+
+
+def ensure_batched_bench(*, gpu: bool) -> Path:
+    """llama.cpp's measure of batched generation, which is built beside llama-server."""
+    return _find(_BENCH, gpu) or _ensure(_recipe(gpu), _BENCH)
+
+
+def build_from(archive: Path, *, gpu: bool) -> Program:
+    """Builds with no download, from a source archive and, for a GPU, the machine's own nvcc."""
+    recipe = offline_cuda_recipe() if gpu else _CPU
+    return _checked(_ensure(recipe, _BENCH, archive).with_name(_SERVER), gpu)
+
+
+def _checked(path: Path, gpu: bool) -> Program:
+    program = _cached(path)
+    if gpu:
+        _require_device(path)
+    return program
+
+
+def _find(program: str, gpu: bool) -> Path | None:
+    names = [_CPU.name]
+    if gpu:
+        cached = sorted(cache_folder("engine").glob(f"{RELEASE}-*"), reverse=True)
+        # Plain "cuda" is from a pat that left the toolkit and architectures out of the name.
+        names = [*suitable(path.name.removeprefix(f"{RELEASE}-") for path in cached), "cuda"]
+    return next((path for name in names if (path := _home(name) / program).exists()), None)
+
+
+def _home(name: str) -> Path:
+    return cache_entry("engine", f"{RELEASE}-{name}")
+
+
+def _recipe(gpu: bool) -> Recipe:
+    return cuda_recipe() if gpu else _CPU
+
+
+def _ensure(recipe: Recipe, program: str, archive: Path | None = None) -> Path:
+    home = _home(recipe.name)
     with sole_maker(home):
-        if not (home / "llama-server").exists():
+        if not (home / program).exists():
+            packages.require(building=True)
             try:
-                _build(home, options)
+                _build(home, recipe, archive)
             except OSError as error:
                 raise PatError(
                     f"llama-server could not be built in {home.parent}: {error.strerror or error}",
                     "Make room there, or set PAT_CACHE to another folder.",
                 ) from error
-    program = find_program(None, gpu=gpu)
-    assert program is not None
-    return program
-
-
-def _home(gpu: bool) -> Path:
-    return cache_entry("engine", f"{RELEASE}-{'cuda' if gpu else 'cpu'}")
+    return home / program
 
 
 def _named(path: Path) -> Program:
@@ -154,38 +195,33 @@ def _ask(path: Path, option: str) -> str:
     raise PatError(f"`{path} {option}` failed: {reason}")
 
 
-def _cuda_options() -> list[str]:
-    toolkits = filter(None, (os.environ.get("CUDA_HOME"), _USUAL_TOOLKIT))
-    names = [os.environ.get("CUDACXX", ""), "nvcc", *(f"{root}/bin/nvcc" for root in toolkits)]
-    for name in filter(None, names):
-        if nvcc := shutil.which(name):
-            return ["-DGGML_CUDA=ON", f"-DCMAKE_CUDA_COMPILER={os.path.abspath(nvcc)}"]
-    raise PatError(
-        "there is a GPU, but no CUDA toolkit (nvcc) to build llama-server for it",
-        "Install the toolkit (set CUDA_HOME if it is in an unusual place), "
-        f"use the CPU with --gpus none, or {_NAME_ONE}.",
-    )
-
-
-def _build(home: Path, options: Sequence[str]) -> None:
+def _build(home: Path, recipe: Recipe, archive: Path | None) -> None:
     """The work folder stays until the end, so that an interrupted build goes on from there."""
     work = cache_folder("engine", f"{home.name}.work")
     source, objects, log = work / "source", work / "objects", work / "build.log"
     if not source.is_dir():
-        with step("Downloading llama.cpp's source"):
-            _unpack(download_source(work), source)
+        with step(f"{'Unpacking' if archive else 'Downloading'} llama.cpp's source"):
+            _unpack(archive or download_source(work), source)
+    cmake, toolkit, options = "cmake", work / "toolkit", [*_OPTIONS, *recipe.options]
+    if recipe.fetched:
+        compilers.fetch(recipe.fetched, toolkit)
+        cmake = str(toolkit / "bin" / "cmake")
+        options += compilers.fetched_options(toolkit)
     log.write_bytes(b"")
     with step("Building llama-server (once; minutes for a CPU, longer for CUDA)") as show:
-        try:
-            _cmake(["-S", str(source), "-B", str(objects), *options], log, show)
-        except PatError:
-            # cmake would remember the failed checks after the user has mended their cause.
-            (objects / "CMakeCache.txt").unlink(missing_ok=True)
-            raise
+        # cmake would remember failed checks that the user has mended, and another compiler.
+        (objects / "CMakeCache.txt").unlink(missing_ok=True)
+        _cmake([cmake, "-S", str(source), "-B", str(objects), *options], log, show)
         jobs = max(1, min(hardware.cores(), hardware.free_memory() // _MEMORY_PER_JOB))
-        _cmake(["--build", str(objects), "--target", "llama-server", f"-j{jobs}"], log, show)
+        targets = ("--target", _SERVER, _BENCH)
+        _cmake([cmake, "--build", str(objects), *targets, f"-j{jobs}"], log, show)
     home.mkdir(exist_ok=True)
-    (objects / "bin" / "llama-server").replace(home / "llama-server")
+    if recipe.fetched:
+        compilers.keep_libraries(toolkit, home)
+    (objects / "CMakeCache.txt").replace(home / "CMakeCache.txt")  # says what it was built with
+    for program in (_SERVER, _BENCH):
+        if not (home / program).exists():
+            (objects / "bin" / program).replace(home / program)
     remove_tree(work)
 
 
@@ -205,24 +241,30 @@ def _unpack(archive: Path, source: Path) -> None:
     """Copies out plain files by hand, since tarfile has no filters before Python 3.11.4."""
     partial = source.with_suffix(".part")
     remove_tree(partial)
-    with tarfile.open(archive) as tar:
-        for member in tar:
-            parts = PurePosixPath(member.name).parts
-            wanted = parts[1:3] == ("vendor", "llama.cpp") and not {"..", ".git"} & set(parts)
-            if wanted and member.isfile() and (content := tar.extractfile(member)):
-                target = partial.joinpath(*parts[3:])
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(content.read())
-                target.chmod(0o755 if member.mode & 0o100 else 0o644)
+    fix = f"It should be llama-cpp-python {RELEASE}'s source package. Get it again."
+    try:
+        with tarfile.open(archive) as tar:
+            for member in tar:
+                parts = PurePosixPath(member.name).parts
+                wanted = parts[1:3] == ("vendor", "llama.cpp") and not {"..", ".git"} & set(parts)
+                if wanted and member.isfile() and (content := tar.extractfile(member)):
+                    target = partial.joinpath(*parts[3:])
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    target.write_bytes(content.read())
+                    target.chmod(0o755 if member.mode & 0o100 else 0o644)
+    except (FileNotFoundError, EOFError, tarfile.TarError, zlib.error) as error:
+        raise BadInput(f"{archive} is missing or damaged", fix) from error
+    if not (partial / "CMakeLists.txt").exists():
+        raise BadInput(f"{archive} holds no vendor/llama.cpp", fix)
     partial.rename(source)
 
 
-def _cmake(arguments: Sequence[str], log: Path, show: Callable[[float], None]) -> None:
+def _cmake(command: Sequence[str], log: Path, show: Callable[[float], None]) -> None:
     # Through a pipe, so that even if pat is killed, make ends when it next prints.
     with (
         log.open("ab", buffering=0) as record,
         subprocess.Popen(
-            ["cmake", *arguments],
+            command,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

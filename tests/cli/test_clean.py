@@ -14,7 +14,10 @@ from tests.support.images import base_image
 from tests.support.lab import wait_until, write_task
 
 CHEAP = {"parked/pat-0123456789", "scratch/pat-abcdef0123", f"tasks/{'a' * 24}.part"}
-ENGINE = {"engine/0.1.0-cpu", "engine/0.1.0-cpu.work"}
+ENGINE = {
+    *("engine/0.1.0-cpu", "engine/0.1.0-cpu.work", "engine/0.1.0-cuda"),
+    *("engine/0.1.0-cuda12.8-sm86_120", "engine/0.1.0-cuda12.4-sm89.work"),
+}
 MODEL = {"models/lab--old@main", "downloads/lab--old@main"}
 DEAR = {*ENGINE, *MODEL, "models/lab--new@main", f"conda/{'b' * 16}", f"images/{'c' * 16}"}
 THE_USERS = {"models/mine", "tasks/mine", "scratch/pat-projects", "runs/night"}
