@@ -189,6 +189,13 @@ def test_a_toolkit_that_cannot_be_fetched_never_means_the_cpu_build(path, nvidia
         ensure_program(None, gpu=True)
 
 
+def test_a_cache_with_a_space_is_refused_before_the_toolkit_is_fetched(path, toolkits, monkeypatch):
+    monkeypatch.setenv("PAT_CACHE", str(path.folder / "my cache"))
+    with pytest.raises(PatError, match="has a space"):
+        ensure_program(None, gpu=True)
+    assert toolkits == []
+
+
 @pytest.mark.parametrize("variable", ["CUDACXX", "CUDA_HOME"])
 def test_a_named_toolkit_that_suits_is_used(path, toolkits, monkeypatch, variable):
     own = path.add("nvcc", nvcc("12.6", 86, 89))

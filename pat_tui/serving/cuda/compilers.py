@@ -54,6 +54,12 @@ def packages_of(toolkit: Toolkit) -> list[str]:
 
 
 def fetch(toolkit: Toolkit, folder: Path) -> None:
+    if re.search(r"\s", str(folder)):
+        raise PatError(
+            f"the CUDA toolkit cannot work in {folder}, whose path has a space",
+            "Set PAT_CACHE to a folder with none.",
+        )
+
     def install(draft: Path) -> None:
         with step(f"Downloading CUDA {dotted(toolkit.version)} (about 1 GB)") as show:
             conda.install(packages_of(toolkit), draft, str(folder), show)
@@ -80,7 +86,8 @@ def fetched_options(folder: Path) -> list[str]:
         "-DCMAKE_BUILD_WITH_INSTALL_RPATH=ON",
         "-DCMAKE_INSTALL_RPATH=$ORIGIN/lib",
         # RPATH, unlike RUNPATH, comes before another CUDA in the user's LD_LIBRARY_PATH.
-        f"-DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags,-rpath-link,{folder}/lib",
+        # NCCL needs a newer libstdc++ than gcc links with. The one that is kept is new enough.
+        "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags,--allow-shlib-undefined",
     ]
 
 
