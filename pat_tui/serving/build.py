@@ -48,6 +48,7 @@ _OPTIONS = (
 )
 _CPU = Recipe("cpu")
 _SERVER, _BENCH = "llama-server", "llama-batched-bench"
+_OUTER_MAKE = ("MAKEFLAGS", "MAKELEVEL")  # what `make setup` would pass on to the build's make
 _MEMORY_PER_JOB = 2 * GIB
 _ANSWER_SECONDS = 120  # a CUDA build wakes every GPU before it prints anything
 _NAME_ONE = "name a llama-server of your own with --llama-server PATH"
@@ -265,6 +266,7 @@ def _cmake(command: Sequence[str], log: Path, show: Callable[[float], None]) -> 
         log.open("ab", buffering=0) as record,
         subprocess.Popen(
             command,
+            env={name: value for name, value in os.environ.items() if name not in _OUTER_MAKE},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -280,8 +282,12 @@ def _cmake(command: Sequence[str], log: Path, show: Callable[[float], None]) -> 
             _stop(process.pid)
             raise
     if process.returncode:
+        tail = log_tail(log, lines=12)
+        # In a parallel build, other jobs go on printing after the one that failed.
+        first = re.search(r"^.*\berror\b ?:.*", log.read_text(errors="replace"), re.MULTILINE)
+        earlier = f"  {first[0]}\n  …\n" if first and first[0] not in tail else ""
         raise PatError(
-            f"llama-server did not build:\n{log_tail(log, lines=12)}",
+            f"llama-server did not build:\n{earlier}{tail}",
             f"The whole log is {log}. Mend the cause and run `pat setup` again, or {_NAME_ONE}.",
         )
 

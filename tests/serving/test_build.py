@@ -133,6 +133,12 @@ def test_a_failed_build_shows_its_log_and_goes_on_without_a_second_download(path
     assert len(downloads) == 1
 
 
+def test_the_compilers_error_is_shown_however_much_follows_it(path):
+    path.add("cmake", "echo 'a.cu:1: fatal error: no a.h'\n" + "echo Building\n" * 20 + "exit 1")
+    with pytest.raises(PatError, match="fatal error: no a"):
+        ensure_program(None, gpu=False)
+
+
 def test_missing_tools_are_named_before_anything_is_downloaded(path, downloads):
     (path.folder / "cmake").unlink()
     with pytest.raises(PatError, match="not installed: cmake"):

@@ -19,7 +19,6 @@ H100 = Card("H100", 90)
         ((13, 2), (RTX_4090,), (12, 8)),
         ((13, 0), (P40, RTX_5090), (12, 8)),
         ((13, 0), (SPARK,), (12, 9)),
-        ((13, 2), (THOR,), (13, 0)),
     ],
 )
 def test_the_toolkit_suits_every_card_and_is_no_newer_than_the_driver(cuda, cards, toolkit):

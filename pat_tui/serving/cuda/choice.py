@@ -16,15 +16,14 @@ class Toolkit:
     architectures: frozenset[int]
 
 
-_FROM_TURING = frozenset({75, 80, 86, 87, 89, 90})
-_BEFORE_TURING = frozenset({50, 52, 53, 60, 61, 62, 70, 72})
-# Best first. 12.8 covers every GeForce from the GTX 900 to the RTX 50.
+_TO_HOPPER = frozenset({50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90})
+# Best first. 12.8 covers every GeForce from the GTX 900 to the RTX 50, and later drivers run it.
+# CUDA 13 is left out: it drops the cards before 7.5, and adds none for a workstation.
 TOOLKITS = (
-    Toolkit((12, 8), 570, 13, _BEFORE_TURING | _FROM_TURING | {100, 101, 120}),
-    Toolkit((12, 9), 575, 13, _BEFORE_TURING | _FROM_TURING | {100, 101, 103, 120, 121}),
-    Toolkit((13, 0), 580, 13, _FROM_TURING | {88, 100, 103, 110, 120, 121}),
-    Toolkit((12, 4), 550, 12, _BEFORE_TURING | _FROM_TURING),
-    Toolkit((12, 2), 535, 12, _BEFORE_TURING | _FROM_TURING),
+    Toolkit((12, 8), 570, 13, _TO_HOPPER | {100, 101, 120}),
+    Toolkit((12, 9), 575, 13, _TO_HOPPER | {100, 101, 103, 120, 121}),
+    Toolkit((12, 4), 550, 12, _TO_HOPPER),
+    Toolkit((12, 2), 535, 12, _TO_HOPPER),
 )
 
 

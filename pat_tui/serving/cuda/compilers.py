@@ -47,7 +47,7 @@ def packages_of(toolkit: Toolkit) -> list[str]:
     system = "linux-64" if platform.machine() == "x86_64" else f"linux-{platform.machine()}"
     return [
         f"cuda-version={dotted(toolkit.version)}",
-        *("cuda-nvcc-impl", "cuda-cudart-dev", "cuda-driver-dev", "libcublas-dev"),
+        *("cuda-nvcc-impl", "cuda-cudart-dev", "cuda-driver-dev", "cuda-nvml-dev", "libcublas-dev"),
         "nccl",  # for a model that is split between cards by tensor
         *(f"gxx_impl_{system}={toolkit.gcc}", f"sysroot_{system}=2.28", "cmake=3.31"),
     ]
