@@ -1,11 +1,11 @@
-"""Converting SmolLM2 from safetensors to a Q8_0 GGUF file, with no need for torch.
+"""Converting SmolLM2 or SmolLM3 from safetensors to a Q8_0 GGUF file, with no need for torch.
 
 This module imports gguf and numpy, which are slow to load: import it only to convert.
 """
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,10 +19,28 @@ from pat_tui.host.progress import step
 
 DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json")
 TENSORS = "model.safetensors"
+INDEX = "model.safetensors.index.json"  # in place of TENSORS, where they are in several files
+TEMPLATE = "chat_template.jinja"  # where tokenizer_config.json does not hold the template
 
 _Q8_0 = gguf.GGMLQuantizationType.Q8_0
 _STORED = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
-_FIX = "pat converts only SmolLM2 models. For any other, name a GGUF file."
+_FIX = "pat converts only SmolLM2 and SmolLM3 models. For any other, name a GGUF file."
+
+
+@dataclass(frozen=True)
+class _Family:
+    """`splitters` are the steps of its pre-tokenizer, and `splitting` llama.cpp's name for them."""
+
+    architecture: gguf.MODEL_ARCH
+    splitters: tuple[str, ...]
+    splitting: str
+
+
+_FAMILIES = {
+    "llama": _Family(gguf.MODEL_ARCH.LLAMA, ("Digits", "ByteLevel"), "smollm"),
+    # Llama 3's tokenizer, which takes a word of its vocabulary whole, whatever the merges give.
+    "smollm3": _Family(gguf.MODEL_ARCH.SMOLLM3, ("Split", "ByteLevel"), "llama-bpe"),
+}
 
 
 @dataclass(frozen=True)
@@ -30,32 +48,58 @@ class _Tensor:
     name: str
     stored: str
     shape: tuple[int, ...]
+    path: Path
     offset: int
 
 
 def require_convertible(name: str, files: Mapping[str, Path]) -> None:
-    """Needs only the small files. Another family would convert, and then talk nonsense."""
+    """Needs only DESCRIPTIONS. Another family would convert, and then talk nonsense."""
     try:
-        config, tokenizer = (json.loads(files[file].read_bytes()) for file in DESCRIPTIONS[:2])
-        splitters = [part["type"] for part in tokenizer["pre_tokenizer"]["pretokenizers"]]
-        plain = config["model_type"] == "llama" and not config.get("rope_scaling")
+        config, tokenizer, settings = (json.loads(files[f].read_bytes()) for f in DESCRIPTIONS)
+        splitters = tuple(part["type"] for part in tokenizer["pre_tokenizer"]["pretokenizers"])
+        known = _FAMILIES[config["model_type"]].splitters == splitters and _has_usual_rope(config)
+        known = known and isinstance(settings, dict)
     except (LookupError, TypeError, ValueError):
-        plain, splitters = False, []
-    if not plain or splitters != ["Digits", "ByteLevel"]:
-        raise BadInput(f"{name} does not have SmolLM2's architecture and tokenizer", _FIX)
+        known = False
+    if not known:
+        raise BadInput(f"{name} does not have a SmolLM architecture and tokenizer", _FIX)
+
+
+def _has_usual_rope(config: Mapping[str, Any]) -> bool:
+    """llama.cpp leaves out the rotation in every fourth layer of SmolLM3, whatever a file says."""
+    usual = [int(number % 4 != 0) for number in range(1, config["num_hidden_layers"] + 1)]
+    return not config.get("rope_scaling") and config.get("no_rope_layers", usual) == usual
+
+
+def has_template(files: Mapping[str, Path]) -> bool:
+    """Whether DESCRIPTIONS hold the chat template, so that TEMPLATE is not needed."""
+    return "chat_template" in json.loads(files["tokenizer_config.json"].read_bytes())
+
+
+def tensor_files(name: str, index: Path) -> list[str]:
+    """The files that an INDEX names."""
+    try:
+        return sorted(set(map(str, json.loads(index.read_bytes())["weight_map"].values())))
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise BadInput(f"{name} could not be converted: {INDEX} is damaged", _FIX) from error
 
 
 def convert(name: str, files: Mapping[str, Path], target: Path) -> None:
-    """`files` maps DESCRIPTIONS and TENSORS to their paths. `target` appears whole, or never."""
+    """`files` maps the repository's names to paths. `target` appears whole, or never."""
     partial = target.with_name(target.name + ".part")
-    writer = gguf.GGUFWriter(partial, "llama")
+    config, tokenizer, settings = (json.loads(files[file].read_bytes()) for file in DESCRIPTIONS)
+    family = _FAMILIES[config["model_type"]]
+    writer = gguf.GGUFWriter(partial, gguf.MODEL_ARCH_NAMES[family.architecture])
     try:
         try:
-            config, tokenizer, settings = (json.loads(files[f].read_bytes()) for f in DESCRIPTIONS)
             writer.add_name(name)
             _describe_model(writer, config)
-            _describe_tokenizer(writer, config, tokenizer, settings)
-            _write(writer, config, files[TENSORS], f"Converting {name} to GGUF")
+            _describe_tokenizer(writer, config, tokenizer, family)
+            own = files.get(TEMPLATE)
+            writer.add_chat_template(own.read_text("utf-8") if own else settings["chat_template"])
+            shards = [path for file, path in files.items() if file.endswith(".safetensors")]
+            tensors = [tensor for shard in shards for tensor in _list_tensors(shard)]
+            _write(writer, config, family, tensors, f"Converting {name} to GGUF")
         finally:
             writer.close()
         partial.replace(target)
@@ -89,7 +133,7 @@ def _describe_tokenizer(
     writer: gguf.GGUFWriter,
     config: Mapping[str, Any],
     tokenizer: Mapping[str, Any],
-    settings: Mapping[str, Any],
+    family: _Family,
 ) -> None:
     texts = {number: text for text, number in tokenizer["model"]["vocab"].items()}
     kinds = dict.fromkeys(texts, gguf.TokenType.NORMAL)
@@ -99,20 +143,24 @@ def _describe_tokenizer(
     numbers = range(config["vocab_size"])
     merges = tokenizer["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(family.splitting)
     writer.add_token_list([texts[number] for number in numbers])
     writer.add_token_types([kinds[number] for number in numbers])
     writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)  # the template writes <|im_start|> itself
-    writer.add_chat_template(settings["chat_template"])
 
 
-def _write(writer: gguf.GGUFWriter, config: Mapping[str, Any], path: Path, title: str) -> None:
+def _write(
+    writer: gguf.GGUFWriter,
+    config: Mapping[str, Any],
+    family: _Family,
+    tensors: Sequence[_Tensor],
+    title: str,
+) -> None:
     """Holds one tensor in memory at a time."""
-    tensors = _list_tensors(path)
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    names = gguf.get_tensor_name_map(family.architecture, config["num_hidden_layers"])
     for tensor in tensors:
         name = names.get_name(tensor.name, try_suffixes=(".weight",))
         if name is None:
@@ -125,7 +173,7 @@ def _write(writer: gguf.GGUFWriter, config: Mapping[str, Any], path: Path, title
     writer.write_ti_data_to_file()
     with step(title) as show:
         for done, tensor in enumerate(tensors, start=1):
-            values = _read(path, tensor)
+            values = _read(tensor)
             if tensor.name.endswith("q_proj.weight"):
                 values = _interleave(values, config["num_attention_heads"])
             elif tensor.name.endswith("k_proj.weight"):
@@ -138,16 +186,17 @@ def _list_tensors(path: Path) -> list[_Tensor]:
     with path.open("rb") as file:
         length = int.from_bytes(file.read(8), "little")
         entries = json.loads(file.read(min(length, path.stat().st_size)))
+    start = 8 + length
     return [
-        _Tensor(name, entry["dtype"], tuple(entry["shape"]), 8 + length + entry["data_offsets"][0])
+        _Tensor(name, entry["dtype"], tuple(entry["shape"]), path, start + entry["data_offsets"][0])
         for name, entry in entries.items()
         if name != "__metadata__"
     ]
 
 
-def _read(path: Path, tensor: _Tensor) -> NDArray[np.float32]:
+def _read(tensor: _Tensor) -> NDArray[np.float32]:
     values = np.fromfile(
-        path, _STORED[tensor.stored], math.prod(tensor.shape), offset=tensor.offset
+        tensor.path, _STORED[tensor.stored], math.prod(tensor.shape), offset=tensor.offset
     ).reshape(tensor.shape)
     if tensor.stored == "BF16":  # numpy has no such type; it is the top half of a float32
         return (values.astype(np.uint32) << 16).view(np.float32)

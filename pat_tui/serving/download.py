@@ -27,6 +27,10 @@ if TYPE_CHECKING:
 _LOCAL = "give --model a local FILE.gguf"
 
 
+class NoSuchFile(BadInput):
+    """The repository exists, but has no file of that name."""
+
+
 def download(repo: str, file: str, revision: str) -> Path:
     """The file on this machine. For a split GGUF, the first shard, with the others beside it."""
     if found := find_download(repo, file, revision):
@@ -183,7 +187,7 @@ def _explain(error: Exception, repo: str, file: str, revision: str) -> PatError:
     if isinstance(error, errors.RevisionNotFoundError):
         return BadInput(f"{repo} has no revision {revision}", "Name a branch, a tag or a commit.")
     if status == 404:
-        return BadInput(f"{repo} has no file {file}", "Check both names on the model's page.")
+        return NoSuchFile(f"{repo} has no file {file}", "Check both names on the model's page.")
     if status in (401, 403):
         return PatError(
             f"Hugging Face refuses access to {repo} (HTTP {status})",

@@ -16,10 +16,17 @@ from pat_tui.domain.shape import ModelShape
 from pat_tui.domain.units import MIB
 from pat_tui.host.folders import cache_entry, cache_folder, claim, sole_maker
 from pat_tui.host.progress import say, step
-from pat_tui.serving.download import cache_name, download, download_folder, find_download, named_by
+from pat_tui.serving.download import (
+    NoSuchFile,
+    cache_name,
+    download,
+    download_folder,
+    find_download,
+    named_by,
+)
 from pat_tui.serving.header import read_header, shape_of, shard_names
 
-_NOTE_VERSION = 1  # raise it when a shape is worked out differently, so that old notes lapse
+_NOTE_VERSION = 2  # raise it when a shape is worked out differently, so that old notes lapse
 
 
 @dataclass(frozen=True)
@@ -156,11 +163,23 @@ def _converted(source: Source) -> Path:
 
 
 def _convert(source: Source, target: Path) -> None:
-    from pat_tui.serving.convert import DESCRIPTIONS, TENSORS, convert, require_convertible
+    from pat_tui.serving import convert
 
-    files = {name: download(source.repo, name, source.revision) for name in DESCRIPTIONS}
-    require_convertible(source.repo, files)
-    files[TENSORS] = download(source.repo, TENSORS, source.revision)
-    convert(source.repo, files, target)
+    files: dict[str, Path] = {}
+
+    def get(*names: str) -> None:
+        files.update({name: download(source.repo, name, source.revision) for name in names})
+
+    get(*convert.DESCRIPTIONS)
+    convert.require_convertible(source.repo, files)
+    if not convert.has_template(files):
+        get(convert.TEMPLATE)
+    if not find_download(source.repo, convert.INDEX, source.revision):
+        with suppress(NoSuchFile):
+            get(convert.TENSORS)
+    if convert.TENSORS not in files:
+        get(convert.INDEX)
+        get(*convert.tensor_files(source.repo, files[convert.INDEX]))
+    convert.convert(source.repo, files, target)
     for name in files:  # only pat's own copies: the user's Hugging Face cache is theirs
         (download_folder(source.repo, source.revision) / name).unlink(missing_ok=True)

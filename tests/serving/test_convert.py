@@ -82,7 +82,42 @@ def test_a_model_is_converted_once_and_its_safetensors_are_not_kept(hub, tmp_pat
     assert not list(tmp_path.rglob("*.safetensors"))
 
 
-@pytest.mark.parametrize("change", [{"model_type": "qwen2"}, {"rope_scaling": {"factor": 8}}])
+def test_smollm3_is_converted_from_its_shards_and_its_template_file(hub, tmp_path):
+    shards = {
+        f"model-{n}.safetensors": f"model.layers.0.mlp.{n}_proj.weight" for n in ("up", "down")
+    }
+    splitters = {"pretokenizers": [{"type": "Split"}, {"type": "ByteLevel"}]}
+    described = {
+        "config.json": CONFIG | {"model_type": "smollm3", "no_rope_layers": [1]},
+        "tokenizer.json": TOKENIZER | {"pre_tokenizer": splitters},
+        "tokenizer_config.json": {},
+        "model.safetensors.index.json": {"weight_map": {t: file for file, t in shards.items()}},
+    }
+    hub.files = {name: json.dumps(value).encode() for name, value in described.items()}
+    hub.files["chat_template.jinja"] = b"{{ messages[0] }}"
+    for value, (file, tensor) in enumerate(shards.items(), start=1):
+        hub.files[file] = safetensors({tensor: np.full((1, 32), value)})
+    model = gguf.GGUFReader(fetch(SOURCE).path)
+    keys = ("general.architecture", "tokenizer.ggml.pre", "tokenizer.chat_template")
+    assert [model.fields[key].contents() for key in keys] == [
+        "smollm3",
+        "llama-bpe",
+        "{{ messages[0] }}",
+    ]
+    values = {t.name: round(gguf.dequantize(t.data, t.tensor_type).mean()) for t in model.tensors}
+    assert values == {"blk.0.ffn_up.weight": 1, "blk.0.ffn_down.weight": 2}
+    assert not list(tmp_path.rglob("*.safetensors"))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"model_type": "qwen2"},
+        {"model_type": "smollm3"},  # with SmolLM2's tokenizer
+        {"rope_scaling": {"factor": 8}},
+        {"no_rope_layers": [0]},
+    ],
+)
 def test_another_family_is_refused_before_its_weights_are_downloaded(hub, change):
     hub.files["config.json"] = json.dumps(CONFIG | change).encode()
     with pytest.raises(BadInput, match="converts only SmolLM2"):
