@@ -39,9 +39,13 @@ def variant(cohort: Cohort, cohorts: Sequence[Cohort]) -> str | None:
 
 
 def _setting(name: str, value: object) -> str:
-    if name in ("task", "prompts"):
-        return f"{name} {str(value)[:_HASH_SHOWN]}"
-    return str(value) if name == "budget" else f"{name.replace('_', ' ')} {value}"
+    if name == "budget":
+        return str(value)
+    if value is None:
+        value = "unlimited" if name == "reasoning_tokens" else "default"
+    elif name in ("task", "prompts", "template", "reasoning_message"):
+        value = str(value)[:_HASH_SHOWN]
+    return f"{name.replace('_', ' ')} {value}"
 
 
 def _sampling(own: Sampling, others: Sequence[Sampling]) -> list[str]:

@@ -9,7 +9,7 @@ from pat_tui.cli.terminal import show
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.status import RunStatus, SweepStatus
 from pat_tui.domain.text import one_line
-from pat_tui.domain.units import format_duration, format_score
+from pat_tui.domain.units import format_duration, format_score, plural
 from pat_tui.host.clock import CLOCK
 from pat_tui.store.activity import PROBLEMS, Bookmark
 from pat_tui.store.folder import RunFolder
@@ -67,19 +67,18 @@ def _narrate(
 def _pulse(folder: RunFolder | SweepFolder) -> str:
     if isinstance(folder, SweepFolder):
         sweep = read_sweep_status(folder)
-        return (
-            f"{sweep.state}: {sweep.budget_used:.0%} of the budget used, {sweep.progress}"
-            + _spent(sweep)
-        )
+        return f"{_used(sweep)}, {sweep.progress}{_spent(sweep)}"
     with Reader(folder) as reader:
         status = reader.status()
     if status.live and status.error:
         return f"paused: {one_line(status.error, 1000)}"
     best = format_score(status.best.score if status.best else None)
-    return (
-        f"{status.state}: {status.budget_used:.0%} of the budget used, best score {best}"
-        + _spent(status)
-    )
+    return f"{_used(status)}, best score {best}{_spent(status)}"
+
+
+def _used(status: RunStatus | SweepStatus) -> str:
+    tokens = plural(status.tokens_so_far, "token")
+    return f"{status.state}: {status.budget_used:.0%} of the budget used, {tokens} generated"
 
 
 def _spent(status: RunStatus | SweepStatus) -> str:

@@ -7,6 +7,7 @@ import click
 
 from pat_tui.cli.options import json_option, optional_run
 from pat_tui.cli.terminal import show, show_json
+from pat_tui.domain.units import plural
 
 
 @click.command("status")
@@ -27,6 +28,7 @@ def command(run: Path | None, as_json: bool) -> None:
             show_json(asdict(sweep))
         else:
             show(f"Sweep: {sweep.sweep}")
+            _show_pending(sum(cell.pending_tokens for cell in sweep.cells))
             show_sweep_standing(sweep)
         return
     with Reader(folder) as reader:
@@ -35,6 +37,12 @@ def command(run: Path | None, as_json: bool) -> None:
         show_json(asdict(status))
         return
     show(f"Run: {status.run}")
+    _show_pending(status.pending_tokens)
     show_standing(status, reader.spec)
     if status.error and not status.live:  # a live run's is why it waits, which is shown above
         show(f"It failed because {status.error}")
+
+
+def _show_pending(tokens: int) -> None:
+    if tokens:
+        show(f"Generating: about {plural(tokens, 'token')} so far, in replies that have not ended")

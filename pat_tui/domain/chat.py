@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pat_tui.domain.nesting import parse_json
@@ -47,7 +47,10 @@ class Message:
 
 @dataclass(frozen=True)
 class ChatRequest:
-    """With no `model`, it has the name and the sampling that its pool was opened with."""
+    """With no `model`, it has the name and the sampling that its pool was opened with.
+
+    `on_tokens` hears about how many tokens the present attempt has streamed, and 0 when it ends.
+    """
 
     messages: Sequence[Message]
     max_tokens: int
@@ -55,6 +58,7 @@ class ChatRequest:
     tools: Sequence[ToolSpec] = ()
     schema: JsonSchema | None = None
     model: ModelSpec | None = None
+    on_tokens: Callable[[int], None] | None = field(default=None, compare=False)
 
     def added_since(self, earlier: "ChatRequest") -> Sequence[Message] | None:
         """None unless this request continues that one."""

@@ -21,13 +21,17 @@ class Gpu:
 
 @dataclass(frozen=True)
 class ReplicaSample:
-    """`gpus` are UUIDs. One that is down has no slots. `usage` is since its engine began."""
+    """`gpus` are UUIDs. One that is down has no slots. `usage` is since its engine began.
+
+    `pending_tokens` are those of replies that have not ended, and so are not yet in `usage`.
+    """
 
     number: int
     gpus: tuple[str, ...]
     slots: int
     busy: int
     usage: Usage
+    pending_tokens: int = 0
 
 
 @dataclass(frozen=True)

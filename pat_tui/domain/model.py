@@ -3,11 +3,13 @@
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, StringConstraints, ValidationInfo, field_validator
 
 from pat_tui.domain.limits import MIN_CONTEXT
+from pat_tui.domain.reasoning import BUDGET_MESSAGE
 from pat_tui.domain.settings import Seconds, Settings, Size
 from pat_tui.domain.shape import ModelShape
 
@@ -17,6 +19,7 @@ DEFAULT_REPLY_TOKENS = 16_384
 Api = Literal["chat", "responses"]  # OpenAI's Chat Completions, or its Responses
 _Context = Annotated[int, Field(ge=MIN_CONTEXT, le=10**8)]
 _Price = Annotated[float, Field(ge=0, le=1e9, strict=True)]
+_SENTENCE = StringConstraints(strip_whitespace=True, min_length=1, max_length=500)
 
 
 class Sampling(Settings):
@@ -81,18 +84,34 @@ class _AnyPreset(Settings):
     name: str
     description: str = ""
     reply_tokens: Annotated[int, Field(gt=0)] = DEFAULT_REPLY_TOKENS
+    reasoning_tokens: Annotated[int, Field(ge=0, strict=True)] | None = None
+    reasoning_message: Annotated[str, _SENTENCE] = BUDGET_MESSAGE
     sampling: Sampling = Sampling()
     prices: PriceList | None = None
 
+    @field_validator("reasoning_tokens")
+    @classmethod
+    def _leaves_room(cls, tokens: int | None, known: ValidationInfo) -> int | None:
+        most = known.data.get("reply_tokens")
+        if tokens and most and tokens >= most:
+            raise ValueError(f"should be under reply_tokens, {most:,}, to leave room to act")
+        return tokens
+
 
 class Preset(_AnyPreset):
-    """Weights that pat serves itself. With a `shape`, they can be placed before a download."""
+    """Weights that pat serves itself. With a `shape`, they can be placed before a download.
+
+    `template` is a file that replaces the model's own chat template. One that is `slow_on_cpu`
+    runs there when it is named, but is never offered.
+    """
 
     source: Source
     size: Size
     memory: Size
     context: _Context
     needs_gpu: bool = False
+    slow_on_cpu: bool = False
+    template: Path | None = None
     shape: ModelShape | None = None
 
 
@@ -102,8 +121,8 @@ class HostedPreset(_AnyPreset):
 
 
 def best_preset(presets: Sequence[Preset], gpu_memory: int, host_memory: int) -> Preset:
-    """The largest preset that fits in free memory, or else the smallest."""
+    """The preset that makes use of the most of the free memory, or else the smallest."""
     memory = gpu_memory or host_memory
-    by_size = sorted(presets, key=lambda preset: preset.size)
-    fitting = [p for p in by_size if p.memory <= memory and (gpu_memory or not p.needs_gpu)]
-    return fitting[-1] if fitting else by_size[0]
+    by_need = sorted(presets, key=lambda preset: (preset.memory, preset.size))
+    suited = [p for p in by_need if gpu_memory or not (p.needs_gpu or p.slow_on_cpu)]
+    return next((preset for preset in reversed(suited) if preset.memory <= memory), by_need[0])

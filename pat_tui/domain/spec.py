@@ -1,5 +1,6 @@
 """A run's exact settings, as stored with it."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Annotated
@@ -8,6 +9,7 @@ from pydantic import Field
 
 from pat_tui.domain.budget import Budget
 from pat_tui.domain.model import Api, Sampling, TokenPrices
+from pat_tui.domain.reasoning import BUDGET_MESSAGE, shrink_budget
 from pat_tui.domain.serving import LocalServing, RemoteServing
 from pat_tui.domain.settings import Settings
 from pat_tui.domain.task import Task
@@ -17,7 +19,11 @@ from pat_tui.domain.verdict import Direction
 
 
 class ModelSpec(Settings):
-    """`hash` is the SHA-256 of the weights. It is None for a server that pat did not start."""
+    """`hash` is the SHA-256 of the weights. It is None for a server that pat did not start.
+
+    `template` is the text of the preset's chat template, or None for the model's own.
+    `reasoning_tokens` is the part of `reply_tokens` that may be reasoning, or None for all of it.
+    """
 
     name: str
     hash: str | None
@@ -26,6 +32,26 @@ class ModelSpec(Settings):
     sampling: Sampling
     api: Api = "chat"
     prices: TokenPrices | None = None
+    template: str | None = None
+    reasoning_tokens: int | None = None
+    reasoning_message: str = BUDGET_MESSAGE
+
+    def reasoning_budget(self, max_tokens: int) -> int | None:
+        """For one reply, which is shorter than `reply_tokens` at the end of an agent's budget."""
+        if self.reasoning_tokens is None:
+            return None
+        return shrink_budget(self.reasoning_tokens, self.reply_tokens, max_tokens)
+
+    @property
+    def reasoning_words(self) -> str | None:
+        """How reasoning is limited, for people. None if it is left to the model."""
+        effort, tokens = self.sampling.reasoning_effort, self.reasoning_tokens
+        if effort == "none":
+            return "off"
+        parts = [f"{effort} effort"] if effort else []
+        if tokens is not None:
+            parts.append(f"at most {tokens:,} of a reply's {self.reply_tokens:,} tokens")
+        return ", ".join(parts) or None
 
 
 class Cell(Settings):
@@ -39,7 +65,8 @@ class Cell(Settings):
 class Conditions:
     """Every setting that affects an agent. Teams are samples of one thing only if these are equal.
 
-    `task`, `prompts` and a local `model` are hashes, so a name or a path makes no difference.
+    `task`, `prompts`, `template`, `reasoning_message` and a local `model` are hashes, so a name or
+    a path makes no difference.
     """
 
     task: str
@@ -53,6 +80,9 @@ class Conditions:
     sampling: Sampling
     harness: str = "native"
     kv_type: str = "f16"
+    template: str | None = None
+    reasoning_tokens: int | None = None
+    reasoning_message: str | None = None
 
     def differences(self, other: "Conditions") -> list[str]:
         names = (field.name for field in fields(self))
@@ -113,6 +143,9 @@ class RunSpec(Settings):
     @property
     def conditions(self) -> Conditions:
         model = self.model
+        own_message = (
+            model.reasoning_tokens is not None and model.reasoning_message != BUDGET_MESSAGE
+        )
         return Conditions(
             self.task_hash,
             self.prompts_hash,
@@ -125,6 +158,9 @@ class RunSpec(Settings):
             model.sampling,
             self.harness_release,
             kv_type=getattr(self.serving, "kv_type", "f16"),
+            template=model.template and _hash(model.template),
+            reasoning_tokens=model.reasoning_tokens,
+            reasoning_message=_hash(model.reasoning_message) if own_message else None,
         )
 
     @property
@@ -134,3 +170,7 @@ class RunSpec(Settings):
             return plural(agents, "solo agent")
         teams = f"{plural(agents // self.team_size, 'team')} of {self.team_size}"
         return teams if self.forum else f"{teams} with no forum"
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from pat_tui.domain.budget import Budget
+from pat_tui.domain.budget import Budget, Spent
 from pat_tui.domain.chat import Usage
 from pat_tui.domain.money import Spending
 from pat_tui.domain.units import plural
@@ -16,6 +16,8 @@ MemberState = Literal["running", "paused", "finished", "stopped", "lost"]
 
 @dataclass(frozen=True)
 class AgentStatus:
+    """`pending_tokens` estimates a reply that has not ended. No other field counts that reply."""
+
     id: str
     state: MemberState
     score: float | None
@@ -28,6 +30,16 @@ class AgentStatus:
     granted: Budget
     remaining: Budget
     forfeited: Budget
+    pending_tokens: int = 0
+
+    @property
+    def tokens_so_far(self) -> int:
+        return self.generated_tokens + self.pending_tokens
+
+    @property
+    def budget_so_far(self) -> float:
+        """The share of its budget that is used, with the reply that has not ended."""
+        return max(self.budget_used, self.granted.share_used(Spent(self.tokens_so_far)))
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,10 @@ class TeamStatus:
     @property
     def generated_tokens(self) -> int:
         return sum(agent.generated_tokens for agent in self.agents)
+
+    @property
+    def pending_tokens(self) -> int:
+        return sum(agent.pending_tokens for agent in self.agents)
 
 
 @dataclass(frozen=True)
@@ -80,6 +96,12 @@ class RunStatus:
     error: str | None
     spending: Spending | None = None
     unprotected: bool = False
+    pending_tokens: int = 0
+
+    @property
+    def tokens_so_far(self) -> int:
+        """Generated, with the replies that have not ended."""
+        return self.usage.generated_tokens + self.pending_tokens
 
     @property
     def live(self) -> bool:
@@ -122,6 +144,10 @@ class SweepStatus:
     spending: Spending | None = None
 
     @property
+    def tokens_so_far(self) -> int:
+        return self.usage.generated_tokens + sum(cell.pending_tokens for cell in self.cells)
+
+    @property
     def live(self) -> bool:
         return self.state in ("running", "paused")
 
@@ -155,5 +181,5 @@ def team_state(members: Collection[MemberState]) -> MemberState:
 
 
 def _budget_used(teams: Iterable[TeamStatus]) -> float:
-    shares = [agent.budget_used for team in teams for agent in team.agents]
+    shares = [agent.budget_so_far for team in teams for agent in team.agents]
     return sum(shares) / max(1, len(shares))

@@ -67,7 +67,7 @@ class LiveRun:
         self._held.callback(remove_tree, folder.scratch)
         prices = self._reader.spec.model.prices  # a run keeps those that it began with
         bill = Bill(self.purse, prices, self.writer) if self.purse and prices else None
-        tenancy = Tenancy(pool, folder.path.name, spec.model, bill)
+        tenancy = Tenancy(pool, folder.path.name, spec.model, bill, self.writer.incident)
         crew = Crew(spec, self._reader, self.helm, tenancy)
         if spec.prompts_hash != prompts_hash(spec.prompts):
             self.writer.incident("This version of pat words its tools and notes differently.")

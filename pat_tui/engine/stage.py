@@ -24,7 +24,9 @@ from pat_tui.host.together import together
 from pat_tui.judge.rig import Rig
 from pat_tui.sandbox.podman import open_podman
 from pat_tui.sandbox.sandbox import Sandbox
+from pat_tui.serving.local import LocalPool
 from pat_tui.serving.pool import Pool, open_pool
+from pat_tui.serving.probes import check_effort
 from pat_tui.store.folder import Folder
 
 _READING_SECONDS = 2.0
@@ -75,6 +77,7 @@ class Stage:
         pool = await stack.enter_async_context(
             open_pool(_on_own_cores(lead.serving), lead.model, self._home.log, self._report)
         )
+        await self._check_efforts(pool)
         sockets = await stack.enter_async_context(private_folder())
         podman = await stack.enter_async_context(
             open_podman(sockets, self._home.log("podman"), self._report)
@@ -89,6 +92,17 @@ class Stage:
         pool.scheduler.board.rotates = not self._sweep
         await _start_containers(admission.enough() if self._sweep else admission.everyone())
         return pool, admission
+
+    async def _check_efforts(self, pool: Pool) -> None:
+        """Only a server can render a template. One that pat did not start was asked in planning."""
+        replicas = pool.replicas.values() if isinstance(pool, LocalPool) else ()
+        if server := next((replica.server for replica in replicas), None):
+            models = {
+                run.spec.model.sampling.reasoning_effort: run.spec.model for run in self._runs
+            }
+            for model in models.values():
+                if warning := await check_effort(server, model):
+                    self._report(warning)
 
     async def _work(self, run: LiveRun, pool: Pool) -> None:
         await run.work(self._crews[run])

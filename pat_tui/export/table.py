@@ -4,6 +4,7 @@ import csv
 import hashlib
 import re
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import TextIO
 
 from pat_tui.analysis import Group, TeamResult, team_results
@@ -53,7 +54,15 @@ def _settings(group: Group) -> str:
     """The same for team sizes that can be compared, and for no others."""
     conditions = group.cohort.conditions
     assert conditions is not None
-    digest = hashlib.sha256(repr(but_for_size(conditions)).encode()).hexdigest()[:8]
+    # A setting that is newer than the first files counts only where it is used, so that the same
+    # runs keep the same digest in every version.
+    shown = [
+        f"{field.name}={value!r}"
+        for field in fields(conditions)
+        if (value := getattr(but_for_size(conditions), field.name)) != field.default
+        or field.name == "harness"
+    ]
+    digest = hashlib.sha256(f"Conditions({', '.join(shown)})".encode()).hexdigest()[:8]
     return f"{group.model}, {conditions.budget}, read at {group.read_at}, #{digest}"
 
 

@@ -25,6 +25,12 @@ class ChatClient:
         self._url = url
         self._timeout = timeout
         self._heard = 0.0
+        self._streams: set[EventStream] = set()
+
+    @property
+    def pending_tokens(self) -> int:
+        """About how many have been generated for replies that have not ended."""
+        return sum(stream.pieces for stream in self._streams)
 
     @property
     def has_answered(self) -> bool:
@@ -37,6 +43,8 @@ class ChatClient:
         self, request: ChatRequest, body: Mapping[str, object], stream: EventStream
     ) -> Reply:
         start, url = time.monotonic(), self._url + stream.path
+        on_tokens = request.on_tokens or (lambda _: None)
+        self._streams.add(stream)
         try:
             async with (
                 self._listening() as hear,
@@ -47,6 +55,7 @@ class ChatClient:
                 async for data in response.content.iter_any():
                     if stream.feed(data):
                         hear()
+                        on_tokens(min(stream.pieces, request.max_tokens))
                     if stream.done:
                         break
             return stream.reply(request, time.monotonic() - start)
@@ -56,6 +65,9 @@ class ChatClient:
             raise unreachable(error) from None
         except aiohttp.ClientError as error:
             raise ServerFault(f"the reply broke off: {error}") from None
+        finally:
+            self._streams.discard(stream)
+            on_tokens(0)
 
     @asynccontextmanager
     async def _listening(self) -> AsyncIterator[Callable[[], None]]:

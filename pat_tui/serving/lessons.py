@@ -11,16 +11,26 @@ from pat_tui.domain.spec import ModelSpec
 from pat_tui.serving.faults import ServerFault
 from pat_tui.serving.wire import Manners
 
+# The makes that take a budget of reasoning tokens, and the parameter that holds it.
+BUDGET_FIELDS: dict[Make, str] = {
+    "llama-server": "reasoning_budget_tokens",
+    "vLLM": "thinking_token_budget",
+    "SGLang": "custom_params",
+}
+
 # What a turn can do without. In order, since `reasoning.summary` names both.
 _OPTIONAL = (
     *Sampling.model_fields,
     *("seed", "stream_options", "reasoning_content", "prompt_cache_key"),
+    "thinking_token_budget",
     *("summary", "effort", "reasoning", "include"),
 )
 
 
 def first_manners(make: Make, model: ModelSpec) -> Manners:
-    manners = Manners(model.name, model.sampling, api=model.api)
+    manners = Manners(
+        model.name, model.sampling, api=model.api, budget_field=BUDGET_FIELDS.get(make)
+    )
     # Unlike llama-server, these cannot be asked what their template does with a note.
     qwen = make in ("vLLM", "SGLang", "Ollama") and "qwen" in model.name.lower()
     match make:

@@ -3,13 +3,17 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Protocol
 
 from pat_tui.domain.chat import ChatRequest, Message
+from pat_tui.domain.errors import BadInput
 from pat_tui.domain.spec import ModelSpec
 from pat_tui.serving.faults import ServerFault
+from pat_tui.serving.lessons import BUDGET_FIELDS
 from pat_tui.serving.server import Server
+from pat_tui.serving.template import date_variables, has_reasoning
 from pat_tui.serving.wire import Manners, chat_body
 
 _TEXTS = (
@@ -26,9 +30,17 @@ class Llama(Protocol):
 
 
 async def find_manners(server: Llama, model: ModelSpec) -> Manners:
-    can = (await server.ask("/props")).get("chat_template_caps", {})
+    props = await server.ask("/props")
+    can = props.get("chat_template_caps", {})
     native = bool(can.get("supports_tools") and can.get("supports_tool_calls"))
-    manners = Manners(model.name, model.sampling, native_tools=native)
+    template = str(props.get("chat_template_tool_use") or props.get("chat_template"))
+    manners = Manners(
+        model.name,
+        model.sampling,
+        native_tools=native,
+        budget_field=BUDGET_FIELDS["llama-server"],
+        template_variables=date_variables(template, datetime.now().astimezone()),
+    )
     if native:
         trial = replace(manners, notes_as_tool=True)
         chat = [Message("user", "a"), Message("assistant", "b"), Message("note", "Carry on.")]
@@ -37,6 +49,55 @@ async def find_manners(server: Llama, model: ModelSpec) -> Manners:
             if "Carry on." in (await server.ask("/apply-template", body))["prompt"]:
                 return trial
     return manners
+
+
+async def check_effort(server: Llama, model: ModelSpec) -> str | None:
+    """Raises BadInput if the template refuses the level. Returns a warning if it ignores it."""
+    if not (effort := model.sampling.reasoning_effort) or not (usual := await _prompt(server)):
+        return None
+    props = await server.ask("/props")
+    levels = props.get("chat_template_caps", {}).get("reasoning_effort_levels") or ()
+    known = f"Its levels are {', '.join(map(str, levels))}." if levels else "See its model card."
+    if (prompt := await _prompt(server, reasoning_effort=effort)) is None:
+        raise BadInput(
+            f"the chat template of {model.name} refuses --reasoning-effort {effort}", known
+        )
+    if effort == "none":
+        if prompt == usual and has_reasoning(str(props.get("chat_template"))):
+            return (
+                f"--reasoning-effort none changes nothing in the prompt of {model.name}, which may "
+                "reason all the same. --reasoning-tokens 0 cuts that short."
+            )
+    elif prompt == await _prompt(server, reasoning_effort="unknown"):
+        return (
+            f"The chat template of {model.name} treats --reasoning-effort {effort} like any "
+            f"unknown word, so the model reasons at its usual level. {known}"
+        )
+    return None
+
+
+async def date_warning(server: Llama, model: ModelSpec, template: str) -> str | None:
+    """For a server that pat did not start. A request can fix a variable, but not a function."""
+    if "strftime_now" not in template or "macro strftime_now" in template:
+        return None
+    # With text in the function's place, the template fails if it makes the call.
+    variables = {**date_variables(template, datetime.now().astimezone()), "strftime_now": "text"}
+    if await _prompt(server, chat_template_kwargs=variables) or not await _prompt(server):
+        return None
+    return (
+        f"The chat template of {model.name} reads the server's clock, so at midnight every agent's "
+        "context is evaluated again. To avoid that, start llama-server with --chat-template-file "
+        "and a copy that has a fixed date in place of strftime_now."
+    )
+
+
+async def _prompt(server: Llama, **parameters: object) -> str | None:
+    """Of a short conversation. None if the template refuses it."""
+    body = {"messages": [{"role": "user", "content": "a"}], **parameters}
+    try:
+        return str((await server.ask("/apply-template", body))["prompt"])
+    except (ServerFault, LookupError, TypeError):
+        return None
 
 
 async def restores_cleanly(server: Server, folder: Path) -> bool:

@@ -164,7 +164,9 @@ class ResponseStream(EventStream):
             if isinstance(fault, ServerFault):
                 fault.free = fault.status in (402, 429) and not self._items
             raise fault
-        if told.type == "response.output_item.done" and told.item:
+        if told.type.endswith(".delta"):
+            self.pieces += 1
+        elif told.type == "response.output_item.done" and told.item:
             self._items.append(_Item.model_validate(told.item))
             self._sent.append(told.item)
         elif told.type in ("response.completed", "response.incomplete"):

@@ -62,6 +62,7 @@ class _Usage(BaseModel):
 
 class _Timings(BaseModel):
     cache_n: Count = 0
+    predicted_n: Count = 0
     prompt_ms: float | None = None
     predicted_ms: float | None = None
 
@@ -81,12 +82,16 @@ class _Draft:
 
 
 class EventStream(ABC):
-    """Takes server-sent events in pieces of any size. `path` is where they are asked for."""
+    """Takes server-sent events in pieces of any size. `path` is where they are asked for.
+
+    `pieces` counts the events that held generated text. Most servers send one for each token.
+    """
 
     path: str
 
     def __init__(self) -> None:
         self.done = False
+        self.pieces = 0
         self._pending = bytearray()
         self._size = 0
 
@@ -171,10 +176,14 @@ class ReplyStream(EventStream):
         for choice in (chunk.choices or [])[:1]:
             self._finish = choice.finish_reason or self._finish
             if delta := choice.delta:
+                texts = (delta.content, delta.reasoning_content, delta.reasoning, delta.tool_calls)
+                self.pieces += any(texts)
                 self._content.append(delta.content or "")
                 self._reasoning.append(delta.reasoning_content or delta.reasoning or "")
                 for call in delta.tool_calls or ():
                     self._take_call(call)
+        if chunk.timings:  # llama-server's own count, which includes tokens that gave no text yet
+            self.pieces = chunk.timings.predicted_n or self.pieces
 
     def _take_call(self, call: _Call) -> None:
         last = next(reversed(self._calls), None)

@@ -1,7 +1,7 @@
 """A chat request as an OpenAI-compatible server reads it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pat_tui.domain.chat import ChatRequest, Message
@@ -17,7 +17,8 @@ class Manners:
 
     Earlier reasoning goes back under each of `reasoning_fields`, for the template to keep or drop.
     A server that `demands_reasoning` wants the field even when it is empty. `refused` names the
-    parameters that are left out.
+    parameters that are left out. `budget_field` is the server's name for a budget of reasoning
+    tokens, if it takes one, and `template_variables` are set for llama-server's template.
     """
 
     model: str
@@ -29,6 +30,8 @@ class Manners:
     reasoning_fields: tuple[str, ...] = ("reasoning_content",)
     demands_reasoning: bool = False
     refused: frozenset[str] = frozenset()
+    budget_field: str | None = None
+    template_variables: Mapping[str, str] = field(default_factory=dict)
 
     def accepted(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in parameters.items() if name not in self.refused}
@@ -45,6 +48,10 @@ def chat_body(request: ChatRequest, manners: Manners) -> dict[str, Any]:
         "stream_options": {"include_usage": True},
         **(model or manners).sampling.model_dump(exclude_none=True),
     }
+    if model and (budget := model.reasoning_budget(request.max_tokens)) is not None:
+        body |= _budget(manners.budget_field, budget, model.reasoning_message)
+    if manners.template_variables:
+        body["chat_template_kwargs"] = dict(manners.template_variables)
     if request.tools:
         body["tools"] = [
             {
@@ -61,6 +68,21 @@ def chat_body(request: ChatRequest, manners: Manners) -> dict[str, Any]:
         schema = {"name": "action", "schema": request.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     return manners.accepted(body)
+
+
+def _budget(name: str | None, tokens: int, message: str) -> dict[str, Any]:
+    match name:
+        case None:
+            return {}
+        case "custom_params":
+            return {name: {"thinking_budget": tokens}}
+        case "reasoning_budget_tokens":
+            # At 0, llama-server takes the prompt's newline after <think> for the message's first
+            # token. A space before a word always begins a token, and templates end reasoning with
+            # a newline, so the next prompt has the very tokens that the server has cached.
+            return {name: max(1, tokens), "reasoning_budget_message": f" {message}\n"}
+        case _:
+            return {name: tokens}
 
 
 def _messages(messages: Sequence[Message], manners: Manners) -> list[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """How far teams have come, and what each agent is doing now."""
 
+import json
 import sqlite3
 from dataclasses import dataclass
 
@@ -44,3 +45,10 @@ def read_scores(db: sqlite3.Connection, after: int) -> list[Score]:
 
 def read_steps(db: sqlite3.Connection) -> dict[str, Step]:
     return {agent: Step(tool, since or 0.0) for agent, tool, since in db.execute(_LAST_STEPS)}
+
+
+def read_generating(db: sqlite3.Connection) -> dict[str, int]:
+    """The agents that the model was answering at the last reading, and their tokens so far."""
+    row = db.execute("SELECT agents FROM generating").fetchone()
+    agents = json.loads(row[0]) if row else {}
+    return agents if isinstance(agents, dict) else dict.fromkeys(agents, 0)

@@ -1,6 +1,5 @@
 """Reading a run, live or ended. Any number of readers may sit beside its engine."""
 
-import json
 import sqlite3
 import threading
 from collections import defaultdict
@@ -116,8 +115,7 @@ class Reader:
     def generating(self) -> set[str]:
         """The agents that the model was answering at the engine's last reading."""
         with self._snapshot() as db:
-            row = db.execute("SELECT agents FROM generating").fetchone()
-        return set(json.loads(row[0])) if row else set()
+            return set(progress.read_generating(db))
 
     def steps(self) -> dict[str, progress.Step]:
         """By agent."""

@@ -204,7 +204,8 @@ CREATE TABLE machine_samples (
 -- What went wrong with the machinery, and what pat did about it.
 CREATE TABLE incidents (id INTEGER PRIMARY KEY, at REAL NOT NULL, text TEXT NOT NULL);
 
--- The agents that the model was answering at the last reading.
+-- The agents that the model was answering at the last reading. JSON: about how many tokens each
+-- has had of a reply that is not yet a turn, or in a run of pat 0.1, only a list of the agents.
 CREATE TABLE generating (id INTEGER PRIMARY KEY CHECK (id = 1), agents TEXT NOT NULL);
 
 -- Summaries, so that reading the status costs the same however long the run. Each changes in the

@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pat_tui.domain.chat import Usage
@@ -21,6 +22,7 @@ from pat_tui.store.accounts import Account, read_accounts
 from pat_tui.store.charges import read_spending
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.hold import read_hold
+from pat_tui.store.progress import read_generating
 
 _LONGEST_SILENCE = 90.0  # an idle cell of a sweep takes a reading each minute
 
@@ -60,6 +62,7 @@ def read_status(db: sqlite3.Connection, run: RunFolder, spec: RunSpec, live: boo
     scores, accounts = _scores(db, run, spec.direction), read_accounts(db)
     if state == "finished" and any(account.state == "running" for account in accounts):
         state = "stopped"  # its sweep has since been given more teams
+    pending = read_generating(db) if alive else {}
     return RunStatus(
         state=state,
         pid=pid if alive else None,
@@ -68,7 +71,7 @@ def read_status(db: sqlite3.Connection, run: RunFolder, spec: RunSpec, live: boo
         interventions=_count(db, "commands WHERE target IS NOT NULL OR action != 'stop'"),
         best=scores.best,
         usage=sum((account.usage for account in accounts), Usage()),
-        teams=_teams(db, accounts, state, scores),
+        teams=_teams(db, accounts, state, scores, pending),
         run=str(run.path),
         task=spec.task.settings.name,
         label=spec.label,
@@ -80,15 +83,20 @@ def read_status(db: sqlite3.Connection, run: RunFolder, spec: RunSpec, live: boo
         error=hold or error,
         spending=read_spending(db, spec),
         unprotected=spec.task.foreign is not None,
+        pending_tokens=sum(pending.values()),
     )
 
 
 def _teams(
-    db: sqlite3.Connection, accounts: list[Account], state: RunState, scores: _Scores
+    db: sqlite3.Connection,
+    accounts: list[Account],
+    state: RunState,
+    scores: _Scores,
+    pending: Mapping[str, int],
 ) -> tuple[TeamStatus, ...]:
     members: dict[str, list[AgentStatus]] = defaultdict(list)
     for account in accounts:
-        members[account.team].append(_agent(account, state, scores))
+        members[account.team].append(_agent(account, state, scores, pending.get(account.agent, 0)))
     rows = db.execute(
         "SELECT id, posts, reads, submissions, gpu_seconds FROM teams ORDER BY rowid"
     ).fetchall()
@@ -112,7 +120,7 @@ def _teams(
     )
 
 
-def _agent(account: Account, run_state: RunState, scores: _Scores) -> AgentStatus:
+def _agent(account: Account, run_state: RunState, scores: _Scores, pending: int) -> AgentStatus:
     return AgentStatus(
         id=account.agent,
         state=agent_state(account.state, run_state),
@@ -126,6 +134,7 @@ def _agent(account: Account, run_state: RunState, scores: _Scores) -> AgentStatu
         granted=account.granted,
         remaining=(account.granted - account.forfeited).less(account.spent),
         forfeited=account.forfeited,
+        pending_tokens=pending,
     )
 
 

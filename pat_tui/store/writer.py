@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import sqlite3
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -88,7 +88,7 @@ class Writer:
             serving=spec.serving.model_dump_json(),
             wall_time=spec.wall_time,
         )
-        await self._write((crashed, ()), started)
+        await self._write((crashed, ()), started, ("DELETE FROM generating", ()))
 
     async def engine_limits(self, limits: str) -> None:
         await self._write(("UPDATE engines SET limits = ? WHERE outcome IS NULL", (limits,)))
@@ -145,8 +145,11 @@ class Writer:
             "INSERT INTO calls (agent, turn, position, call_id, name, arguments) "
             "VALUES (?, ?, ?, ?, ?, ?)"
         )
+        # Or until the next reading, its tokens would count both as generated and as pending.
+        settled = "UPDATE generating SET agents = json_replace(agents, '$.' || ?, 0)"
         await self._write(
             turn,
+            (settled, (agent,)),
             *(
                 (insert_call, (agent, number, position, call.id, call.name, call.arguments))
                 for position, call in enumerate(calls)
@@ -201,12 +204,15 @@ class Writer:
             _message(agent, after_turn, note),
         )
 
-    async def machine(self, sample: MachineSample, generating: Sequence[str] = ()) -> None:
+    async def machine(
+        self, sample: MachineSample, generating: Mapping[str, int] | None = None
+    ) -> None:
+        """`generating` has the tokens so far of each agent that the model is answering."""
         columns = asdict(sample)
         columns |= {name: json.dumps(columns[name]) for name in ("gpus", "serving")}
         await self._write(
             _insert("machine_samples", **columns),
-            ("REPLACE INTO generating VALUES (1, ?)", (json.dumps(generating),)),
+            ("REPLACE INTO generating VALUES (1, ?)", (json.dumps(generating or {}),)),
         )
 
     async def charge(self, key: str, agent: str, dollars: float) -> None:

@@ -88,7 +88,7 @@ def _progress(snapshot: Snapshot, estimates: bool) -> Content:
 def _usage(status: RunStatus) -> list[Content]:
     usage = status.usage
     return [
-        _figure(cells.count(usage.generated_tokens), "tokens out"),
+        _figure(cells.count(status.tokens_so_far), "tokens out"),
         _figure(cells.count(usage.prompt_tokens), "in"),
         _figure(f"{usage.cached_share:.0%}", "cached"),
     ]

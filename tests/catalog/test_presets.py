@@ -21,6 +21,7 @@ def test_every_preset_loads_smallest_first():
 def test_a_preset_leaves_room_for_its_weights_and_its_replies(preset):
     assert preset.size < preset.memory
     assert preset.reply_tokens <= preset.context // 2
+    assert preset.reasoning_tokens or preset.name.startswith("smollm2")
     assert preset.sampling.temperature > 0, "teammates that sample greedily would all act alike"
     assert preset.source.file or re.fullmatch("[0-9a-f]{40}", preset.source.revision)
 
@@ -32,6 +33,8 @@ def test_a_preset_leaves_room_for_its_weights_and_its_replies(preset):
         (23.5, 256, "qwen3.8-27b"),  # what a card of 24 GiB has free
         (15, 256, "qwen3.5-9b"),
         (7, 256, "qwen3.5-4b"),
+        (5.5, 256, "smollm3-3b"),
+        (0, 5.5, "smollm2-360m"),
         (0, 256, "smollm2-1.7b"),
         (0, 3, "smollm2-360m"),
         (0, 0, "smollm2-135m"),
@@ -55,4 +58,20 @@ def test_a_users_file_is_a_preset_of_either_kind(tmp_path):
         assert find_preset(str(mine)) == find_preset(file.stem).model_copy(update={"name": "mine"})
     mine.write_text('[server]\nurl = "http://host/v1"\nmodle = "x"')
     with pytest.raises(BadInput, match="Did you mean model"):
+        find_preset(str(mine))
+
+
+def test_a_users_template_is_found_beside_the_preset_and_checked_at_once(tmp_path):
+    (mine := tmp_path / "mine.toml").write_text(
+        (bundled_folder() / "models/smollm3-3b.toml").read_text()
+    )
+    with pytest.raises(BadInput, match=r"smollm3-3b\.jinja is missing"):
+        find_preset(str(mine))
+    (template := tmp_path / "smollm3-3b.jinja").write_text("chatml")
+    with pytest.raises(BadInput, match="is not a chat template"):
+        find_preset(str(mine))
+    template.write_text("{{ messages }}")
+    assert find_preset(str(mine)).template == template
+    mine.write_text(mine.read_text().replace("reply_tokens = 4096", "reply_tokens = 2048"))
+    with pytest.raises(BadInput, match="reasoning_tokens: should be under reply_tokens"):
         find_preset(str(mine))

@@ -2,6 +2,7 @@ import pytest
 
 from pat_tui.domain.budget import Budget
 from pat_tui.domain.chat import Usage
+from pat_tui.domain.machine import MachineSample
 from pat_tui.domain.status import Best
 from pat_tui.domain.steering import Command
 from pat_tui.domain.verdict import Verdict
@@ -42,6 +43,19 @@ async def test_totals_and_budgets_are_derived_from_the_turns(run):
     assert (first.turns, first.generated_tokens, first.context_tokens) == (2, 2500, 2700)
     assert (first.working_seconds, first.budget_used) == (5, 0.25)
     assert [team.budget_used for team in now.teams] == [0.125, 0.5, 0]
+
+
+async def test_a_reply_that_has_not_ended_shows_as_progress_and_is_counted_once(run):
+    await run.turn("a1", Usage(100, 0, 1000))
+    await run.writer.machine(MachineSample(0, 0, 0, ()), {"a1": 1500, "a3": 500})
+    now = status(run)
+    first = now.teams[0].agents[0]
+    assert (first.generated_tokens, first.budget_used, first.pending_tokens) == (1000, 0.1, 1500)
+    assert (now.teams[0].budget_used, now.tokens_so_far) == (0.125, 3000)
+    await run.turn("a1", Usage(100, 0, 1600))
+    assert (status(run).pending_tokens, status(run).tokens_so_far) == (500, 3100)
+    await run.writer.engine_ended("stopped", None)
+    assert status(run).pending_tokens == 0
 
 
 async def test_a_forfeit_does_not_count_as_a_grant(run):

@@ -49,7 +49,7 @@ async def fill(run: StoredRun) -> None:
     await run.writer.command(Command(action="exclude", target="t4", reason="wrong prompt"))
     run.writer.incident("replica 2 stopped answering, and was restarted")
     for reading in range(30):
-        await run.writer.machine(_sample(reading), ["a5", "a7"])
+        await run.writer.machine(_sample(reading), {"a5": 0, "a7": 0})
 
 
 async def sample_sweep(path: Path) -> SweepFolder:

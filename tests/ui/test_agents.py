@@ -14,11 +14,13 @@ from tests.ui.watching import watching
 
 
 async def test_a_transcript_follows_its_agent_and_says_what_it_waits_for(run):
-    await run.writer.machine(MachineSample(0, 0, 0, ()), ["a2"])
+    await run.writer.machine(MachineSample(0, 0, 0, ()), {"a2": 0})
     async with watching(run.folder) as console:
         await console.press("3")
         await console.sees("waiting for a slot", Transcript)
         await console.sees("● the model", Roll)
+        await run.writer.machine(MachineSample(0, 0, 0, ()), {"a2": 731})
+        await console.sees("● model +731", Roll)
         await run.act("a1", ("submit", {}, None))
         await console.sees("waiting for the verifier", Transcript)
         await run.writer.result("a1", 1, 0, Outcome("Score: 4.\nsecond line"))

@@ -32,6 +32,17 @@ def test_the_rate_starts_again_with_a_resumed_engine(totals, rate):
     assert token_rate(samples) == rate
 
 
+@pytest.mark.parametrize(
+    ("counts", "rate"), [([(0, 0), (0, 20)], 10), ([(0, 90), (100, 10)], 10), ([(0, 9), (0, 0)], 0)]
+)
+def test_the_rate_counts_replies_that_have_not_ended(counts, rate):
+    replicas = (ReplicaSample(1, (), 4, 4, Usage(0, 0, done), pending) for done, pending in counts)
+    samples = [
+        MachineSample(0, 0, 0, (), ServingSample((r,)), 2 * n) for n, r in enumerate(replicas)
+    ]
+    assert token_rate(samples) == rate
+
+
 async def test_the_time_left_counts_the_agents_that_are_running(run):
     await run.turn("a1", Usage(0, 0, 4000))
     await run.writer.state("a2", "paused")

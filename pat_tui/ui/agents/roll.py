@@ -48,6 +48,8 @@ def _waiting(row: Presence, _: int) -> Content:
         return cells.state(row.agent.state)
     if row.awaits == _SLOT:
         return cells.quiet(f"○ {row.awaits}")
+    if tokens := row.agent.pending_tokens:
+        return Content.styled("● model", "$success") + cells.quiet(f" +{cells.count(tokens)}")
     return Content.styled(f"● {row.awaits}", "$success")
 
 
@@ -61,9 +63,9 @@ _COLUMNS: list[Column[Presence]] = [
     Column("best", 9, lambda row, width: cells.score(row.agent.score, width)),
     Column("waiting for", 14, _waiting, needs=36),
     Column("", 6, _duration, right=True, needs=44),
-    Column("budget", 6, lambda r, w: cells.meter(r.agent.budget_used, w), grows=True, needs=52),
+    Column("budget", 6, lambda r, w: cells.meter(r.agent.budget_so_far, w), grows=True, needs=52),
     Column("turns", 5, lambda row, _: cells.count(row.agent.turns), right=True, needs=58),
-    Column("tokens", 6, lambda r, _: cells.count(r.agent.generated_tokens), right=True, needs=66),
+    Column("tokens", 6, lambda r, _: cells.count(r.agent.tokens_so_far), right=True, needs=66),
     Column("context", 7, lambda r, _: cells.count(r.agent.context_tokens), right=True, needs=74),
 ]
 

@@ -42,7 +42,7 @@ def _columns(spec: RunSpec) -> list[Column[Standing]]:
         Column("flat", 5, lambda row, _: cells.count(row.curve.flat_for), right=True, needs=60),
         Column("budget", 6, lambda r, width: cells.meter(r.team.budget_used, width), grows=True),
         Column("state", cells.STATE_WIDTH, lambda row, _: cells.state(row.team.state)),
-        Column("tokens", 6, lambda row, _: cells.count(row.curve.tokens), right=True, needs=94),
+        Column("tokens", 6, _tokens, right=True, needs=94),
         Column("posts", 5, lambda row, _: cells.count(row.team.posts), right=True),
         Column("subs", 5, lambda row, _: cells.count(row.team.submissions), right=True, needs=72),
     ]
@@ -56,6 +56,10 @@ def _rank(row: Standing, _: int) -> Content:
 
 def _name(row: Standing, _: int) -> Content:
     return Content.assemble((row.team.id, "bold"), (" ⊘" if row.team.excluded else "", "$warning"))
+
+
+def _tokens(row: Standing, _: int) -> str:
+    return cells.count(row.curve.tokens + row.team.pending_tokens)
 
 
 def _best(row: Standing, width: int) -> Content:

@@ -1,0 +1,161 @@
+"""From the options and the preset to what each make of server is asked for."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from pat_tui.catalog.presets import presets
+from pat_tui.domain.chat import ChatRequest, Message
+from pat_tui.domain.errors import BadInput
+from pat_tui.domain.grid import CellOptions
+from pat_tui.domain.options import MachineOptions, RunOptions
+from pat_tui.domain.sweep import CellPlan, SweepPlan
+from pat_tui.domain.teams import Shard
+from pat_tui.engine.model_settings import model_spec
+from pat_tui.engine.planning import plan_run
+from pat_tui.engine.sweeping import plan_extension
+from pat_tui.engine.tenancy import Tenancy
+from pat_tui.serving.remote import open_remote
+from pat_tui.store.folder import RunFolder
+from tests.support.imitations import DeepSeek, Ollama, Sglang, Vllm, delta, refuse, stream
+from tests.support.lab import wait_until
+from tests.support.stored_run import run_spec
+
+
+def qwen(context=65_536, **options):
+    preset = presets()["qwen3.8-27b"]
+    return model_spec(preset.name, None, context, preset, RunOptions("", **options))
+
+
+def planned(model=None, server=None, **options):
+    machine = MachineOptions(server=server and server.url, gpus=None if server else ())
+    options = RunOptions("prime-sums", 1, model=model and str(model), machine=machine, **options)
+    return plan_run(options, lambda _: False)
+
+
+def test_the_options_replace_the_presets_effort_and_budget():
+    assert qwen().reasoning_words == "medium effort, at most 10,240 of a reply's 16,384 tokens"
+    own = qwen(reasoning_effort=" XHigh", reasoning_tokens=0)
+    assert (own.sampling.reasoning_effort, own.reasoning_tokens) == ("xhigh", 0)
+
+
+def test_the_budget_shrinks_with_the_context_and_at_the_end_of_an_agents_tokens():
+    assert qwen(16_384).reasoning_tokens == 2560
+    budgets = [qwen().reasoning_budget(left) for left in (16_384, 1600, 400, 100)]
+    assert budgets == [10_240, 1000, 144, 0]
+    assert qwen(reasoning_tokens=16_383).reasoning_budget(1000) == 999
+    assert qwen(reasoning_tokens=100).reasoning_budget(1000) == 100
+
+
+@pytest.mark.parametrize(("context", "fix"), [(65_536, "reply_tokens"), (8192, "--context")])
+def test_a_budget_that_fills_the_reply_is_refused(context, fix):
+    with pytest.raises(BadInput, match="no room to act") as refusal:
+        qwen(context, reasoning_tokens=context // 4)
+    assert fix in refusal.value.fix
+
+
+@pytest.mark.parametrize(
+    "change", [{"template": "x"}, {"reasoning_tokens": 5}, {"reasoning_message": "x"}]
+)
+def test_runs_that_differ_in_template_or_reasoning_are_not_alike(change):
+    one = run_spec().model_copy(update={"model": qwen()})
+    other = one.model_copy(update={"model": qwen().model_copy(update=change)})
+    assert one.conditions.differences(other.conditions) == [k.replace("_", " ") for k in change]
+
+
+def test_a_bare_file_gets_a_budget_if_its_model_reasons(hybrid_model, small_model):
+    assert planned(hybrid_model.path, context=8192).model.reasoning_tokens == 1536
+    assert planned(small_model.path).model.reasoning_tokens is None
+
+
+def test_what_a_template_cannot_honour_is_refused(hybrid_model, small_model):
+    with pytest.raises(BadInput, match="has no levels of effort"):
+        planned(hybrid_model.path, reasoning_effort="low")
+    with pytest.raises(BadInput, match="has no reasoning"):
+        planned(small_model.path, reasoning_tokens=10)
+
+
+def test_a_sweep_that_began_with_no_budget_is_extended_with_none(hybrid_model):
+    spec = planned(hybrid_model.path)
+    old = spec.model_copy(
+        update={"model": spec.model.model_copy(update={"reasoning_tokens": None})}
+    )
+    stored = SweepPlan(shard=Shard(), cells=(CellPlan(name="c", stage="", spec=old),))
+    sweep = SimpleNamespace(plan=lambda: stored, path=Path(), run=lambda _: RunFolder(Path("none")))
+
+    def extended(**more):
+        machine, model = MachineOptions(gpus=()), str(hybrid_model.path)
+        options = RunOptions("prime-sums", 2, 1, model=model, machine=machine, **more)
+        return (
+            plan_extension(sweep, [CellOptions("c", "", "", options)], Shard(), bool).cells[0].spec
+        )
+
+    assert (extended().agents, extended().model.reasoning_tokens) == (2, None)
+    with pytest.raises(BadInput, match="differs in its reasoning tokens"):
+        extended(reasoning_tokens=100)
+
+
+@pytest.mark.parametrize("make", [Ollama, DeepSeek])
+def test_a_budget_is_refused_for_a_server_that_would_ignore_it(make):
+    with make() as server, pytest.raises(BadInput, match="no way to give"):
+        planned(server=server, reasoning_tokens=10)
+
+
+async def ask_twice(server, **options):
+    """Returns the incidents."""
+    spec, incidents = await asyncio.to_thread(planned, server=server, **options), []
+    async with open_remote(spec.serving, spec.model, incidents.append) as pool:
+        tenancy = Tenancy(pool, "run", spec.model, None, incidents.append)
+        tenancy.join("a1", "t1", 0)
+        request = ChatRequest([Message("user", "Go.")], spec.model.reply_tokens, 0)
+        await tenancy.reply("a1", request)
+        await tenancy.reply("a1", replace(request, max_tokens=request.max_tokens // 2))
+    return incidents
+
+
+@pytest.mark.parametrize(
+    ("make", "read"),
+    [
+        (Vllm, lambda body: body["thinking_token_budget"]),
+        (Sglang, lambda body: body["custom_params"]["thinking_budget"]),
+    ],
+)
+async def test_each_make_gets_the_budget_under_its_own_name(make, read):
+    with make() as server:
+        assert await ask_twice(server, reasoning_tokens=10_000, reasoning_effort="low") == []
+    assert [(read(b), b["reasoning_effort"]) for b in server.bodies] == [
+        (10_000, "low"),
+        (5000, "low"),
+    ]
+
+
+async def test_a_budget_that_a_server_refuses_or_passes_is_an_incident():
+    with Vllm({1: refuse(400, "thinking_token_budget is set but cannot be used")}) as server:
+        (incident,) = await ask_twice(server, reasoning_tokens=10)
+    assert "leaves out thinking_token_budget" in incident
+    endless = stream(delta("length", reasoning_content="Hm. " * 1000), "[DONE]")
+    with Sglang({1: endless, 2: endless}) as server:
+        (incident,) = await ask_twice(server, reasoning_tokens=10)
+    assert "past its budget of 10" in incident
+
+
+def test_a_run_shows_its_tokens_before_any_turn_has_ended(lab):
+    with Vllm({1: stream(*[delta(reasoning="Hm")] * 250, end="stall")}) as server:
+        lab.run(server, agents=1, tokens=1000, detach=True)
+        wait_until(lambda: lab.status()["pending_tokens"] == 250)
+        (agent,) = lab.agents().values()
+        assert (agent["pending_tokens"], agent["generated_tokens"], agent["budget_used"]) == (
+            250,
+            0,
+            0,
+        )
+        shown = lab.pat("status", lab.run_folder).stdout
+        assert "about 250 tokens so far" in shown
+        assert "25%" in shown
+        reading = "SELECT serving -> 'replicas' -> 0 ->> 'pending_tokens' FROM machine_samples"
+        assert (250,) in lab.rows(reading)
+        lab.ctl("stop")
+        lab.wait_for_end()
