@@ -7,7 +7,7 @@ import click
 
 from benchmarks.figures import missed
 
-_PARTS = ("simulation", "harness", "serving")
+_PARTS = ("simulation", "harness", "layouts", "lone_team", "serving")
 _ON_REQUEST = ("scale",)  # it takes as long as all the others
 
 

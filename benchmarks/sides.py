@@ -1,179 +1,173 @@
-"""Ways to get the same conversations through one model. Each returns a Pass."""
+"""Ways to get the same conversations through one model, with the same memory for the KV cache."""
 
 import asyncio
-import os
-import socket
+import json
+import subprocess
 import time
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
-from unittest.mock import patch
+from collections import defaultdict
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
 
-import aiohttp
-
-from benchmarks import rivals
-from pat_tui.domain.chat import Message, Reply, Usage
+from benchmarks.workload import summary, through_pool, timed
+from pat_tui.domain.chat import Usage
+from pat_tui.domain.model import Sampling
+from pat_tui.domain.options import MachineOptions
+from pat_tui.domain.spec import ModelSpec
 from pat_tui.domain.units import MIB
+from pat_tui.engine.local_planning import serving_of, this_machine
 from pat_tui.host import hardware
 from pat_tui.host.folders import private_folder
-from pat_tui.host.tether import log_tail, tethered
-from pat_tui.serving.build import ensure_program
+from pat_tui.serving.build import ensure_batched_bench
+from pat_tui.serving.faults import PoolFull
+from pat_tui.serving.local import open_local
+from pat_tui.serving.placement import Wishes, place
 from pat_tui.serving.probes import find_manners
-from pat_tui.serving.server import Launch, Server, start_server
-from pat_tui.serving.wire import Manners, chat_body
-from tests.support.pools import (
-    Talker,
-    converse,
-    evaluated_per_new,
-    local_pool,
-    model_spec,
-    opening,
-)
+from pat_tui.serving.server import Launch, start_server
 
-AGENTS, TEAM_SIZE, SLOTS = 16, 8, 4
+_MOST_FAILURES = 3  # for each agent, after which a setting of llama-server's is given up
 
 
 @dataclass(frozen=True)
-class Work:
-    """`memory` is the bytes of host memory in which contexts may be kept."""
+class Bench:
+    """One replica of these weights. `gpus` are numbers, and empty for the CPU."""
 
     weights: object
-    turns: int = 16
-    context: int = 1024
-    memory: int = 0
-    reply_tokens: int = 2
+    gpus: tuple[int, ...] = ()
+    program: object = None
 
-    def talkers(self):
-        start = opening(200)
-        return [Talker(f"a{n}", start, 8, self.reply_tokens) for n in range(AGENTS)]
+    def model(self, work):
+        # Greedy text comes back as the same tokens, so that what is evaluated again is a miss.
+        sampling, cap = Sampling(temperature=0), work.context // 4
+        return ModelSpec(
+            name="model", hash=None, context=work.context, reply_tokens=cap, sampling=sampling
+        )
 
+    def serving(self, work, slots=None):
+        """As pat would place it if memory held no more tokens than the work's."""
+        wishes = Wishes(work.agents, work.context, work.context, slots, 1, kv_type="f16")
+        wishes = replace(wishes, most_tokens=work.kv_tokens)
+        machine = this_machine(hardware.usable_gpus(self.gpus))
+        placement = place(self.weights.size, self.weights.shape, machine, wishes)
+        serving = serving_of(self.weights, placement, MachineOptions(llama_server=self.program))
+        plan = serving.replicas[0].model_copy(update={"kv_tokens": work.kv_tokens})
+        return serving.model_copy(update={"replicas": (plan,)})
 
-@dataclass(frozen=True)
-class Pass:
-    """`context_tokens` is the length that a conversation reached."""
+    def launch(self, work, slots, *options):
+        serving = self.serving(work)
+        plan = serving.replicas[0].model_copy(update={"slots": slots, "spare_slots": 0})
+        return Launch(serving.program, serving.weights, plan, work.context, 600, options)
 
-    turns_per_second: float
-    evaluated_per_new: float | None
-    context_tokens: int
-    disk: int = 0
+    @asynccontextmanager
+    async def pool(self, work, slots=None):
+        """With what it has reported as `incidents`."""
+        serving, incidents = self.serving(work, slots), []
+        async with (
+            private_folder() as logs,
+            open_local(serving, self.model(work), logs.joinpath, incidents.append) as pool,
+        ):
+            pool.incidents = incidents
+            yield pool
 
+    @asynccontextmanager
+    async def server(self, work, slots, *options):
+        """llama-server alone."""
+        async with private_folder() as folder:
+            launch = self.launch(work, slots, *options, "--slot-save-path", f"{folder}/")
+            async with start_server(launch, folder / "server.sock", folder / "log") as server:
+                yield server
 
-async def pat(work, *, drop_pages=False):
-    talkers, disk, save = work.talkers(), [0], Server.save
-
-    async def watched_save(server, slot, name):
-        saved, parking = await save(server, slot, name), pool.contexts.parking
-        disk.append(parking.used("disk"))
-        if drop_pages:
-            await asyncio.to_thread(_drop_from_page_cache, parking.links / name)
-        return saved
-
-    async with local_pool(work.weights, work.context, slots=SLOTS, cache_ram=work.memory) as pool:
-        with patch.object(Server, "save", watched_save):
-            talking = converse(pool, talkers, work.turns, TEAM_SIZE)
-            seconds = await _timed(talking)
-        return _pass(talkers, seconds, pool.contexts.opening_tokens, max(disk))
-
-
-async def all_at_once(work, options):
-    """Every agent sends its next request as soon as it has a reply."""
-    async with _llama_server(work, "-cram", str(work.memory // MIB), *options) as talk:
-        talkers = work.talkers()
-        return _pass(talkers, await _timed(asyncio.gather(*map(talk, talkers))))
-
-
-async def slot_for_life(work):
-    """The limit: no context ever moves. It is a relay race, so no use for teams."""
-    async with _llama_server(work, "-cram", "0") as talk:
-        talkers = work.talkers()
-
-        async def relay(slot):
-            for talker in talkers[slot::SLOTS]:
-                await talk(talker, id_slot=slot)
-
-        return _pass(talkers, await _timed(asyncio.gather(*map(relay, range(SLOTS)))))
-
-
-async def python_server(work, cache):
-    """llama-cpp-python's own server, which reports no reuse."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    options = {
-        "model": work.weights.path,
-        "host": "127.0.0.1",
-        "port": port,
-        "n_ctx": work.context,
-        "n_threads": hardware.cores(),
-        "n_threads_batch": hardware.cores(),
-        "logits_all": False,
-        "interrupt_requests": False,
-        "verbose": False,
-        "cache": cache,
-        "cache_size": work.memory,
-    }
-    flags = [word for name, value in options.items() for word in (f"--{name}", str(value))]
-    command = [str(rivals.llama_cpp_python()), "-m", "llama_cpp.server", *flags]
-    manners = Manners("model", model_spec(work.context).sampling)
-    async with (
-        private_folder() as folder,
-        tethered(command, log=folder / "log") as process,
-        aiohttp.ClientSession(f"http://127.0.0.1:{port}", timeout=aiohttp.ClientTimeout()) as http,
-    ):
-        while True:
-            assert process.poll() is None, log_tail(folder / "log")
-            with suppress(aiohttp.ClientConnectionError):
-                async with http.get("/v1/models"):
-                    break
-            await asyncio.sleep(0.1)
-
-        async def talk(talker):
-            for _ in range(work.turns):
-                body = chat_body(talker.request, manners) | {"stream": False}
-                body["min_tokens"] = work.reply_tokens
-                async with http.post("/v1/chat/completions", json=body) as response:
-                    answer = await response.json()
-                message = Message("assistant", answer["choices"][0]["message"]["content"])
-                usage = Usage(answer["usage"]["prompt_tokens"], 0, work.reply_tokens)
-                talker.hear(Reply(message, True, usage, 0))
-
-        talkers = work.talkers()
-        done = _pass(talkers, await _timed(asyncio.gather(*map(talk, talkers))))
-        return Pass(done.turns_per_second, None, done.context_tokens)
+    def batched_speeds(self, work, batches, depth):
+        """Tokens a second from llama-batched-bench, on a split cache with no gaps."""
+        launch, steps = self.launch(work, 1), 48
+        device = ("-ngl", 999) if self.gpus else ("-t", launch.plan.threads, "--device", "none")
+        command = [
+            *(ensure_batched_bench(gpu=bool(self.gpus)), "-m", launch.weights, *device),
+            *("-c", max(batches) * (depth + steps + 256), "-pps", "--output-format", "jsonl"),
+            *("-npp", depth, "-ntg", steps, "-npl", ",".join(map(str, batches))),
+        ]
+        done = subprocess.run(
+            list(map(str, command)), env=launch.environment, capture_output=True, check=True
+        )
+        lines = [line for line in done.stdout.splitlines() if line.startswith(b"{")]
+        return {row["pl"]: row["speed_tg"] for row in map(json.loads, lines)}
 
 
-@asynccontextmanager
-async def _llama_server(work, *options):
-    program = ensure_program(None, gpu=False).path
-    options = (*options, "--threads-http", str(AGENTS + 8))
-    launch = Launch(
-        program, work.weights.path, (), SLOTS, work.context, hardware.cores(), 600, options
-    )
-    async with (
-        private_folder() as folder,
-        start_server(launch, folder / "server.sock", folder / "log") as server,
-    ):
-        manners = await find_manners(server, model_spec(work.context))
+class Generation:
+    """A pool that times the stretches in which every leased slot generates, by batch size.
 
-        async def talk(talker, **extra):
-            for _ in range(work.turns):
-                reply = await server.client.chat(talker.request, manners, ignore_eos=True, **extra)
-                talker.hear(reply)
+    The rest of the time goes on prompts and restores, which llama-batched-bench does not time.
+    """
 
-        yield talk
+    def __init__(self, pool):
+        self.scheduler, self.contexts, self.leave = pool.scheduler, pool.contexts, pool.leave
+        self.tokens, self.seconds = defaultdict(int), defaultdict(float)
+        self._usage, self._depths = Usage(), 0.0
+        self._pool, self._streamed, self._last = pool, {}, (0, 0.0)
+
+    async def reply(self, agent, request, **options):
+        hearing = replace(request, on_tokens=lambda tokens: self._hear(agent, tokens))
+        reply = await self._pool.reply(agent, hearing, **options)
+        usage = reply.usage
+        self._usage += usage
+        self._depths += usage.generated_tokens * (usage.prompt_tokens + usage.generated_tokens / 2)
+        return reply
+
+    def _hear(self, agent, tokens):
+        new, now = tokens - self._streamed.pop(agent, tokens), time.monotonic()
+        if tokens:
+            self._streamed[agent] = tokens
+        board = self.scheduler.board
+        leased = sum(slot.state == "leased" for slot in board.slots)
+        batch = leased if tokens and leased == len(self._streamed) else 0
+        if batch and batch == self._last[0]:
+            self.tokens[batch] += new
+            self.seconds[batch] += now - self._last[1]
+        self._last = (batch, now)
+
+    def share_of(self, batched_speeds):
+        """The time that llama-batched-bench takes for the same tokens, over the time taken."""
+        total = sum(self.tokens.values())
+        batches = sorted(batch for batch, tokens in self.tokens.items() if tokens > total / 50)
+        speeds = batched_speeds(batches, round(self._depths / self._usage.generated_tokens))
+        ideal = sum(self.tokens[batch] / speeds[batch] for batch in batches)
+        return ideal / sum(self.seconds[batch] for batch in batches)
+
+    @property
+    def mean_batch(self):
+        steps = sum(tokens / batch for batch, tokens in self.tokens.items())
+        return sum(self.tokens.values()) / steps
 
 
-async def _timed(awaitable):
-    start = time.monotonic()
-    await awaitable
-    return time.monotonic() - start
+async def with_pat(bench, work):
+    """The pass, and its Generation. A reply that pat had to ask for again is a failure."""
+    async with bench.pool(work) as pool:
+        done = await through_pool(generation := Generation(pool), work)
+        return replace(done, failures=pool.preemptions + len(pool.incidents)), generation
 
 
-def _pass(talkers, seconds, also_evaluated=0, disk=0):
-    turns = sum(len(talker.replies) for talker in talkers)
-    longest = max(talker.replies[-1].usage.prompt_tokens for talker in talkers)
-    return Pass(turns / seconds, evaluated_per_new(talkers, also_evaluated), longest, disk)
+async def server_alone(bench, work, slots, *options):
+    """Every agent asks as soon as it can, and again if the pool was full. None if that goes on."""
+    host = bench.serving(work).cache_ram // MIB
+    options = (*options, "-cram", str(host), "--threads-http", str(work.agents + 8))
+    conversations, failures = work.conversations(), 0
+    async with bench.server(work, slots, *options) as server:
+        manners = await find_manners(server, bench.model(work))
 
+        async def ask(request, **extra):
+            nonlocal failures
+            while True:
+                try:
+                    return await server.client.chat(request, manners, **extra)
+                except PoolFull:
+                    if (failures := failures + 1) > _MOST_FAILURES * work.agents:
+                        raise
 
-def _drop_from_page_cache(path):
-    with path.open("rb") as file:
-        os.fsync(file.fileno())
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        talks = [asyncio.create_task(conversation.talk(ask)) for conversation in conversations]
+        try:
+            return summary(work, conversations, await timed(talks), failures=failures)
+        except PoolFull:
+            return None
+        finally:
+            for talk in talks:
+                talk.cancel()
+            await asyncio.gather(*talks, return_exceptions=True)

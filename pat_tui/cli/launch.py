@@ -25,7 +25,7 @@ _TEAMS_SHOWN = 10
 def launch(job: Job, mode: Mode, dollars: float | None) -> None:
     folder = RunFolder(job.folder) if isinstance(job.plan, RunSpec) else SweepFolder(job.folder)
     job = job.model_copy(update={"cap": cap_of(folder, job.plan, dollars)})
-    show_plan(job.plan, job.cap)
+    show_plan(job.plan, job.cap, resuming=job.resuming)
     show(f"{'Run' if isinstance(folder, RunFolder) else 'Sweep'}: {folder.path}")
     if mode == "headless":
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # losing the terminal is no order to stop

@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import date
 from typing import TYPE_CHECKING
 
 import click
 
 from pat_tui.cli.completion import complete_model
+from pat_tui.cli.options import (
+    Parsed,
+    context_option,
+    count,
+    gpus_option,
+    json_option,
+    kv_type_option,
+)
 from pat_tui.cli.terminal import show, show_table
-from pat_tui.domain.units import format_size
+from pat_tui.domain import limits
+from pat_tui.domain.options import KvType, MachineOptions
+from pat_tui.domain.units import GIB, MIB, format_size, parse_size
 
 if TYPE_CHECKING:
     from pat_tui.domain.model import PriceList
+
+_MOST_CARDS, _LARGEST_CARD = 16, 4096 * GIB  # llama.cpp takes no more cards
 
 
 @click.group("model")
@@ -25,7 +38,7 @@ def list_models() -> None:
     """List the presets."""
     from pat_tui.catalog.presets import hosted_presets, presets
     from pat_tui.engine.models import offered_preset
-    from pat_tui.host.hardware import usable_gpus
+    from pat_tui.host.hardware import visible_gpus
     from pat_tui.serving.weights import is_fetched
 
     rows = [
@@ -45,7 +58,7 @@ def list_models() -> None:
     ]
     show()
     show_table([("Hosted preset", "Server", "Input / cached / output", ""), *hosted])
-    show(f"\nThe best that fits this machine is {offered_preset(usable_gpus()).name}.")
+    show(f"\nThe best that fits this machine is {offered_preset(visible_gpus()).name}.")
 
 
 def _prices(prices: PriceList | None) -> str:
@@ -62,3 +75,42 @@ def pull(model: str) -> None:
     from pat_tui.engine.models import model_source, obtain
 
     show(str(obtain(model_source(model)).path))
+
+
+def _cards(text: str) -> tuple[int, ...]:
+    cards = tuple(map(parse_size, text.split(",")))
+    if len(cards) > _MOST_CARDS or not all(MIB <= card <= _LARGEST_CARD for card in cards):
+        raise ValueError(f"give up to {_MOST_CARDS} sizes from 1MiB to 4TiB, such as 24GiB,24GiB")
+    return cards
+
+
+@command.command()
+@click.argument("model", shell_complete=complete_model)
+@click.option(
+    "--cards",
+    type=Parsed("24GiB,24GiB", _cards),
+    help="The free memory of each NVIDIA card. [this machine's]",
+)
+@context_option
+@click.option("--agents", type=count(limits.AGENTS), default=100, help="Agents in all. [100]")
+@kv_type_option
+@gpus_option
+@json_option
+def fit(
+    model: str,
+    cards: Sequence[int] | None,
+    context: int | None,
+    agents: int,
+    kv_type: KvType | None,
+    gpus: Sequence[int] | None,
+    as_json: bool,
+) -> None:
+    """Show how MODEL would be placed: its replicas, slots and KV cache. Starts nothing."""
+    from pat_tui.cli.fit_summary import fit_json, show_fit
+    from pat_tui.engine import fitting
+
+    found = fitting.fit(model, cards, agents, context, MachineOptions(gpus=gpus, kv_type=kv_type))
+    if as_json:
+        show(fit_json(found))
+    else:
+        show_fit(found)

@@ -89,13 +89,29 @@ task_gpus_option = click.option(
     help="GPUs for the task's containers. [the smallest, if it needs any]",
 )
 
+model_option = click.option(
+    "--model",
+    type=TEXT,
+    shell_complete=complete_model,
+    help="A preset, FILE.toml, FILE.gguf or OWNER/REPO:FILE.gguf.",
+)
+context_option = click.option(
+    "--context", type=count(10**8, limits.MIN_CONTEXT), help="Context tokens per agent."
+)
+kv_type_option = click.option(
+    "--kv-type",
+    type=click.Choice(["f16", "q8_0"], case_sensitive=False),
+    help="The KV cache's precision. q8_0 holds nearly twice the tokens. [q8_0 where it pays]",
+)
+gpus_option = click.option(
+    "--gpus",
+    type=Parsed("0,1|none", _gpus),
+    envvar="PAT_GPUS",
+    help="GPUs for the model, or none for the CPU. [all; PAT_GPUS]",
+)
+
 engine_options = _all_of(
-    click.option(
-        "--gpus",
-        type=Parsed("0,1|none", _gpus),
-        envvar="PAT_GPUS",
-        help="GPUs for the model, or none for the CPU. [all; PAT_GPUS]",
-    ),
+    gpus_option,
     click.option(
         "--llama-server",
         type=click.Path(path_type=Path),
@@ -121,7 +137,7 @@ session_options = _all_of(
     click.option("--server-timeout", type=_TIME, help="The longest silence. [90s to 10m]"),
     engine_options,
     task_gpus_option,
-    click.option("--replicas", type=count(64), help="Servers to start. [as many as fit]"),
+    click.option("--replicas", type=count(64), help="Servers to start. [the fastest number]"),
     click.option("--slots", type=count(limits.SLOTS), help="Replies at once, per replica."),
     click.option("--cache-ram", type=_SIZE, help="Memory for parked contexts, per replica."),
     click.option("--cache-disk", type=_SIZE, help="Disk for parked contexts, in all."),
@@ -138,12 +154,7 @@ run_options = _all_of(
     click.option("--tokens", type=count(10**12), help="Generated tokens per agent. [100k]"),
     click.option("--turns", type=count(10**9), help="Turns per agent."),
     click.option("--working-time", type=_TIME, help="Time per agent, without waits, such as 2h."),
-    click.option(
-        "--model",
-        type=TEXT,
-        shell_complete=complete_model,
-        help="A preset, FILE.toml, FILE.gguf or OWNER/REPO:FILE.gguf.",
-    ),
+    model_option,
     click.option(
         "--prices",
         type=click.Path(path_type=Path),
@@ -162,9 +173,8 @@ run_options = _all_of(
         type=count(10**8, 0),
         help="The most tokens of reasoning in one reply. [the preset's]",
     ),
-    click.option(
-        "--context", type=count(10**8, limits.MIN_CONTEXT), help="Context tokens per agent."
-    ),
+    context_option,
+    kv_type_option,
     click.option(
         "--prompts",
         type=click.Path(path_type=Path),
@@ -188,7 +198,7 @@ def take_machine_options(
     given: dict[str, Any], *, remote: bool = False, resuming: bool = False
 ) -> MachineOptions:
     """Removes them from `given`. The environment's only apply to a new run with local servers."""
-    options = {field.name: given.pop(field.name) for field in fields(MachineOptions)}
+    options = {field.name: given.pop(field.name, None) for field in fields(MachineOptions)}
     if resuming or remote or options["server"]:
         source = click.get_current_context().get_parameter_source
         options |= {name: None for name in options if source(name) is ParameterSource.ENVIRONMENT}

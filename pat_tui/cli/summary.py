@@ -4,9 +4,11 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from pat_tui.cli.terminal import show, show_table
+from pat_tui.domain.budget import Budget
 from pat_tui.domain.chat import Usage
 from pat_tui.domain.money import Spending, format_dollars
-from pat_tui.domain.serving import LocalServing
+from pat_tui.domain.options import KvType
+from pat_tui.domain.serving import LocalServing, ReplicaPlan, Speculation, SplitMode
 from pat_tui.domain.spec import RunSpec
 from pat_tui.domain.status import RunStatus
 from pat_tui.domain.sweep import SweepPlan
@@ -14,13 +16,14 @@ from pat_tui.domain.units import format_duration, format_score, format_size, plu
 from pat_tui.domain.verdict import UNPROTECTED
 
 
-def show_plan(plan: RunSpec | SweepPlan, cap: float | None) -> None:
+def show_plan(plan: RunSpec | SweepPlan, cap: float | None, *, resuming: bool) -> None:
     from pat_tui.sandbox.podman import ends_at_logout
 
     if isinstance(plan, RunSpec):
         task = ("Task", f"{plan.task.settings.name}, by {plan.lineup}")
         own = [("Prompts", f"your own {', '.join(plan.prompts)}")] if plan.prompts else []
-        show_table([task, ("Budget", f"{plan.budget} for each agent"), *own, *_serving([plan])])
+        budget = ("Budget", f"{plan.budget} for each agent")
+        show_table([task, budget, *own, *_serving([plan]), *([] if resuming else _time(plan))])
     else:
         for stage in dict.fromkeys(cell.stage for cell in plan.own_cells):
             show_table(_serving([cell.spec for cell in plan.own_cells if cell.stage == stage]))
@@ -31,25 +34,62 @@ def show_plan(plan: RunSpec | SweepPlan, cap: float | None) -> None:
 
 
 def _serving(specs: Sequence[RunSpec]) -> list[tuple[str, str]]:
-    serving = max(specs, key=lambda spec: spec.model.context).serving
+    lead = max(specs, key=lambda spec: spec.model.context)
+    serving = lead.serving
     models = dict.fromkeys((spec.model_in_harness, spec.model.context) for spec in specs)
     rows = [("Model", f"{name}, with a context of {size:,} tokens") for name, size in models]
+    reasoning = dict.fromkeys(spec.model.reasoning_words for spec in specs)
+    rows += [("Reasoning", words) for words in reasoning if words]
     priced = dict.fromkeys(spec.model.prices for spec in specs if spec.model.prices)
     rows += [("Prices", f"{rates} a million input / cached / output tokens") for rates in priced]
     if isinstance(serving, LocalServing):
         rows += [
-            (f"Replica {number}", f"{plural(replica.slots, 'slot')} on {replica.devices}")
+            (f"Replica {number}", replica_words(replica, lead.model.context))
             for number, replica in enumerate(serving.replicas, start=1)
         ]
+        rows.append(
+            ("Serving", cache_words(serving.kv_type, serving.split_mode, serving.speculation))
+        )
         memory = format_size(serving.cache_ram * len(serving.replicas))
         rows.append(
             ("Parking", f"up to {memory} of memory, {format_size(serving.cache_disk)} of disk")
         )
     else:
         make = "" if serving.make == "other" else f" ({serving.make})"
-        load = f"up to {plural(serving.slots, 'request')} at once"
+        tokens = f" and {serving.kv_tokens:,} tokens" if serving.kv_tokens else ""
+        load = f"up to {plural(serving.slots, 'request')}{tokens} at once"
         rows += [("Server", f"{url}{make}, {load}") for url in serving.urls]
     return rows
+
+
+def replica_words(replica: ReplicaPlan, context: int) -> str:
+    half = replica.half_full_slots(context)
+    fewer = f" ({half} with contexts half full)" if half < replica.slots else ""
+    pool = f"{replica.pool(context):,} tokens"
+    return f"{plural(replica.slots, 'slot')} on {replica.devices}{fewer}, with a pool of {pool}"
+
+
+def cache_words(kv_type: KvType, split_mode: SplitMode, speculation: Speculation) -> str:
+    words = [f"{kv_type} cache"]
+    words += [f"{split_mode} split"] if split_mode != "layer" else []
+    words += [f"{speculation} speculation"] if speculation != "none" else []
+    return ", ".join(words)
+
+
+def _time(spec: RunSpec) -> list[tuple[str, str]]:
+    from pat_tui.engine.estimate import GUESS, pace_of
+
+    serving = spec.serving
+    if not isinstance(serving, LocalServing):
+        return []
+    if not (speed := serving.tokens_per_second):
+        untuned = ("Time", "unknown; `pat tune` measures the speed, and may raise it")
+        return [untuned] if serving.replicas[0].gpus else []
+    by_tokens = spec.budget == Budget(spec.budget.tokens)
+    each = (GUESS if by_tokens else pace_of(spec.model.name)).tokens(spec.budget)
+    duration = format_duration(len(spec.members) * each / speed)
+    basis = f"at the {speed:,.0f} tokens a second that `pat tune` found"
+    return [("Time", f"about {duration} {basis}; prompts and commands add to that")]
 
 
 def show_standing(status: RunStatus, spec: RunSpec, most: int | None = None) -> None:

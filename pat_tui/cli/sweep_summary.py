@@ -43,7 +43,8 @@ def show_size(cells: Sequence[CellOptions], shard: Shard, stored: SweepFolder | 
     show(f"Estimate: {round(tokens):,} tokens to generate, in about {duration}")
     for model, pace in paces.items():
         rate = f"{pace.per_second:,.0f} tokens a second and {pace.per_turn:,.0f} a turn"
-        basis = f"as in {pace.source}" if pace.source else "a guess until the model has had a run"
+        guess = "the first from `pat tune`, the second a guess" if pace.tuned else "a guess"
+        basis = f"as in {pace.source}" if pace.source else f"{guess} until the model has had a run"
         show(f"  {f'{model}: ' if model else ''}{rate}, {basis}")
     named = {cell.name for cell in cells}
     if others := [c for c in had if c.has_work and Path(c.run).name not in named]:

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from pat_tui.domain.budget import DEFAULT_TOKENS, Budget
+
+KvType = Literal["f16", "q8_0"]
 
 
 @dataclass(frozen=True)
 class MachineOptions:
-    """What may change when a run is resumed. `gpus` is empty for the CPU."""
+    """All but `kv_type` may change when a run is resumed. `gpus` is empty for the CPU."""
 
     server: str | None = None
     server_timeout: float | None = None
@@ -20,6 +23,7 @@ class MachineOptions:
     slots: int | None = None
     cache_ram: int | None = None
     cache_disk: int | None = None
+    kv_type: KvType | None = None
 
 
 @dataclass(frozen=True)

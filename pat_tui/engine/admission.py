@@ -28,7 +28,7 @@ class Admission:
 
     def enough(self, more: bool = False) -> list[Member]:
         """Admits the next teams, with one `more` if slots are idle. Returns who will work."""
-        slots = len(self._board.slots)
+        slots = self._board.replies
         working = sum(player.phase != "paused" for player in self._board.players.values())
         return self._admit(max(_USUAL * slots - working, more and working < _MOST * slots))
 
@@ -36,8 +36,7 @@ class Admission:
         idle_looks = 0
         while self._queue:
             await asyncio.sleep(_LOOK_SECONDS)
-            idle = any(slot.state == "free" for slot in self._board.slots)
-            idle_looks = idle_looks + 1 if idle else 0
+            idle_looks = idle_looks + 1 if self._board.wants_agents else 0
             if self.enough(more=idle_looks >= _IDLE_LOOKS):
                 idle_looks = 0
 

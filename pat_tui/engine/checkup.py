@@ -20,7 +20,7 @@ from pat_tui.domain.serving import LocalServing
 from pat_tui.domain.shell import Resources
 from pat_tui.domain.spec import ModelSpec
 from pat_tui.domain.units import format_score, format_size
-from pat_tui.engine.planning import fit_local
+from pat_tui.engine.local_planning import fit_local
 from pat_tui.host import hardware
 from pat_tui.host.folders import cache_folder, private_folder, runs_folder
 from pat_tui.judge.alone import verify

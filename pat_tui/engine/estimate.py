@@ -1,4 +1,4 @@
-"""How long a sweep will take, going by the user's earlier runs."""
+"""How long a run or a sweep will take, going by the user's earlier runs or by `pat tune`."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pat_tui.domain.budget import Budget
 from pat_tui.domain.errors import PatError
+from pat_tui.serving.tunings import latest_tuning
 from pat_tui.store.folder import all_folders
 from pat_tui.store.reader import Reader
 from pat_tui.store.sweeps import run_or_sweep
@@ -20,13 +21,14 @@ _FEWEST_TURNS = 20
 class Pace:
     """Generated tokens: by the machine in a second, and by an agent in a turn or a second of work.
 
-    With no `source`, it is a guess.
+    With no `source`, it is a guess, but for `per_second` if it is `tuned`.
     """
 
     per_second: float
     per_turn: float
     per_working_second: float
     source: Path | None = None
+    tuned: bool = False
 
     def tokens(self, budget: Budget) -> float:
         """That one agent will generate."""
@@ -42,12 +44,15 @@ GUESS = Pace(per_second=500, per_turn=500, per_working_second=20)
 
 
 def pace_of(model: str | None) -> Pace:
-    """That of the latest run or sweep with the same model."""
+    """That of the latest run or sweep with the same model, or else of its tuning."""
     name = Path(model or "").name.removesuffix(".gguf").lower()
     for path in islice(all_folders(), _MOST_READ):
         with suppress(PatError):
             if pace := _measured(path, name):
                 return pace
+    if tuning := latest_tuning(name):
+        speed = tuning.tokens_per_second
+        return Pace(speed, GUESS.per_turn, speed / tuning.batch, tuned=True)
     return GUESS
 
 

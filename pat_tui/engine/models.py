@@ -7,11 +7,13 @@ from pathlib import Path
 from pat_tui.catalog.presets import find_preset, hosted_presets, presets
 from pat_tui.domain.errors import BadInput, suggest
 from pat_tui.domain.machine import Gpu
-from pat_tui.domain.model import HostedPreset, Preset, Source, best_preset
+from pat_tui.domain.model import DEFAULT_CONTEXT, HostedPreset, Preset, Source, best_preset
+from pat_tui.domain.options import MachineOptions
 from pat_tui.domain.units import format_size
 from pat_tui.host import hardware
 from pat_tui.host.progress import say
 from pat_tui.serving import weights
+from pat_tui.serving.build import find_program
 from pat_tui.serving.weights import Weights
 
 Confirm = Callable[[str], bool]
@@ -45,6 +47,29 @@ def obtain(source: Preset | HostedPreset | Source | Path) -> Weights:
     if isinstance(source, Path):
         return weights.inspect(source)
     return weights.fetch(source.source if isinstance(source, Preset) else source)
+
+
+def local_model(
+    name: str | None, gpus: Sequence[Gpu], options: MachineOptions, confirm: Confirm
+) -> tuple[Weights, Preset | None]:
+    """The weights that pat is to serve. Quick checks come before any long download."""
+    source = model_source(name) if name else offer_preset(gpus, confirm)
+    require_gpu(source, gpus, options)
+    find_program(options.llama_server, gpu=bool(gpus))
+    return obtain(source), source if isinstance(source, Preset) else None
+
+
+def require_gpu(source: object, gpus: Sequence[Gpu], options: MachineOptions) -> None:
+    if isinstance(source, Preset) and source.needs_gpu and not gpus and options.gpus != ():
+        raise BadInput(
+            f"{source.name} needs a GPU, and there is none for it",
+            "See `pat doctor`, or choose a preset for the CPU from `pat model list`. "
+            "--gpus none runs it on the CPU all the same, very slowly.",
+        )
+
+
+def usual_context(source: object) -> int:
+    return source.context if isinstance(source, Preset) else DEFAULT_CONTEXT
 
 
 def offer_preset(gpus: Sequence[Gpu], confirm: Confirm) -> Preset:

@@ -1,6 +1,5 @@
 """From the user's options to a run's exact settings. Cheap checks come before slow work."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
@@ -12,24 +11,18 @@ from pat_tui.catalog.tasks import load_task, task_hash
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.model import (
     DEFAULT_CONTEXT,
-    Preset,
 )
 from pat_tui.domain.options import MachineOptions, RunOptions
 from pat_tui.domain.serving import LocalServing, RemoteServing
 from pat_tui.domain.spec import ModelSpec, RunSpec
 from pat_tui.domain.teams import DEFAULT_TEAM_SIZE, check_split
+from pat_tui.engine.local_planning import fit_local, wishes_of
 from pat_tui.engine.model_settings import check_prices, model_spec
-from pat_tui.engine.models import Confirm, model_source, obtain, offer_preset
+from pat_tui.engine.models import Confirm, local_model, usual_context
 from pat_tui.engine.provisions import divide_gpus, provide
+from pat_tui.engine.reasoning_settings import settle_reasoning
 from pat_tui.engine.remote_planning import hosted_preset, plan_remote
 from pat_tui.host import hardware, packages
-from pat_tui.host.folders import cache_folder
-from pat_tui.serving.build import ensure_program, find_program
-from pat_tui.serving.local import SHARED_MEMORY
-from pat_tui.serving.placement import Machine, Wishes, place
-from pat_tui.serving.weights import Weights
-
-_LOCAL_TIMEOUT = 300.0
 
 
 def plan_run(options: RunOptions, confirm: Confirm) -> RunSpec:
@@ -52,6 +45,7 @@ def plan_runs(runs: Sequence[RunOptions], confirm: Confirm) -> list[RunSpec]:
         models, serving = _plan_remote(runs, agents)
     else:
         models, serving = _plan_local(runs, replace(lead, machine=machine), agents, confirm)
+    models = settle_reasoning(models, serving)
     provide(tasks)
     return [
         draft.model_copy(update={"model": model, "serving": serving, "task_gpus": task_gpus})
@@ -91,38 +85,8 @@ def draft_run(options: RunOptions) -> RunSpec:
     return draft
 
 
-def fit_local(found: Weights, options: MachineOptions, wishes: Wishes) -> tuple[LocalServing, int]:
-    """The servers, and the context that each agent gets."""
-    gpus = hardware.usable_gpus(options.gpus)
-    machine = Machine(
-        gpus,
-        hardware.cores(),
-        hardware.free_memory(),
-        shutil.disk_usage(SHARED_MEMORY).free if SHARED_MEMORY.is_dir() else 0,
-        shutil.disk_usage(cache_folder()).free,
-    )
-    placement = place(found.size, found.shape, machine, wishes)
-    program = ensure_program(options.llama_server, gpu=bool(gpus))
-    serving = LocalServing(
-        program=program.path,
-        version=program.version,
-        weights=found.path,
-        shape=found.shape,
-        replicas=placement.replicas,
-        cache_ram=placement.cache_ram,
-        cache_disk=placement.cache_disk,
-        timeout=options.server_timeout or _LOCAL_TIMEOUT,
-    )
-    return serving, placement.context
-
-
-def wishes_of(options: MachineOptions, agents: int, usual: int, context: int | None) -> Wishes:
-    sizes = (options.slots, options.replicas, options.cache_ram, options.cache_disk)
-    return Wishes(agents, usual, context, *sizes)
-
-
 def refuse_local_options(options: MachineOptions) -> None:
-    for name in ("gpus", "replicas", "cache_ram", "cache_disk"):
+    for name in ("gpus", "replicas", "cache_ram", "cache_disk", "kv_type"):
         if getattr(options, name) is not None:
             raise BadInput(
                 f"--{name.replace('_', '-')} is for servers that pat starts",
@@ -134,12 +98,8 @@ def _plan_local(
     runs: Sequence[RunOptions], lead: RunOptions, agents: int, confirm: Confirm
 ) -> tuple[list[ModelSpec], LocalServing]:
     gpus = hardware.usable_gpus(lead.machine.gpus)
-    source = model_source(lead.model) if lead.model else offer_preset(gpus, confirm)
-    find_program(lead.machine.llama_server, gpu=bool(gpus))  # before any long download
-    found = obtain(source)
-    preset = source if isinstance(source, Preset) else None
-    usual = preset.context if preset else DEFAULT_CONTEXT
-    wishes = wishes_of(lead.machine, agents, usual, lead.context)
+    found, preset = local_model(lead.model, gpus, lead.machine, confirm)
+    wishes = wishes_of(lead.machine, agents, usual_context(preset), lead.context)
     serving, context = fit_local(found, lead.machine, wishes)
     name = preset.name if preset else found.path.stem
     return [

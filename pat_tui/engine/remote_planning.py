@@ -66,6 +66,7 @@ def plan_remote(runs: Sequence[RunOptions], agents: int) -> tuple[list[Served], 
         listed=offer.listed,
         make=offer.make,
         slots=machine.slots or min(agents, offer.slots or limits.SLOTS),
+        kv_tokens=offer.kv_tokens,
         timeout=timeout or (_LONG_TIMEOUT if offer.make in _SLOW_TO_SPEAK else _TIMEOUT),
     )
 
@@ -87,7 +88,12 @@ def replan_remote(spec: RunSpec, stored: RemoteServing, options: MachineOptions)
     _check_context(offer, spec.model.context)
     slots = options.slots or stored.slots
     return RemoteServing(
-        url=url, listed=stored.listed, make=offer.make, slots=slots, timeout=timeout
+        url=url,
+        listed=stored.listed,
+        make=offer.make,
+        slots=slots,
+        kv_tokens=offer.kv_tokens,
+        timeout=timeout,
     )
 
 

@@ -14,8 +14,9 @@ from pat_tui.domain.options import MachineOptions
 from pat_tui.domain.serving import LocalServing, RemoteServing
 from pat_tui.domain.spec import RunSpec
 from pat_tui.domain.task import Task
+from pat_tui.engine.local_planning import fit_local, wishes_of
 from pat_tui.engine.models import model_source, obtain
-from pat_tui.engine.planning import fit_local, refuse_local_options, wishes_of
+from pat_tui.engine.planning import refuse_local_options
 from pat_tui.engine.provisions import keep_gpus, provide
 from pat_tui.engine.remote_planning import replan_remote
 from pat_tui.host import hardware, packages
@@ -126,7 +127,8 @@ def _local(
             f"Give the same weights with --model, {_ANEW}",
         )
     used = {uuid for replica in stored.replicas for uuid in replica.gpus}
-    still_there = [gpu.index for gpu in hardware.usable_gpus() if gpu.uuid in used]
+    visible = hardware.usable_gpus() if used and options.gpus is None else []
+    still_there = [gpu.index for gpu in visible if gpu.uuid in used]
     if options.gpus is None and len(still_there) < len(used):
         raise BadInput(
             "not all of the run's GPUs are available",
@@ -135,18 +137,20 @@ def _local(
     if options == MachineOptions() and stored.program.exists():
         find_program(stored.program, gpu=bool(used))
         return stored.model_copy(update={"weights": found.path})
-    if options.gpus is None:  # on the same devices, what is not named stays as it was
+    if same_devices := options.gpus is None:  # there, what is not named stays as it was
         options = replace(
             options,
             gpus=still_there,
             llama_server=options.llama_server
             or (stored.program if stored.program.exists() else None),
             replicas=options.replicas or len(stored.replicas),
-            slots=options.slots or min(replica.slots for replica in stored.replicas),
             cache_ram=stored.cache_ram if options.cache_ram is None else options.cache_ram,
             cache_disk=stored.cache_disk if options.cache_disk is None else options.cache_disk,
         )
-    options = replace(options, server_timeout=options.server_timeout or stored.timeout)
+    timeout = options.server_timeout or stored.timeout
+    options = replace(options, server_timeout=timeout, kv_type=stored.kv_type)
     context = spec.model.context
     wishes = wishes_of(options, spec.agents, context, context)
+    if same_devices:
+        wishes = replace(wishes, most_slots=max(replica.slots for replica in stored.replicas))
     return fit_local(found, options, wishes)[0]

@@ -6,14 +6,17 @@ from dataclasses import replace
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.grid import CellOptions
-from pat_tui.domain.options import MachineOptions
+from pat_tui.domain.options import KvType, MachineOptions, RunOptions
+from pat_tui.domain.serving import LocalServing
 from pat_tui.domain.spec import Cell, RunSpec
 from pat_tui.domain.sweep import CellPlan, SweepPlan
 from pat_tui.domain.teams import Shard
 from pat_tui.engine.driver import has_work
 from pat_tui.engine.models import Confirm, model_source
 from pat_tui.engine.planning import draft_run, plan_runs, refuse_local_options
+from pat_tui.engine.reasoning_settings import keep_unlimited
 from pat_tui.engine.resuming import TaskSearch, plan_resume, same_task
+from pat_tui.host.progress import say
 from pat_tui.serving.remote import server_url
 from pat_tui.store.sweeps import SweepFolder
 
@@ -33,14 +36,27 @@ def check_cells(cells: Sequence[CellOptions], shard: Shard, sweep: SweepFolder |
         elif options.model:
             model_source(options.model)
         if stored and (like := _most_like(stored, cell.name, draft)):
-            _require_alike(like, cell.name, draft.model_copy(update={"model": like.spec.model}))
+            unplanned = {"model": like.spec.model, "serving": like.spec.serving}
+            _require_alike(like, cell.name, draft.model_copy(update=unplanned))
 
 
-def plan_sweep(cells: Sequence[CellOptions], shard: Shard, confirm: Confirm) -> SweepPlan:
+def plan_sweep(
+    cells: Sequence[CellOptions], shard: Shard, confirm: Confirm, kv_type: KvType | None = None
+) -> SweepPlan:
+    """Cells that name no cache type get `kv_type`, or else the one that is chosen first."""
     planned = []
     for stage in dict.fromkeys(cell.stage for cell in cells):
         own = [cell for cell in cells if cell.stage == stage]
-        specs = plan_runs([cell.options for cell in own], confirm)
+        specs = plan_runs([_with_kv_type(cell.options, kv_type) for cell in own], confirm)
+        chosen = not (kv_type or own[0].options.machine.kv_type)
+        if chosen and isinstance(serving := specs[0].serving, LocalServing):
+            kv_type = serving.kv_type
+            if kv_type != "f16" and shard.count > 1:
+                say(
+                    f"NOTE: a {kv_type} cache suits this machine, but another shard's may differ, "
+                    f"so pat uses f16. To change that, give every shard --kv-type {kv_type}."
+                )
+                return plan_sweep(cells, shard, confirm, "f16")
         for cell, spec in zip(own, specs, strict=True):
             placed = spec.model_copy(update={"cell": Cell(name=cell.name, shard=shard)})
             planned.append(CellPlan(name=cell.name, stage=stage, spec=placed))
@@ -52,9 +68,11 @@ def plan_extension(
 ) -> SweepPlan:
     """What the sweep has, and what `cells` add. Nothing that it has can change or go."""
     stored = sweep.plan()
-    asked = plan_sweep([_with_context(cell, stored) for cell in cells], shard, confirm)
+    local = (c.spec.serving for c in stored.cells if isinstance(c.spec.serving, LocalServing))
+    kv_type = next((serving.kv_type for serving in local), None)
+    asked = plan_sweep([_with_context(cell, stored) for cell in cells], shard, confirm, kv_type)
     merged = {cell.name: cell for cell in stored.cells}
-    for cell in asked.cells:
+    for cell in keep_unlimited(asked, stored, cells).cells:
         merged[cell.name] = _merged(merged.get(cell.name), cell, stored)
 
     leads = {cell.stage: cell.spec for cell in sorted(asked.cells, key=_context)}
@@ -128,6 +146,12 @@ def _with_context(cell: CellOptions, stored: SweepPlan) -> CellOptions:
     if cell.options.context or not mates:
         return cell
     return replace(cell, options=replace(cell.options, context=_context(mates[0])))
+
+
+def _with_kv_type(options: RunOptions, kv_type: KvType | None) -> RunOptions:
+    if options.machine.kv_type or options.machine.server:
+        return options
+    return replace(options, machine=replace(options.machine, kv_type=kv_type))
 
 
 def _context(cell: CellPlan) -> int:

@@ -1,18 +1,20 @@
 """Getting an agent's context into the slot that it has leased, as cheaply as possible."""
 
 import asyncio
+import math
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from pat_tui.domain.chat import CacheSource, ChatRequest, ContextOverflow, Message, Usage
-from pat_tui.domain.shape import ModelShape
+from pat_tui.domain.serving import LocalServing
 from pat_tui.domain.units import MIB
 from pat_tui.serving.faults import ServerFault, Silent, Unreachable
+from pat_tui.serving.memory import bytes_per_token
 from pat_tui.serving.parking import Parking
 from pat_tui.serving.replica import Report
-from pat_tui.serving.scheduling.board import STINT
+from pat_tui.serving.scheduling.board import STINT, Slot
 from pat_tui.serving.scheduling.scheduler import Lease, Scheduler
 from pat_tui.serving.server import Server
 from pat_tui.serving.wire import Manners
@@ -38,12 +40,13 @@ class _Last:
 
 class Contexts:
     def __init__(
-        self, parking: Parking, scheduler: Scheduler, shape: ModelShape, report: Report
+        self, parking: Parking, scheduler: Scheduler, serving: LocalServing, report: Report
     ) -> None:
         self.parking = parking
         self.opening_tokens = 0
         self._scheduler = scheduler
-        self._shape = shape
+        self._shape = serving.shape
+        self._token_bytes = math.ceil(bytes_per_token(serving.shape, serving.kv_type))
         self._report = report
         self._trusted = True
         self._last: dict[str, _Last] = {}
@@ -97,29 +100,34 @@ class Contexts:
         usage = self._last[agent].usage if agent in self._last else Usage()
         return self._bytes(usage.prompt_tokens + usage.generated_tokens)
 
-    async def park(self, server: Server, slot: int, agent: str) -> None:
+    async def vacate(self, server: Server, slot: Slot) -> None:
+        """A saved context stays in the KV pool until its slot is erased."""
+        if self._trusted and slot.resident and slot.resident.id in self._last:
+            await self._park(server, slot, slot.resident.id)
+        await server.erase(slot.index)
+
+    def forget(self, agent: str) -> None:
+        self.parking.discard(agent)
+        self._last.pop(agent, None)
+
+    async def _park(self, server: Server, slot: Slot, agent: str) -> None:
         board = self._scheduler.board
-        if not self._trusted or agent not in self._last:
-            return
         order = self._scheduler.by_urgency()
         paused = [player.id for player in board.players.values() if player.phase == "paused"]
         order += paused
         player = board.players[agent]
         soon = agent not in paused and (
-            player.position // STINT <= board.players[order[0]].position // STINT
+            player.turns // STINT <= board.players[order[0]].turns // STINT
         )
-        await self._save(server, slot, agent, self.size(agent), order, soon=soon)
-
-    def forget(self, agent: str) -> None:
-        self.parking.discard(agent)
-        self._last.pop(agent, None)
+        await self._save(server, slot.index, agent, self._bytes(slot.tokens), order, soon=soon)
 
     async def _load_opening(
         self, server: Server, slot: int, request: ChatRequest, manners: Manners
     ) -> CacheSource:
         """The first agent to need an opening evaluates it. The others restore its file."""
         opening = request.messages[:_OPENING]
-        key = f"opening {hash((*opening, *(tool.name for tool in request.tools)))}"
+        effort = request.model and request.model.sampling.reasoning_effort  # it is in the prompt
+        key = f"opening {hash((effort, *opening, *(tool.name for tool in request.tools)))}"
         async with self._making[key]:
             if not (file := self.parking.take(key)):
                 with suppress(ContextOverflow):  # the request itself will find that out
@@ -152,7 +160,7 @@ class Contexts:
 
     def _bytes(self, tokens: int) -> int:
         """A slot file holds the recurrent state twice: as it is, and at the one checkpoint."""
-        per_token = self._shape.kv_bytes_per_token + 32
+        per_token = self._token_bytes + 32
         return tokens * per_token + 2 * self._shape.state_bytes + MIB // 16
 
 

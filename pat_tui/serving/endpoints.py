@@ -1,6 +1,8 @@
 """The addresses of a server that pat did not start, and which of them serves each agent."""
 
+import asyncio
 import ipaddress
+import math
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -24,10 +26,12 @@ _FAILURES = 3  # in a row, and the fault is the replica's and not a request's
 class Endpoint:
     """An async context manager. It is `suspect` from a failure until its next reply."""
 
-    def __init__(self, number: int, url: str, slots: int, timeout: float) -> None:
+    def __init__(
+        self, number: int, url: str, slots: int, timeout: float, kv_tokens: int | None = None
+    ) -> None:
         self.number = number
         self.url = url
-        self.throttle = Throttle(slots)
+        self.throttle = Throttle(slots, kv_tokens or math.inf)
         self.usage = Usage()
         self._timeout = timeout
         self.failures = 0
@@ -61,6 +65,14 @@ class Endpoint:
         """A `path` that starts with a slash stands beside /v1, and any other within it."""
         base = self.url.removesuffix("/v1") if path.startswith("/") else f"{self.url}/"
         return await ask(self._session, base + path, body, timeout or self._timeout)
+
+    async def metrics(self) -> str:
+        """In Prometheus's format. Empty if the server publishes none."""
+        url = f"{self.url.removesuffix('/v1')}/metrics"
+        with suppress(aiohttp.ClientError, TimeoutError):
+            async with asyncio.timeout(self._timeout), self._session.get(url) as response:
+                return await response.text(errors="replace") if response.ok else ""
+        return ""
 
     def answered(self, usage: Usage) -> None:
         self.usage += usage

@@ -67,6 +67,10 @@ class Busy(ServerFault):
     wait: float | None = None
 
 
+class PoolFull(ServerFault):
+    """llama-server's shared KV pool had no room for a token, which fails every reply in it."""
+
+
 class NoCredit(ServerFault):
     pass
 
@@ -103,6 +107,8 @@ def reported(error: object, status: int | None = None) -> Exception:
     # Not by the message, which may quote an agent.
     if status == 402 or _NO_CREDIT.search(f"{fields.get('type')} {fields.get('code')}"):
         return NoCredit(reason, 402)
+    if fields.get("message") == "Context size has been exceeded.":
+        return PoolFull(reason, status)
     if _OVER_RATE.search(detail):
         return ContextOverflow()
     if status in _BUSY:

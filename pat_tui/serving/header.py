@@ -33,7 +33,7 @@ def shard_names(name: str) -> list[str]:
 
 
 def read_header(path: Path) -> dict[str, Any]:
-    """The metadata, without long arrays. Checks that the file holds all of its tensors."""
+    """The metadata, with a range for each long array. Checks that all tensors are in the file."""
     with path.open("rb") as file:
         if file.read(4) != b"GGUF":
             raise BadInput(
@@ -65,7 +65,8 @@ def shape_of(header: Mapping[str, Any], path: Path) -> ModelShape:
 def _shape(own: Mapping[str, Any]) -> ModelShape:
     """Follows llama.cpp's llama_hparams. Sliding windows and latent attention take less."""
     # Layers that predict further tokens (MTP) come last, and have no place in the main cache.
-    layers = int(own["block_count"]) - int(own.get("nextn_predict_layers", 0))
+    drafts = int(own.get("nextn_predict_layers", 0))
+    layers = int(own["block_count"]) - drafts
     if not 0 < layers <= _MOST_LAYERS:
         raise ValueError(layers)
 
@@ -82,21 +83,26 @@ def _shape(own: Mapping[str, Any]) -> ModelShape:
         recurrent = [count == 0 for count in kv_heads]
 
     width = int(own["embedding_length"]) // max(*heads, 1)
-    head = sum(int(own.get(f"attention.{part}_length", width)) for part in ("key", "value"))
+    sizes = [int(own.get(f"attention.{part}_length", width)) for part in ("key", "value")]
     kept = sum(count for count, skip in zip(kv_heads, recurrent, strict=True) if not skip)
     kernel, inner, state, groups = (
         int(own.get(f"ssm.{key}", 0))
         for key in ("conv_kernel", "inner_size", "state_size", "group_count")
     )
     layer_state = max(kernel - 1, 0) * (inner + 2 * groups * state) + state * inner
-    shape = ModelShape(
+    feed_forward = per_layer(own.get("feed_forward_length", 0))
+    return ModelShape(
         trained_context=int(own["context_length"]),
-        kv_bytes_per_token=kept * head * _F16,
+        kv_bytes_per_token=kept * sum(sizes) * _F16,
         state_bytes=sum(recurrent) * layer_state * _F32,
+        layers=layers,
+        kv_layers=layers - sum(recurrent),
+        draft_layers=drafts,
+        width=int(own["embedding_length"]),
+        feed_forward=max(feed_forward),
+        head_size=math.gcd(*sizes),
+        vocabulary=len(own.get("tokenizer.ggml.tokens", ())),
     )
-    if not shape.trained_context or not all(0 <= size < 2**50 for size in vars(shape).values()):
-        raise ValueError(shape)
-    return shape
 
 
 class _Reader:
@@ -132,7 +138,7 @@ class _Reader:
         if kind == _ARRAY:
             kind, count = self._number("I"), self._number("Q")
             values = [self._value(kind) for _ in self._count(count, _MOST_TOKENS)]
-            return values if count <= _MOST_LAYERS else None
+            return values if count <= _MOST_LAYERS else range(count)
         if kind not in _NUMBERS:
             raise ValueError(kind)
         return self._number(_NUMBERS[kind])

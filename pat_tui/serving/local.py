@@ -1,13 +1,13 @@
 """The replicas that pat starts, as one pool of slots."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pat_tui.domain.chat import ChatRequest, Payer, Reply, Service, unmetered
+from pat_tui.domain.chat import ChatRequest, ContextOverflow, Payer, Reply, Service, unmetered
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.machine import ReplicaSample, ServingSample
 from pat_tui.domain.serving import LocalServing
@@ -16,17 +16,20 @@ from pat_tui.host.folders import cache_folder, private_folder
 from pat_tui.host.tether import log_tail
 from pat_tui.host.together import together
 from pat_tui.serving.contexts import Contexts
-from pat_tui.serving.faults import ServerFault, Silent, Unreachable
+from pat_tui.serving.faults import PoolFull, ServerFault, Silent, Unreachable
 from pat_tui.serving.parking import Parking, Store
 from pat_tui.serving.probes import find_manners, restores_cleanly
 from pat_tui.serving.replica import Replica, Report
 from pat_tui.serving.retry import with_retries
 from pat_tui.serving.scheduling.board import Board, Slot
-from pat_tui.serving.scheduling.scheduler import Lease, Scheduler
+from pat_tui.serving.scheduling.scheduler import Lease, Preempted, Scheduler
 from pat_tui.serving.server import Launch, Server
+from pat_tui.serving.template import template_options
+from pat_tui.serving.token_estimates import PromptSizes, ReplyLengths
 from pat_tui.serving.wire import Manners
 
 SHARED_MEMORY = Path("/dev/shm")
+_FILLS = 3  # for one request: by then every reply has its whole cap, so the fault is another
 
 
 @asynccontextmanager
@@ -44,21 +47,12 @@ async def open_local(
             Store(memory, serving.cache_ram * len(serving.replicas)),
             Store(disk, serving.cache_disk),
         )
-        # pat does the parking, so the server's own host cache is off. One checkpoint lets a
-        # hybrid model step back over its last reply; the default of 32 would fill the memory.
-        options = ("-cram", "0", "-ctxcp", "1", "--slot-save-path", f"{private}/")
+        options = (*_options(serving, private), *template_options(model, serving.weights, private))
         replicas = [
             Replica(
                 number,
                 Launch(
-                    serving.program,
-                    serving.weights,
-                    plan.gpus,
-                    plan.slots,
-                    model.context,
-                    plan.threads,
-                    serving.timeout,
-                    options,
+                    serving.program, serving.weights, plan, model.context, serving.timeout, options
                 ),
                 private / f"replica-{number}.sock",
                 log(f"replica-{number}"),
@@ -83,6 +77,18 @@ async def open_local(
         yield pool
 
 
+def _options(serving: LocalServing, parked: Path) -> Iterator[str]:
+    # pat does the parking, so the server's own host cache is off. One checkpoint lets a hybrid
+    # model step back over its last reply; the default of 32 would fill the memory.
+    yield from ("-kvu", "-cram", "0", "-ctxcp", "1", "--slot-save-path", f"{parked}/")
+    if serving.kv_type != "f16":
+        yield from ("-ctk", serving.kv_type, "-ctv", serving.kv_type)
+    if serving.split_mode != "layer":
+        yield from ("--split-mode", serving.split_mode)
+    if serving.speculation != "none":
+        yield from ("--spec-type", serving.speculation)
+
+
 class LocalPool:
     """A parked context can be restored on any replica, so an agent is tied only to its slot."""
 
@@ -95,12 +101,17 @@ class LocalPool:
         report: Report,
     ) -> None:
         self.replicas = {replica.number: replica for replica in replicas}
-        self.scheduler = Scheduler(Board(parking.capacity), self._park)
+        self.scheduler = Scheduler(Board(parking.capacity), self._vacate)
         for replica in replicas:
-            self.scheduler.board.add_replica(replica.number, replica.launch.slots)
-        self.contexts = Contexts(parking, self.scheduler, serving.shape, report)
+            replica.offer_slots(self.scheduler.board)
+        self.contexts = Contexts(parking, self.scheduler, serving, report)
         self.native_tools = manners.native_tools
         self.manners = manners
+        self.preemptions = 0
+        self._context = replicas[0].launch.context
+        self._prompts = PromptSizes()
+        self._replies = ReplyLengths()
+        self._report = report
         self._failed_last = replicas[0]
 
     async def reply(
@@ -116,16 +127,18 @@ class LocalPool:
     def leave(self, agent: str) -> None:
         self.scheduler.leave(agent)
         self.contexts.forget(agent)
+        self._prompts.forget(agent)
 
     def sample(self) -> ServingSample:
-        slots = self.scheduler.board.slots
+        board = self.scheduler.board
         replicas = tuple(
             ReplicaSample(
                 number,
-                tuple(replica.launch.gpus),
-                sum(slot.replica == number for slot in slots),
-                sum(slot.replica == number and slot.state == "leased" for slot in slots),
+                replica.launch.plan.gpus,
+                board.replicas[number].replies if number in board.replicas else 0,
+                sum(slot.replica == number and slot.state == "leased" for slot in board.slots),
                 replica.usage,
+                replica.server.client.pending_tokens if replica.server else 0,
             )
             for number, replica in self.replicas.items()
         )
@@ -142,36 +155,82 @@ class LocalPool:
     async def _attempt(
         self, agent: str, pay: Payer, options: dict[str, object], request: ChatRequest
     ) -> Reply:
-        async with self.scheduler.lease(agent) as lease:
-            return await pay(partial(self._send, agent, lease, options, request))
+        """Waits until the KV pool has room for the prompt and a reply of the usual length."""
+        prompt, waited, fills = self._prompts.estimate(agent, request), 0.0, 0
+        room = self._replies.room(request.max_tokens)
+        while True:
+            try:
+                async with self.scheduler.lease(agent, min(prompt + room, self._context)) as lease:
+                    waited, lease.loaded = waited + lease.waited, lease.warm
+                    prompt = await self._count(agent, lease.slot, request)
+                    cap = min(request.max_tokens, self._context - prompt)
+                    need = prompt + min(room, cap)
+                    if self.scheduler.has_room(lease, need):  # or the estimate was too low
+                        lease.waited, lease.loaded = waited, True
+                        self.scheduler.reserve(lease, max(need, lease.slot.tokens))
+                        fitted = replace(request, max_tokens=cap)
+                        return await pay(partial(self._send, agent, lease, options, fitted, prompt))
+            except Preempted:
+                self.preemptions += 1
+                room = request.max_tokens
+            except PoolFull:
+                self._report("A KV pool filled before pat made room; its replies are asked again.")
+                self._replies.forget()
+                room, fills = request.max_tokens, fills + 1
+                if fills == _FILLS:
+                    raise
+
+    async def _count(self, agent: str, slot: Slot, request: ChatRequest) -> int:
+        """The server would let one sequence take the whole pool, so pat holds it to the context."""
+        async with self._serving(slot) as server:
+            tokens = len(await server.tokens(await server.rendered(request, self.manners)))
+        self._prompts.counted(agent, request, tokens)
+        if tokens >= self._context:
+            raise ContextOverflow
+        return tokens
 
     async def _send(
-        self, agent: str, lease: Lease, options: dict[str, object], request: ChatRequest
+        self,
+        agent: str,
+        lease: Lease,
+        options: dict[str, object],
+        request: ChatRequest,
+        prompt: int,
     ) -> Reply:
-        replica = self.replicas[lease.slot.replica]
+        replica, margin = self.replicas[lease.slot.replica], self._replies.margin
+
+        def keep_ahead(generated: int) -> None:
+            if request.on_tokens:
+                request.on_tokens(generated)
+            if prompt + min(generated + margin, request.max_tokens) > lease.slot.tokens:
+                ahead = min(generated + margin * 3 // 2, request.max_tokens)
+                self.scheduler.reserve(lease, prompt + ahead)
+
         with replica.meter.share() as share:
             async with self._serving(lease.slot) as server:
                 source = await self.contexts.load(server, lease, agent, request, self.manners)
                 reply = await server.client.chat(
-                    request,
+                    replace(request, on_tokens=keep_ahead),
                     self.manners,
                     id_slot=lease.slot.index,
                     return_progress=True,  # so that a long prompt is not taken for a hang
+                    timings_per_token=True,  # for an exact count of the tokens so far
                     **options,
                 )
-        source = self.contexts.account(agent, request, reply.usage, source)
+        usage = reply.usage
+        source = self.contexts.account(agent, request, usage, source)
+        self.scheduler.reserve(lease, usage.prompt_tokens + usage.generated_tokens)
+        self._replies.add(reply)
         lease.size = self.contexts.size(agent)
-        replica.usage += reply.usage
-        gpu_seconds = share.seconds * len(replica.launch.gpus)
+        replica.usage += usage
+        gpu_seconds = share.seconds * len(replica.launch.plan.gpus)
         service = Service(replica.number, lease.waited, share.seconds, gpu_seconds, source)
         return replace(reply, service=service)
 
-    async def _park(self, slot: Slot, agent: str) -> None:
-        try:
+    async def _vacate(self, slot: Slot) -> None:
+        with suppress(ServerFault):  # the context is evaluated again when it is needed
             async with self._serving(slot) as server:
-                await self.contexts.park(server, slot.index, agent)
-        except ServerFault:
-            return  # the context is evaluated again when it is needed
+                await self.contexts.vacate(server, slot)
 
     @asynccontextmanager
     async def _serving(self, slot: Slot) -> AsyncIterator[Server]:

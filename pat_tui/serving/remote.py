@@ -1,5 +1,6 @@
 """A running OpenAI-compatible server that pat did not start, or several as replicas."""
 
+import math
 import re
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -23,7 +24,7 @@ from pat_tui.domain.machine import ReplicaSample, ServingSample
 from pat_tui.domain.serving import RemoteServing
 from pat_tui.domain.spec import ModelSpec
 from pat_tui.serving.endpoints import Endpoint, Homes
-from pat_tui.serving.faults import Busy, ServerFault, Silent, Unreachable
+from pat_tui.serving.faults import Busy, PoolFull, ServerFault, Silent, Unreachable
 from pat_tui.serving.lessons import first_manners, lesson
 from pat_tui.serving.past import Past
 from pat_tui.serving.probes import find_manners
@@ -33,9 +34,11 @@ from pat_tui.serving.retry import with_retries
 from pat_tui.serving.scheduling.board import Board
 from pat_tui.serving.scheduling.scheduler import Scheduler
 from pat_tui.serving.stream import ReplyStream
+from pat_tui.serving.token_estimates import PromptSizes
 from pat_tui.serving.wire import Manners, chat_body
 
 _PATIENCE = 10  # times the timeout, for which a server may say that it is busy
+_LEAST_ROOM = 256  # tokens: with less, each request goes alone, so a full cache is no fault of ours
 _REPEAT_SECONDS = 600.0  # before the same kind of incident is stored again
 
 
@@ -70,7 +73,9 @@ async def open_remote(
 ) -> AsyncIterator["RemotePool"]:
     async with AsyncExitStack() as stack:
         endpoints = [
-            await stack.enter_async_context(Endpoint(number, url, serving.slots, serving.timeout))
+            await stack.enter_async_context(
+                Endpoint(number, url, serving.slots, serving.timeout, serving.kv_tokens)
+            )
             for number, url in enumerate(serving.urls, start=1)
         ]
         template = await _template(endpoints, model) if serving.make == "llama-server" else None
@@ -91,7 +96,7 @@ async def _template(endpoints: Sequence[Endpoint], model: ModelSpec) -> Manners 
 
 
 class RemotePool:
-    """A slot is one request in flight. The server's caches are its own affair."""
+    """A slot is one request in flight. Requests go in while the server's KV cache has room."""
 
     def __init__(
         self,
@@ -110,6 +115,10 @@ class RemotePool:
         self._report = report
         self._manners = {model.name: template} if template else {}
         self._pasts: dict[str, Past] = {}
+        self._prompts = PromptSizes()
+        # The scheduler does not know where an agent will go, so replicas need a queue each.
+        self._depth = min(2, len(endpoints))
+        self._kv_tokens = (serving.kv_tokens or math.inf) * len(endpoints) * self._depth
         self._reported: dict[object, float] = {}
         self._failed_last = endpoints[0]
         self._failure: PatError | None = None
@@ -127,10 +136,13 @@ class RemotePool:
         self.scheduler.leave(agent)
         self._homes.forget(agent)
         self._pasts.pop(agent, None)
+        self._prompts.forget(agent)
 
     def sample(self) -> ServingSample:
         replicas = tuple(
-            ReplicaSample(e.number, (), self._slots(e), e.throttle.busy, e.usage)
+            ReplicaSample(
+                e.number, (), self._slots(e), e.throttle.busy, e.usage, e.client.pending_tokens
+            )
             for e in self._endpoints
         )
         return ServingSample(replicas, self.scheduler.waiting)
@@ -138,15 +150,21 @@ class RemotePool:
     async def _attempt(self, agent: str, pay: Payer, request: ChatRequest) -> Reply:
         """Goes on until the request is answered, or fails in a way that pat cannot get round."""
         asked, reply = time.monotonic(), None
+        need = self._prompts.estimate(agent, request) + request.max_tokens
+        need = min(need, self._serving.kv_tokens or need)
         while not reply:
-            async with self.scheduler.lease(agent) as lease:
+            async with self.scheduler.lease(agent, need) as lease:
                 endpoint = self._homes.of(agent)
-                async with endpoint.throttle.place():
+                async with endpoint.throttle.place(need):
                     if self._failure:
                         raise self._failure
                     if self._homes.of(agent) is endpoint:  # it may have failed in the meantime
                         reply = await self._try(agent, pay, endpoint, request)
-                lease.size = 0 if reply else None
+                if reply:
+                    usage, lease.size = reply.usage, 0
+                    self._prompts.counted(agent, request, usage.prompt_tokens)
+                    held = usage.prompt_tokens + usage.generated_tokens
+                    self.scheduler.reserve(lease, min(held, need))
         waited = max(0.0, time.monotonic() - asked - reply.seconds)
         return replace(reply, service=Service(endpoint.number, waited))
 
@@ -163,13 +181,14 @@ class RemotePool:
             body, stream = responses_body(request, manners, agent, past.outputs), ResponseStream()
         else:
             body, stream = chat_body(request, manners), ReplyStream()
+        room = endpoint.throttle.room
         try:
             reply = await pay(partial(endpoint.client.send, request, body, stream))
         except ServerFault as fault:
-            if learnt := lesson(manners, body, fault):
-                if self._manners[model.name] is manners:  # or another request has just learnt
-                    self._manners[model.name] = learnt[0]
-                    self._report(f"The server refused a request ({fault}), so pat {learnt[1]}.")
+            if isinstance(fault, PoolFull) and room > _LEAST_ROOM:
+                self._send_less(endpoint, room)
+            elif learnt := lesson(manners, body, fault):
+                self._learn(model, manners, fault, *learnt)
             elif not self._gets_round(endpoint, fault):
                 raise
             return None
@@ -184,6 +203,23 @@ class RemotePool:
         if isinstance(stream, ResponseStream) and (output := stream.output(reply)):
             past.outputs[len(request.messages)] = output
         return reply
+
+    def _learn(
+        self, model: ModelSpec, old: Manners, fault: ServerFault, new: Manners, change: str
+    ) -> None:
+        if self._manners[model.name] is old:  # or another request has just learnt
+            self._manners[model.name] = new
+            self._report(f"The server refused a request ({fault}), so pat {change}.")
+
+    def _send_less(self, endpoint: Endpoint, room: float) -> None:
+        """Its slots share one pool, which it did not say. Every reply in it has just failed."""
+        throttle = endpoint.throttle
+        if throttle.room == room:  # or another of those has already lowered it
+            throttle.room = int(min(room, throttle.tokens)) * 2 // 3
+            self._report(
+                f"The KV cache of {endpoint.url} filled, so pat now sends it at most "
+                f"{throttle.room:,} tokens at once."
+            )
 
     def _gets_round(self, endpoint: Endpoint, fault: ServerFault) -> bool:
         self._failed_last, throttle = endpoint, endpoint.throttle
@@ -218,10 +254,9 @@ class RemotePool:
         return 0 if endpoint.rest_left and self._endpoints[1:] else endpoint.throttle.limit
 
     def _fit_slots(self) -> None:
-        """The scheduler does not know where an agent will go, so replicas need a queue each."""
-        slots = sum(map(self._slots, self._endpoints)) * min(2, len(self._endpoints))
+        slots = sum(map(self._slots, self._endpoints)) * self._depth
         if max(1, slots) != len(self.scheduler.board.slots):
-            self.scheduler.board.resize(1, max(1, slots))
+            self.scheduler.board.resize(1, max(1, slots), self._kv_tokens)
             self.scheduler.reconsider()
 
     def _tell(self, kind: object, incident: str) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from pat_tui.domain.chat import Usage
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.units import plural
+from pat_tui.serving.scheduling.board import Board
 from pat_tui.serving.scheduling.scheduler import Scheduler
 from pat_tui.serving.server import Launch, OutOfMemory, Server, start_server
 from pat_tui.serving.weights import change_in
@@ -64,9 +65,10 @@ class Replica:
         self._report = report
         self._running = AsyncExitStack()
         self._broken = asyncio.Event()
+        self._has_shrunk = False
 
     async def start(self) -> Server:
-        """With fewer slots if memory runs out. The context stays: agents would notice that."""
+        """With a smaller cache if memory runs out. The context stays: agents would notice that."""
         while True:
             try:
                 self.server = await self._running.enter_async_context(
@@ -74,14 +76,28 @@ class Replica:
                 )
                 return self.server
             except OutOfMemory:
-                if self.launch.slots == 1:
+                if not self._shrink():
                     raise
-                self._shrink()
 
-    def _shrink(self) -> None:
-        self.launch = replace(self.launch, slots=max(1, self.launch.slots * 2 // 3))
-        slots = plural(self.launch.slots, "slot")
-        self._report(f"Replica {self.number} ran out of memory; trying {slots}.")
+    def offer_slots(self, board: Board) -> None:
+        plan = self.launch.plan
+        board.add_replica(self.number, plan.slots, plan.spare_slots, self.launch.kv_tokens)
+
+    def _shrink(self) -> bool:
+        """First by a tenth of the pool, as the estimate should be near. Then by thirds of all."""
+        plan, pool, context = self.launch.plan, self.launch.kv_tokens, self.launch.context
+        gently = not self._has_shrunk and pool > context
+        slots = plan.slots if gently else max(1, plan.slots * 2 // 3)
+        spare = plan.spare_slots if gently else plan.spare_slots * 2 // 3
+        tokens = max(context, pool * 9 // 10 if gently else pool * 2 // 3)
+        if (slots, spare, tokens) == (plan.slots, plan.spare_slots, pool):
+            return False
+        smaller = {"slots": slots, "spare_slots": spare, "kv_tokens": tokens}
+        self.launch = replace(self.launch, plan=plan.model_copy(update=smaller))
+        self._has_shrunk = True
+        size = f"{plural(slots, 'slot')} and {tokens:,} tokens"
+        self._report(f"Replica {self.number} ran out of memory; trying {size}.")
+        return True
 
     async def stop(self) -> None:
         self.server = None
@@ -116,5 +132,5 @@ class Replica:
             else:
                 self._report(f"Replica {self.number} cannot be restarted. See {self.log}.")
                 return failure
-            scheduler.board.add_replica(self.number, self.launch.slots)
+            self.offer_slots(scheduler.board)
             scheduler.reconsider()

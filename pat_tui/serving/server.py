@@ -15,6 +15,7 @@ import aiohttp
 
 from pat_tui.domain.chat import ChatRequest
 from pat_tui.domain.errors import PatError
+from pat_tui.domain.serving import ReplicaPlan
 from pat_tui.host.tether import log_tail, tethered
 from pat_tui.serving.client import ChatClient, ask
 from pat_tui.serving.faults import ServerFault
@@ -31,25 +32,29 @@ class OutOfMemory(PatError):
 
 @dataclass(frozen=True)
 class Launch:
-    """`gpus` are UUIDs. `options` are llama-server's own."""
+    """`options` are llama-server's own."""
 
     program: Path
     weights: Path
-    gpus: Sequence[str]
-    slots: int
+    plan: ReplicaPlan
     context: int
-    threads: int | None
     timeout: float
     options: Sequence[str]
 
+    @property
+    def kv_tokens(self) -> int:
+        return self.plan.pool(self.context)
+
     def command(self, socket: Path) -> list[str]:
+        plan = self.plan
         # With -fit on, the server would quietly move layers to the CPU to make the cache fit.
-        device = ["-ngl", "999"] if self.gpus else ["-ngl", "0", "--device", "none"]
+        device = ["-ngl", "999"] if plan.gpus else ["-ngl", "0", "--device", "none"]
         return [
             *(str(self.program), "--model", str(self.weights), "--host", str(socket), "--jinja"),
-            *("-np", str(self.slots), "-c", str(self.slots * self.context), "-fit", "off", *device),
-            *("--no-webui", "--threads-http", str(self.slots + 8)),
-            *(("--threads", str(self.threads)) if self.threads else ()),
+            *("-np", str(plan.sequences), "-c", str(self.kv_tokens), "-fit", "off", *device),
+            *(("--tensor-split", ",".join(map(str, plan.layers))) if plan.layers else ()),
+            *("--no-webui", "--threads-http", str(plan.sequences + 8)),
+            *(("--threads", str(plan.threads)) if plan.threads else ()),
             *self.options,
         ]
 
@@ -57,7 +62,7 @@ class Launch:
     def environment(self) -> dict[str, str]:
         """LLAMA_ARG_ variables would change the server behind the stored settings' back."""
         kept = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
-        return kept | {"CUDA_VISIBLE_DEVICES": ",".join(self.gpus)}
+        return kept | {"CUDA_VISIBLE_DEVICES": ",".join(self.plan.gpus)}
 
 
 @asynccontextmanager

@@ -1,6 +1,7 @@
 """Asking a server what it is and what it serves, so that a mistake shows before a run begins."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -56,6 +57,11 @@ class _Properties(BaseModel):
     total_slots: PositiveInt
 
 
+class _SglangInfo(BaseModel):
+    max_total_num_tokens: PositiveInt
+    dp_size: PositiveInt = 1
+
+
 class _Loaded(BaseModel):
     name: str
     context_length: PositiveInt
@@ -63,13 +69,14 @@ class _Loaded(BaseModel):
 
 @dataclass(frozen=True)
 class Offer:
-    """`listed` is the model's entry in the server's list. Only some give a context or slots."""
+    """`listed` is the model's entry in the server's list. Only some give the rest."""
 
     make: Make
     name: str
     listed: str | None
     context: int | None
     slots: int | None
+    kv_tokens: int | None
 
 
 async def survey(urls: Sequence[str], model: str | None, timeout: float) -> Offer:
@@ -85,7 +92,8 @@ async def survey(urls: Sequence[str], model: str | None, timeout: float) -> Offe
             )
     context = min((offer.context for offer in offers if offer.context), default=None)
     slots = min((offer.slots for offer in offers if offer.slots), default=None)
-    return Offer(first.make, first.name, first.listed, context, slots)
+    kv_tokens = min((offer.kv_tokens for offer in offers if offer.kv_tokens), default=None)
+    return Offer(first.make, first.name, first.listed, context, slots, kv_tokens)
 
 
 async def _survey(url: str, model: str | None, seconds: float) -> Offer:
@@ -103,9 +111,29 @@ async def _survey(url: str, model: str | None, seconds: float) -> Offer:
                 slots = has.total_slots
             if make == "Ollama":
                 context = await _ollama_context(server, name)
+            kv_tokens = await _kv_tokens(server, make)
         except ServerFault as fault:
             raise server.explained(fault) from None
-    return Offer(make, name, entry.id if entry else None, context or None, slots)
+    # Less than one context cannot be right: some releases of vLLM misreport a hybrid's blocks.
+    usable = kv_tokens if kv_tokens and kv_tokens >= (context or 0) else None
+    return Offer(make, name, entry.id if entry else None, context or None, slots, usable)
+
+
+async def _kv_tokens(server: Endpoint, make: Make) -> int | None:
+    """What its KV cache holds. llama-server does not say whether its slots share theirs."""
+    if make == "vLLM":  # a line for each of its engines
+        lines = re.findall(r"^vllm:cache_config_info\{(.*)\}", await server.metrics(), re.MULTILINE)
+        engines = [dict(re.findall(r'(\w+)="(\d{1,12})"', line)) for line in lines]
+        return sum(
+            int(labels.get("kv_cache_size_tokens", 0))
+            or int(labels.get("num_gpu_blocks", 0)) * int(labels.get("block_size", 0))
+            for labels in engines
+        )
+    for path in ("/server_info", "/get_server_info") if make == "SGLang" else ():
+        with suppress(ServerFault, ValueError):
+            told = _SglangInfo.model_validate(await server.ask(path))
+            return told.max_total_num_tokens * told.dp_size
+    return None
 
 
 async def _optional(server: Endpoint, path: str, kind: type[M]) -> M | None:

@@ -1,6 +1,7 @@
-"""How many requests one server gets at once: fewer when it refuses some, then slowly more."""
+"""How much one server gets at once: fewer requests when it refuses some, then slowly more."""
 
 import asyncio
+import math
 import time
 from collections import deque
 from collections.abc import AsyncIterator
@@ -12,10 +13,14 @@ _REPLIES_PER_STEP = 10
 
 
 class Throttle:
-    def __init__(self, most: int) -> None:
+    """The requests in flight take at most `room` tokens, but one alone may take any number."""
+
+    def __init__(self, most: int, room: float = math.inf) -> None:
+        self.room = room
+        self.tokens = 0
         self.limit = self.most = most
         self.busy = 0
-        self._queue: deque[asyncio.Future[None]] = deque()
+        self._queue: deque[tuple[asyncio.Future[None], int]] = deque()
         self._closed_until = 0.0
         self._refusing_since: float | None = None
         self._pauses = 0
@@ -23,16 +28,17 @@ class Throttle:
         self._quick_below = 0
 
     @asynccontextmanager
-    async def place(self) -> AsyncIterator[None]:
+    async def place(self, tokens: int = 0) -> AsyncIterator[None]:
         """First come, first served."""
         turn = asyncio.get_running_loop().create_future()
-        self._queue.append(turn)
+        self._queue.append((turn, tokens))
         self._admit()
         try:
             await turn
             yield
         finally:
-            self.busy -= not turn.cancelled()
+            if not turn.cancelled():
+                self.busy, self.tokens = self.busy - 1, self.tokens - tokens
             self._admit()
 
     def answered(self) -> None:
@@ -65,6 +71,10 @@ class Throttle:
 
     def _admit(self) -> None:
         while self._queue and self.busy < self.limit and time.monotonic() >= self._closed_until:
-            if not (turn := self._queue.popleft()).cancelled():
-                self.busy += 1
+            turn, tokens = self._queue[0]
+            if not turn.cancelled():
+                if self.busy and self.tokens + tokens > self.room:
+                    return
+                self.busy, self.tokens = self.busy + 1, self.tokens + tokens
                 turn.set_result(None)
+            self._queue.popleft()

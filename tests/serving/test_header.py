@@ -51,7 +51,8 @@ def test_the_header_agrees_with_ggufs_own_reader(model):
 
 
 def test_a_plain_model_keeps_kv_in_every_layer():
-    assert shape("llama", PLAIN) == ModelShape(8192, 30 * 3 * 2 * 64 * 2, 0)
+    plain = ModelShape(8192, 30 * 3 * 2 * 64 * 2, 0, 30, 30, width=576, head_size=64)
+    assert shape("llama", PLAIN) == plain
 
 
 def test_a_hybrid_keeps_kv_in_every_fourth_layer_and_a_state_in_the_rest():

@@ -117,7 +117,8 @@ async def test_a_server_that_runs_out_of_memory_gets_fewer_slots(hybrid_model, w
     program = wrapped('case "$*" in *"-np "[3-9]*) echo "cudaMalloc: out of memory"; exit 1; esac')
     async with local_pool(hybrid_model, slots=6, llama_server=program) as pool:
         assert [sample.slots for sample in pool.sample().replicas] == [2]
-        assert pool.incidents[-1] == "Replica 1 ran out of memory; trying 2 slots."
+        assert pool.incidents[0] == "Replica 1 ran out of memory; trying 6 slots and 22,118 tokens."
+        assert pool.incidents[-1] == "Replica 1 ran out of memory; trying 2 slots and 9,830 tokens."
 
         with pool.replicas[1].log.open("a") as log:
             log.write("CUDA error: out of memory\n")

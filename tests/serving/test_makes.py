@@ -210,6 +210,40 @@ async def test_a_prompt_that_ollama_has_cut_is_an_overflow():
     assert "cut a prompt" in pool.incidents[0]
 
 
+@pytest.mark.parametrize(
+    ("labels", "tokens"),
+    [
+        (['block_size="16",num_gpu_blocks="5000"'], 80_000),
+        (['block_size="4",kv_cache_size_tokens="70000",num_gpu_blocks="99"'] * 2, 140_000),
+        (['block_size="16",num_gpu_blocks="99"'], None),  # less than one context
+        ([], None),
+    ],
+)
+def test_the_size_of_a_servers_kv_cache_is_read_from_what_it_publishes(labels, tokens):
+    with Vllm() as vllm, Sglang() as sglang:
+        vllm.cache_labels = labels
+        assert plan(vllm)[1].kv_tokens == tokens
+        assert plan(sglang)[1].kv_tokens == 200_000
+
+
+@pytest.mark.parametrize("replicas", [1, 2])
+async def test_the_tokens_in_flight_stay_within_what_each_server_holds(replicas):
+    async def ask(agent):
+        pool.scheduler.join(agent, agent, 0)
+        for _ in range(3):
+            await pool.reply(agent, ChatRequest([Message("user", "The task.")], 25_000, 0))
+
+    with Vllm(capacity=3) as first, Vllm(capacity=3) as second:
+        first.cache_labels = second.cache_labels = ['kv_cache_size_tokens="80000"']
+        async with pool_of(*[first, second][:replicas]) as pool:
+            asking, most = asyncio.gather(*(ask(f"a{n}") for n in range(16))), 0
+            while not asking.done():
+                most = max(most, *(replica.busy for replica in pool.sample().replicas))
+                await asyncio.sleep(0.001)
+            await asking
+    assert (most, first.refused, second.refused) == (3, 0, 0)
+
+
 async def test_concurrency_falls_to_what_the_server_takes_and_rises_with_it():
     with Vllm(capacity=3) as server:
         async with pool_of(server) as pool:

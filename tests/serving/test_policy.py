@@ -7,8 +7,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from pat_tui.serving.scheduling.board import LEAD, PATIENCE, STINT, Board
-from pat_tui.serving.scheduling.policy import Vacate, decide, next_change
+from pat_tui.serving.scheduling.board import GRACE, LEAD, PATIENCE, STINT, Board
+from pat_tui.serving.scheduling.policy import PASSES, Preempt, Vacate, decide, next_change
 
 AGENT, REPLICA = st.integers(0, 11), st.integers(0, 2)
 
@@ -16,12 +16,12 @@ AGENT, REPLICA = st.integers(0, 11), st.integers(0, 2)
 class Table:
     """Plays the scheduler's part, and keeps its own record of who holds which slot."""
 
-    def __init__(self, agents, team_size, replicas, slots, capacity=math.inf, stall=0.0):
+    def __init__(self, agents, team_size, replicas, slots, capacity=math.inf, stall=0.0, **pool):
         self.board, self.now, self.slots = Board(capacity, stall), 0.0, slots
-        self.leases, self.saving = {}, []
+        self.leases, self.saving, self.pool, self.needs = {}, [], pool, {}
         self.turns = dict.fromkeys(map(str, range(agents)), 0)
         for replica in range(replicas):
-            self.board.add_replica(replica, slots)
+            self.board.add_replica(replica, slots, **pool)
         for number in range(agents):
             self.board.join(str(number), f"t{number // team_size}", 0, 0)
 
@@ -34,6 +34,9 @@ class Table:
         for decision in decisions:
             slot = decision.slot
             assert slot in self.board.slots
+            if isinstance(decision, Preempt):
+                self.answer(slot.resident.id, None)
+                continue
             assert slot not in [*self.leases.values(), *self.saving]
             if isinstance(decision, Vacate):
                 self.saving.append(slot)
@@ -43,11 +46,18 @@ class Table:
             assert player.phase == "waiting"
             assert slot.resident in (None, player)
             assert player.slot in (None, slot)
-            mates = [mate for mate in self.board.teams[player.team] if mate.working(self.now)]
+            mates = [mate for mate in self.board.teams[player.team] if mate.is_waited_for(self.now)]
             assert player.position + 1 <= min(mate.position for mate in mates) + LEAD
             self.leases[player.id] = slot
-            self.board.grant(player, slot, self.now)
+            grows = player.need > slot.tokens
+            self.board.grant(player, slot, self.now, decision.ahead_of)
+            assert not grows or self.board.free_tokens(slot.replica) >= 0
+            leased = [each for each in self.leases.values() if each in self.board.slots]
+            assert sum(each.replica == slot.replica for each in leased) <= self.slots
         return decisions
+
+    def request(self, agent):
+        self.board.request(agent, self.now, self.needs.get(agent, 0))
 
     def answer(self, agent, size=10):
         self.board.release(agent, self.leases.pop(agent), size, self.now)
@@ -61,11 +71,11 @@ class Table:
                 if self.turns[agent] >= goal[agent]:
                     self.board.leave(agent)
                 else:
-                    self.board.request(agent, self.now)
+                    self.request(agent)
             while self.saving:
                 self.board.vacated(self.saving.pop())
-            self.settle()
-            assert self.leases or self.saving or not self.of("waiting"), "deadlock"
+            moved = self.settle() or self.leases
+            assert moved or not self.of("waiting"), "deadlock"
             yield
             self.now += 1
             for agent in list(self.leases):
@@ -79,20 +89,28 @@ class Events(RuleBasedStateMachine):
         slots=st.integers(1, 3),
         capacity=st.sampled_from([0, 25, math.inf]),
         stall=st.sampled_from([0, 2]),
+        spare=st.integers(0, 2),
+        tokens=st.sampled_from([100, 250, math.inf]),
     )
-    def begin(self, team_size, replicas, slots, capacity, stall):
-        self.table = Table(12, team_size, replicas, slots, capacity, stall)
+    def begin(self, team_size, replicas, slots, capacity, stall, **pool):
+        self.table = Table(12, team_size, replicas, slots, capacity, stall, **pool)
         self.board = self.table.board
 
     def pick(self, phase, number):
         agents = self.table.of(phase)
         return agents[number % len(agents) :][:1] if agents else []
 
-    @rule(numbers=st.lists(AGENT, min_size=1))
-    def tools_return(self, numbers):
+    @rule(number=AGENT, tokens=st.sampled_from([60, 100]))
+    def a_reply_outgrows_its_room(self, number, tokens):
+        for agent in self.pick("model", number):
+            self.table.leases[agent].tokens = tokens
+
+    @rule(numbers=st.lists(AGENT, min_size=1), need=st.sampled_from([10, 40, 100]))
+    def tools_return(self, numbers, need):
         for number in numbers:
             for agent in self.pick("tool", number):
-                self.board.request(agent, self.table.now)
+                self.table.needs[agent] = need
+                self.table.request(agent)
 
     @rule(number=AGENT, size=st.sampled_from([10, 20, None]))
     def a_reply_ends_or_fails(self, number, size):
@@ -124,7 +142,7 @@ class Events(RuleBasedStateMachine):
         if any(slot.replica == replica for slot in self.board.slots):
             self.board.drop_replica(replica)
         else:
-            self.board.add_replica(replica, self.table.slots)
+            self.board.add_replica(replica, self.table.slots, **self.table.pool)
 
     @rule(seconds=st.sampled_from([0.5, 10, PATIENCE + 1]))
     def time_passes(self, seconds):
@@ -133,7 +151,11 @@ class Events(RuleBasedStateMachine):
     @invariant()
     def no_slot_is_leased_twice_and_no_wait_is_forgotten(self):
         table = self.table
-        table.settle()
+        while table.settle():
+            pass
+        for replica in self.board.replicas:
+            going = sum(slot.tokens for slot in table.saving if slot.replica == replica)
+            assert self.board.free_tokens(replica) + going >= 0
         if table.of("waiting") and self.board.slots and not (table.leases or table.saving):
             assert next_change(self.board, table.now) is not None
 
@@ -183,3 +205,52 @@ def test_an_agent_moves_to_a_replica_that_has_run_dry():
         table.board.add_replica(1, 2)
     moved = [d for _ in table.play(turns=2) for d in table.leases.values() if d.replica == 1]
     assert moved
+
+
+def test_a_teammate_in_a_long_command_holds_nobody_back_and_catches_up_nothing():
+    table = Table(3, 3, 1, 2)
+    table.now = GRACE
+    for _ in range(10):
+        for agent in "12":
+            table.request(agent)
+        assert len(table.settle()) == 2
+        for agent in "12":
+            table.answer(agent)
+    for _ in table.play(turns=4):
+        assert table.turns["1"] - table.turns["0"] >= 10 - 2 * LEAD
+
+
+def test_a_teammate_whose_commands_are_quick_is_waited_for():
+    table = Table(2, 2, 1, 2)
+    for _ in range(LEAD):
+        table.request("1")
+        table.settle()
+        table.answer("1")
+    table.request("1")
+    assert table.settle() == []
+    assert next_change(table.board, 0) == GRACE
+
+
+def test_short_contexts_pass_a_long_one_only_a_few_times():
+    table = Table(40, 1, 1, 4, tokens=100)
+    table.needs = dict.fromkeys(table.turns, 30) | {"1": 100}
+    for agent in table.turns:
+        table.request(agent)
+    while "1" not in table.leases:
+        while table.saving:
+            table.board.vacated(table.saving.pop())
+        if not table.settle():  # one at a time, so the pool is never empty by chance
+            table.answer(agent := next(iter(table.leases)))
+            table.board.leave(agent)
+    assert 2 < sum(table.turns.values()) <= 1 + PASSES + 1
+
+
+def test_the_newest_reply_gives_way_when_an_older_one_outgrows_the_pool():
+    table = Table(3, 3, 1, 3, tokens=100)
+    table.needs = dict.fromkeys(table.turns, 30)
+    for agent in table.turns:
+        table.now += 0.1
+        table.request(agent)
+        table.settle()
+    table.leases["0"].tokens, newest = 50, table.leases["2"]
+    assert table.settle() == [Preempt(newest)]

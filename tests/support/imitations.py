@@ -120,6 +120,14 @@ class Imitation(ExitStack):
 
 class Vllm(Imitation):
     owner, thinking = "vllm", "reasoning"
+    cache_labels = ('block_size="16",num_gpu_blocks="None"',)  # one for each engine
+
+    def add_routes(self, router):
+        router.add_get("/metrics", self._metrics)
+
+    async def _metrics(self, _):
+        lines = [f"vllm:cache_config_info{{{labels}}} 1.0" for labels in self.cache_labels]
+        return web.Response(text="\n".join(["# TYPE vllm:cache_config_info gauge", *lines, ""]))
 
     async def models(self, _):
         entry = {"id": self.model, "owned_by": self.owner, "max_model_len": 65_536}
@@ -128,6 +136,12 @@ class Vllm(Imitation):
 
 class Sglang(Vllm):
     owner, thinking = "sglang", "reasoning_content"
+
+    def add_routes(self, router):
+        router.add_get("/get_server_info", self._info)
+
+    async def _info(self, _):
+        return web.json_response({"max_total_num_tokens": 100_000, "dp_size": 2})
 
 
 class Ollama(Imitation):

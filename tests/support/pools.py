@@ -3,14 +3,17 @@
 import asyncio
 import random
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from pat_tui.domain.chat import ChatRequest, Message
 from pat_tui.domain.model import Sampling
 from pat_tui.domain.options import MachineOptions
 from pat_tui.domain.spec import ModelSpec
-from pat_tui.engine.planning import fit_local, wishes_of
+from pat_tui.engine.local_planning import serving_of, this_machine, wishes_of
 from pat_tui.host.folders import private_folder
+from pat_tui.host.hardware import usable_gpus
 from pat_tui.serving.local import open_local
+from pat_tui.serving.placement import place
 
 _WORDS = "red old box dog run sea map key car sun top cut net bag log war oil bed arm cup".split()  # noqa: SIM905
 
@@ -30,10 +33,14 @@ def model_spec(context, digest=None):
 
 
 @asynccontextmanager
-async def local_pool(weights, context=4096, *, gpus=(), **options):
+async def local_pool(weights, context=4096, *, gpus=(), spare_slots=0, kv_tokens=None, **options):
     """The pool, with what it has reported as `incidents`. `options` are MachineOptions."""
     options = MachineOptions(gpus=gpus, **options)
-    serving, _ = fit_local(weights, options, wishes_of(options, 100, context, context))
+    wishes = replace(wishes_of(options, 100, context, context), most_tokens=kv_tokens)
+    placement = place(weights.size, weights.shape, this_machine(usable_gpus(gpus)), wishes)
+    changes = {"spare_slots": spare_slots, "threads": 1}  # tests share the cores
+    plans = [plan.model_copy(update=changes) for plan in placement.replicas]
+    serving = serving_of(weights, replace(placement, replicas=tuple(plans)), options)
     model, incidents = model_spec(context, weights.hash), []
     async with (
         private_folder() as logs,

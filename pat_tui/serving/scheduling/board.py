@@ -1,47 +1,71 @@
 """What the scheduler knows, and how each event changes it. No I/O and no clock."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-LEAD = 2  # turns that an agent may be ahead of a working teammate
-PATIENCE = 60.0  # seconds that a tool call may hold up a team, unless replies take longer
+LEAD = 2  # turns that an agent may get ahead of a teammate who is waiting for a slot
+GRACE = 2.0  # seconds: a teammate in a command or a reply that is quicker is waited for too
+PATIENCE = 60.0  # seconds in a command, after which another team may be admitted in its place
 STINT = 16  # turns that a team takes before the teams behind it go first
 
 Phase = Literal["waiting", "model", "tool", "paused"]
 
 
+@dataclass(frozen=True)
+class Capacity:
+    """Of one replica: the replies that it generates at once, and the tokens of its KV pool."""
+
+    replies: int
+    tokens: float = math.inf
+
+
 @dataclass(slots=True, eq=False)
 class Slot:
-    """`resident` is the agent whose context it holds."""
+    """`resident` is the agent whose context it holds.
+
+    `tokens` is its part of the KV pool: the context's length, and during a reply, room for that.
+    """
 
     replica: int
     index: int
-    state: Literal["free", "leased", "saving"] = "free"
+    state: Literal["free", "leased", "preempted", "saving"] = "free"
     resident: "Player | None" = None
+    tokens: int = 0
 
 
 @dataclass(slots=True, eq=False)
 class Player:
     """An agent, as the scheduler sees it.
 
-    `position` is its turns so far, plus those that it missed while paused or in a long call.
-    `size` is the most bytes that its context has taken. In a tool call, its team waits for it
-    `until` that time.
+    `position` is its `turns`, plus those that it missed while its team did not wait for it.
+    `size` is the most bytes that its context has taken, and `tokens` its length after the last
+    reply. That reply, or the one that it waits for, asked for `need` tokens, `growth` of them new.
+    `passed` counts the agents that went ahead while there was no room for it.
     """
 
     id: str
     team: str
+    turns: int
     position: int
     since: float
     phase: Phase = "tool"
     until: float = math.inf
     size: int = 0
+    tokens: int = 0
+    need: int = 0
+    growth: int = 0
+    passed: int = 0
     tool_seconds: float = 0.0
+    reply_seconds: float = 0.0
     slot: Slot | None = None
 
-    def working(self, now: float) -> bool:
+    def is_waited_for(self, now: float) -> bool:
         return self.phase != "paused" and now < self.until
+
+    def is_in_long_command(self, now: float) -> bool:
+        return self.phase == "tool" and now >= self.since + PATIENCE
 
 
 @dataclass
@@ -53,39 +77,57 @@ class Board:
 
     capacity: float = math.inf
     stall: float = 0.0
-    patience: float = PATIENCE
     rotates: bool = True
+    replicas: dict[int, Capacity] = field(default_factory=dict)
     slots: list[Slot] = field(default_factory=list)
     players: dict[str, Player] = field(default_factory=dict)
     teams: dict[str, list[Player]] = field(default_factory=dict)
 
-    def add_replica(self, replica: int, slots: int) -> None:
-        self.slots += [Slot(replica, index) for index in range(slots)]
+    @property
+    def replies(self) -> int:
+        """How many can be generated at once."""
+        return sum(capacity.replies for capacity in self.replicas.values())
 
-    def resize(self, replica: int, slots: int) -> None:
+    @property
+    def wants_agents(self) -> bool:
+        """Whether another reply could be generated, and nobody is waiting to ask for it."""
+        phases = [player.phase for player in self.players.values()]
+        return phases.count("model") < self.replies and "waiting" not in phases
+
+    def free_tokens(self, replica: int) -> float:
+        used = sum(slot.tokens for slot in self.slots if slot.replica == replica)
+        return self.replicas[replica].tokens - used if replica in self.replicas else 0
+
+    def add_replica(
+        self, replica: int, slots: int, spare: int = 0, tokens: float = math.inf
+    ) -> None:
+        """`spare` further slots keep contexts in the KV pool while their agents run commands."""
+        self.replicas[replica] = Capacity(slots, tokens)
+        self.slots += [Slot(replica, index) for index in range(slots + spare)]
+
+    def resize(self, replica: int, slots: int, tokens: float = math.inf) -> None:
         """A turn in a slot that goes may still end."""
         own = [slot for slot in self.slots if slot.replica == replica]
         for slot in own[slots:]:
             _part(slot)
             self.slots.remove(slot)
         self.slots += [Slot(replica, index) for index in range(len(own), slots)]
+        self.replicas[replica] = Capacity(slots, tokens)
 
     def drop_replica(self, replica: int) -> None:
-        for slot in self.slots:
-            if slot.replica == replica:
-                _part(slot)
-        self.slots = [slot for slot in self.slots if slot.replica != replica]
+        self.resize(replica, 0)
+        del self.replicas[replica]
 
     def join(self, agent: str, team: str, turns: int, now: float) -> None:
         """Also ends a pause, or moves an agent to another team."""
         player = self.players.get(agent)
         if player and player.team == team and player.phase != "paused":
             return
-        player = self.players.setdefault(agent, Player(agent, team, turns, now))
+        player = self.players.setdefault(agent, Player(agent, team, turns, turns, now))
         if player in self.teams.get(player.team, ()):
             self.teams[player.team].remove(player)
         mates = self.teams.setdefault(team, [])
-        if positions := [mate.position for mate in mates if mate.working(now)]:
+        if positions := [mate.position for mate in mates if mate.is_waited_for(now)]:
             player.position = min(player.position, min(positions) + LEAD)
         player.team = team
         mates.append(player)
@@ -96,6 +138,7 @@ class Board:
             player.phase = "paused"
 
     def leave(self, agent: str) -> None:
+        """Its tokens stay in the pool until its slot is vacated."""
         if player := self.players.pop(agent, None):
             self.teams[player.team].remove(player)
             if not self.teams[player.team]:
@@ -103,32 +146,39 @@ class Board:
             if player.slot:
                 _part(player.slot)
 
-    def request(self, agent: str, now: float) -> None:
+    def request(self, agent: str, now: float, need: int = 0) -> None:
         player = self.players[agent]
         player.tool_seconds = (player.tool_seconds + now - player.since) / 2
+        player.need, player.growth = need, max(0, need - player.tokens)
         self._enter(player, "waiting", now)
 
     def withdraw(self, agent: str, now: float) -> None:
         self._enter(self.players[agent], "tool", now)
 
-    def grant(self, player: Player, slot: Slot, now: float) -> None:
+    def grant(
+        self, player: Player, slot: Slot, now: float, ahead_of: Sequence[Player] = ()
+    ) -> None:
+        for other in ahead_of:
+            other.passed += 1
         slot.state, slot.resident, player.slot = "leased", player, slot
+        slot.tokens = max(slot.tokens, player.need)
         self._enter(player, "model", now)
 
     def release(self, agent: str, slot: Slot, size: int | None, now: float) -> None:
         """With no `size` the attempt failed, and was no turn."""
         player, slot.state = self.players[agent], "free"
         if size is not None:
+            player.turns += 1
             player.position += 1
-            self.patience = max(self.patience, now - player.since)
-            player.size = max(player.size, size)
+            player.reply_seconds = now - player.since
+            player.size, player.tokens, player.passed = max(player.size, size), slot.tokens, 0
         self._enter(player, "tool", now)
 
     def vacate(self, slot: Slot) -> None:
         slot.state = "saving"
 
     def vacated(self, slot: Slot) -> None:
-        slot.state = "free"
+        slot.state, slot.tokens = "free", 0
         _part(slot)
 
     def swapped(self, seconds: float) -> None:
@@ -139,7 +189,8 @@ class Board:
         front = max(mate.position + (mate.phase == "model") for mate in self.teams[player.team])
         player.position = max(player.position, front - LEAD)
         player.phase, player.since = phase, now
-        player.until = now + self.patience if phase == "tool" else math.inf
+        usual = player.tool_seconds if phase == "tool" else player.reply_seconds
+        player.until = math.inf if phase == "waiting" else now + GRACE * (usual < GRACE)
 
 
 def _part(slot: Slot) -> None:

@@ -1,167 +1,206 @@
 """The scheduling policy: a pure function from the board to what should happen next."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pat_tui.serving.scheduling.board import LEAD, STINT, Board, Player, Slot
+from pat_tui.serving.scheduling.board import PATIENCE, Board, Player, Slot
+from pat_tui.serving.scheduling.order import Teams, admitted, queue, urgency
+
+PASSES = 4  # times that shorter contexts may go ahead of one for which there is no room
 
 
 @dataclass(frozen=True)
 class Grant:
-    """The slot is empty, or holds this player's own context."""
+    """The slot is empty, or holds this player's own context. It goes `ahead_of` longer ones."""
 
     player: Player
     slot: Slot
+    ahead_of: Sequence[Player] = ()
 
 
 @dataclass(frozen=True)
 class Vacate:
-    """Park the slot's context. A later decision fills the slot."""
+    """Park the slot's context, and free its tokens. A later decision fills the slot."""
 
     slot: Slot
 
 
 @dataclass(frozen=True)
-class _Team:
-    members: Sequence[Player]
-    floor: int
-    stint: int
-    rank: int
+class Preempt:
+    """End the slot's reply, to be asked for again later: the KV pool is about to be full."""
 
-    def allows(self, player: Player) -> bool:
-        return player.position < self.floor + LEAD
+    slot: Slot
 
 
-def decide(board: Board, now: float) -> list[Grant | Vacate]:
-    unleased = [slot for slot in board.slots if slot.state != "leased"]
-    if not unleased:
-        return []
-    teams = _admitted(board, now)
-    available = [slot for slot in unleased if not _held(board, slot, teams, now)]
-    chosen = sorted(_ready(teams), key=lambda player: _precedence(player, teams))[: len(available)]
-    load = Counter(slot.replica for slot in board.slots if slot.resident)
-    empty = [slot for slot in available if slot.state == "free" and not slot.resident]
+Decision = Grant | Vacate | Preempt
 
-    decisions: list[Grant | Vacate] = []
-    homeless = 0
-    for player in (player for player in chosen if not player.slot):
-        if empty:
-            # Low indices first, since gaps among busy slots slow llama.cpp's split cache.
-            slot = min(empty, key=lambda slot: (load[slot.replica], slot.index))
-            empty.remove(slot)
-            load[slot.replica] += 1
-            decisions.append(Grant(player, slot))
+
+class _Room:
+    """What is left of one replica while a decision is being made.
+
+    `tokens` and `empty` are free now. `tokens_later` and `slots_later` are free once the slots
+    that are being vacated are empty, less what has been promised to agents who wait for those.
+    """
+
+    def __init__(self, board: Board, replica: int, teams: Teams, now: float) -> None:
+        slots = [slot for slot in board.slots if slot.replica == replica]
+        free = [slot for slot in slots if slot.state == "free"]
+        going = [slot for slot in slots if slot.state in ("saving", "preempted")]
+        self.leased = [slot for slot in slots if slot.state == "leased"]
+        self.replies = board.replicas[replica].replies - len(self.leased)
+        self.tokens = board.free_tokens(replica)
+        self.tokens_later = self.tokens + sum(slot.tokens for slot in going)
+        self.empty = [slot for slot in free if not slot.resident and not slot.tokens]
+        self.slots_later = len(self.empty) + len(going)
+        self.residents = sum(slot.resident is not None for slot in slots)
+        self.abandoned = [slot for slot in free if not slot.resident and slot.tokens]
+        # Idle contexts, from the one that can best be spared. Those that are `kept` cannot be.
+        self.idle: list[Slot] = []
+        self.kept: list[Slot] = []
+        self.kept_growth = 0
+        swap = _swap_cost(board, len(self.leased))
+        residents = [(slot.resident, slot) for slot in free if slot.resident]
+        for player, slot in sorted(residents, key=lambda pair: urgency(pair[0], teams)):
+            if _is_back_soon(player, teams, swap, now):
+                self.kept.append(slot)
+                self.kept_growth += player.growth
+            else:
+                self.idle.append(slot)
+
+    def fits_now(self, player: Player) -> bool:
+        has_slot = player.slot or (self.empty and self.slots_later > 0)
+        return bool(has_slot) and self._wanted(player) <= min(self.tokens, self.tokens_later)
+
+    def to_vacate(self, player: Player) -> list[Slot] | None:
+        """The idle contexts that have to go for this player. None if all would not be enough."""
+        missing = self._wanted(player) - self.tokens_later
+        needs_slot = not player.slot and self.slots_later <= 0
+        others = iter(slot for slot in self.idle if slot is not player.slot)
+        chosen: list[Slot] = []
+        while missing > 0 or (needs_slot and not chosen):
+            if (slot := next(others, None)) is None:
+                return None
+            chosen.append(slot)
+            missing -= slot.tokens
+        return chosen
+
+    def vacate(self, slot: Slot) -> Vacate:
+        for group in (self.idle, self.kept):
+            if slot in group:
+                group.remove(slot)
+        self.tokens_later += slot.tokens
+        self.slots_later += 1
+        return Vacate(slot)
+
+    def promise(self, player: Player) -> None:
+        self.replies -= 1
+        self.tokens_later -= _extra(player)
+        if player.slot:
+            self.idle.remove(player.slot)
         else:
-            homeless += 1
+            self.slots_later -= 1
+            self.residents += 1
 
-    saving = sum(slot.state == "saving" for slot in available)
-    may_move = board.capacity > 0 and not saving
-    for player in chosen:
+    def grant(self, player: Player) -> Slot:
+        self.promise(player)
+        self.tokens -= _extra(player)
+        return player.slot or self.empty.pop(0)
+
+    def _wanted(self, player: Player) -> int:
+        """A newcomer leaves room for the next replies of the agents who will be back soon."""
+        return _extra(player) + (0 if player.slot else self.kept_growth)
+
+
+def decide(board: Board, now: float) -> list[Decision]:
+    teams = admitted(board, now)
+    rooms = {replica: _Room(board, replica, teams, now) for replica in board.replicas}
+    decisions = [decision for room in rooms.values() for decision in _tidy(room)]
+    may_move = board.capacity > 0 and all(slot.state != "saving" for slot in board.slots)
+    passed: list[Player] = []
+    for player in queue(teams):
+        open_rooms = [room for room in rooms.values() if room.replies > 0]
+        if not open_rooms:
+            break
         if own := player.slot:
-            dry = any(load[slot.replica] + 2 <= load[own.replica] for slot in empty)
-            decisions.append(Vacate(own) if dry and may_move else Grant(player, own))
-            may_move &= not dry
-
-    if homeless > saving:
-        staying = set(chosen)
-        idle = [
-            (slot.resident, slot)
-            for slot in available
-            if slot.state == "free" and slot.resident and slot.resident not in staying
-        ]
-        idle.sort(key=lambda pair: _need(pair[0], teams))
-        decisions += [Vacate(slot) for _, slot in idle[: homeless - saving]]
+            home = rooms[own.replica]
+            if own not in home.idle:  # it has just been vacated for someone earlier in line
+                continue
+            if may_move and any(_is_better(room, home, player) for room in open_rooms):
+                decisions.append(home.vacate(own))
+                may_move = False
+                continue
+            open_rooms = [home] if home.replies > 0 else []
+        if (served := _serve(player, open_rooms, passed)) is not None:
+            decisions += served
+        elif open_rooms:
+            passed.append(player)
+            if player.passed >= PASSES:  # it gets the next tokens that come free there
+                max(open_rooms, key=lambda room: room.tokens_later).replies = 0
     return decisions
 
 
 def next_change(board: Board, now: float) -> float | None:
     """When the decision could change though nothing has happened."""
     players = board.players.values()
-    if all(slot.state != "free" for slot in board.slots) or all(
-        player.phase != "waiting" for player in players
-    ):
+    if all(player.phase != "waiting" for player in players):
         return None
-    times = [p.until for p in players if p.phase == "tool"]
-    hold = _hold(board)
-    times += [p.since + hold for p in players if p.phase == "tool" and p.slot]
+    leased = [slot.replica for slot in board.slots if slot.state == "leased"]
+    if len(leased) >= board.replies:
+        return None
+    times = [player.until for player in players if player.phase in ("tool", "model")]
+    for player in (player for player in players if player.phase == "tool"):
+        times.append(player.since + PATIENCE)
+        if player.slot:
+            swap = _swap_cost(board, leased.count(player.slot.replica))
+            times.append(player.since + player.tool_seconds + swap)
     return min((time for time in times if time > now), default=None)
 
 
-def by_urgency(board: Board, now: float) -> list[str]:
-    """The agents of unpaused teams, from those whose contexts are needed soonest."""
-    return [player.id for team in _in_order(board, now) for player in team.members]
+def _tidy(room: _Room) -> Iterator[Decision]:
+    """Frees what finished agents have left, and what replies that grew long now need."""
+    yield from map(room.vacate, room.abandoned)
+    while room.tokens_later < 0 and (idle := room.idle + room.kept):
+        yield room.vacate(idle[0])
+    # The newest reply has the least to lose, and is not chosen for being long.
+    room.leased.sort(key=lambda slot: slot.resident.since if slot.resident else 0)
+    while room.tokens_later < 0 and len(room.leased) > 1:
+        room.tokens_later += room.leased[-1].tokens
+        room.replies = 0
+        yield Preempt(room.leased.pop())
 
 
-def _in_order(board: Board, now: float) -> list[_Team]:
-    # Taking turns is worth it only while no context has to be thrown away for it.
-    players = list(board.players.values())
-    parked = _parked(board, sum(p.size for p in players), len(players))
-    rotating = board.rotates and parked <= board.capacity
-    teams = []
-    for rank, everyone in enumerate(board.teams.values()):
-        if members := [player for player in everyone if player.phase != "paused"]:
-            working = [player for player in members if player.working(now)] or members
-            floor = min(player.position for player in working)
-            teams.append(_Team(members, floor, floor // STINT if rotating else 0, rank))
-    return sorted(teams, key=lambda team: (team.stint, team.rank))
+def _serve(player: Player, rooms: Sequence[_Room], passed: list[Player]) -> list[Decision] | None:
+    """Grants a slot, or begins to make room. None if there can be no room until a reply ends."""
+    if ready := [room for room in rooms if room.fits_now(player)]:
+        room = min(ready, key=lambda room: room.residents)
+        return [Grant(player, room.grant(player), () if player.slot else tuple(passed))]
+    ways = [(room, slots) for room in rooms if (slots := room.to_vacate(player)) is not None]
+    if not ways:
+        return None
+    room, slots = min(ways, key=lambda way: (len(way[1]), -way[0].replies))
+    decisions: list[Decision] = [room.vacate(slot) for slot in slots]
+    room.promise(player)
+    return decisions
 
 
-def _admitted(board: Board, now: float) -> dict[str, _Team]:
-    """Whole teams: enough to fill the slots, and then as many as can be kept warm."""
-    admitted: dict[str, _Team] = {}
-    size = count = working = 0
-    # A context that has not begun will grow as the others have.
-    usual = max((player.size for player in board.players.values()), default=0)
-    for team in _in_order(board, now):
-        size += sum(player.size or usual for player in team.members)
-        count += len(team.members)
-        if working >= len(board.slots) and _parked(board, size, count) > board.capacity:
-            break
-        working += sum(player.working(now) for player in team.members)
-        admitted[team.members[0].team] = team
-    return admitted
+def _is_better(room: _Room, home: _Room, player: Player) -> bool:
+    """Whether to move a context to a replica that has run dry."""
+    has_room = bool(room.empty) and player.need <= room.tokens - room.kept_growth
+    return has_room and room.residents + 2 <= home.residents
 
 
-def _parked(board: Board, size: int, count: int) -> float:
-    return size * max(0, count - len(board.slots)) / max(1, count)
+def _extra(player: Player) -> int:
+    return max(0, player.need - (player.slot.tokens if player.slot else 0))
 
 
-def _ready(teams: dict[str, _Team]) -> Iterator[Player]:
-    for team in teams.values():
-        for player in team.members:
-            being_saved = player.slot and player.slot.state != "free"
-            if player.phase == "waiting" and team.allows(player) and not being_saved:
-                yield player
+def _swap_cost(board: Board, leased: int) -> float:
+    """A swap halts every reply on its replica, so it costs this much of one slot's time."""
+    return board.stall * (leased + 1)
 
 
-def _precedence(player: Player, teams: dict[str, _Team]) -> tuple[float, ...]:
-    """Within a stint, whoever needs no swap goes first. The lead limit stops that being unfair.
-
-    Then come teams that are well behind: left to the end, they would be too few to fill the slots.
-    """
-    team = teams[player.team]
-    behind = team.floor // (STINT // 4)
-    return team.stint, player.slot is None, behind, team.rank, player.position, player.since
-
-
-def _hold(board: Board) -> float:
-    """A swap halts every slot of its replica, so it costs this much of one slot's time."""
-    return board.stall * (1 + max(slot.index for slot in board.slots[-1:]))
-
-
-def _held(board: Board, slot: Slot, teams: dict[str, _Team], now: float) -> bool:
-    """Whether to wait for the slot's resident, which should be back sooner than a swap would."""
-    player, hold = slot.resident, _hold(board)
-    if slot.state != "free" or not player or player.phase != "tool" or player.team not in teams:
+def _is_back_soon(player: Player, teams: Teams, swap: float, now: float) -> bool:
+    """Whether waiting for the agent's command should cost less than swapping its context."""
+    if player.phase != "tool" or player.team not in teams:
         return False
-    quick = player.tool_seconds < hold and now < player.since + hold
-    return quick and teams[player.team].allows(player)
-
-
-def _need(player: Player, teams: dict[str, _Team]) -> tuple[bool, bool, int, float]:
-    """Lowest for the resident that can best do without its slot."""
-    team = teams.get(player.team)
-    if team is None or player.phase == "paused":
-        return False, False, 0, 0.0
-    return True, team.allows(player), -team.stint, -(player.since + player.tool_seconds)
+    due = player.since + player.tool_seconds
+    return abs(due - now) < swap and teams[player.team].allows(player)

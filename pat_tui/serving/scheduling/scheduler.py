@@ -3,23 +3,33 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pat_tui.domain.chat import TurnWithdrawn
 from pat_tui.serving.scheduling.board import Board, Slot
-from pat_tui.serving.scheduling.policy import Grant, by_urgency, decide, next_change
+from pat_tui.serving.scheduling.order import by_urgency
+from pat_tui.serving.scheduling.policy import Grant, Preempt, decide, next_change
 
-Park = Callable[[Slot, str], Awaitable[None]]
+Park = Callable[[Slot], Awaitable[None]]
+
+
+class Preempted(Exception):
+    """The lease was ended to keep the KV pool from filling. The turn has to be asked for again."""
 
 
 @dataclass
 class Lease:
-    """`warm` if the slot holds the agent's context. Set `size` once the turn has succeeded."""
+    """`warm` if the slot holds the agent's context.
+
+    Set `size` once the turn has succeeded. Clear `loaded` while the slot has been left empty.
+    """
 
     slot: Slot
     warm: bool
     waited: float = 0.0
     size: int | None = None
+    loaded: bool = True
+    deadline: asyncio.Timeout | None = field(default=None, repr=False)
 
 
 class Scheduler:
@@ -28,6 +38,7 @@ class Scheduler:
         self._park = park
         self._loop = asyncio.get_running_loop()
         self._waiting: dict[str, asyncio.Future[Lease]] = {}
+        self._leases: dict[Slot, Lease] = {}
         self._parking: set[asyncio.Task[None]] = set()
         self._due = False
         self._timer: asyncio.TimerHandle | None = None
@@ -68,25 +79,42 @@ class Scheduler:
             self._refuse(agent, failure)
 
     @asynccontextmanager
-    async def lease(self, agent: str) -> AsyncIterator[Lease]:
+    async def lease(self, agent: str, tokens: int = 0) -> AsyncIterator[Lease]:
+        """A slot with room for this many tokens. The block may be ended with Preempted."""
         if self._failure:
             raise self._failure
         asked = self._loop.time()
         granted = self._waiting[agent] = self._loop.create_future()
-        self.board.request(agent, asked)
+        self.board.request(agent, asked, tokens)
         self.reconsider()
+        deadline = asyncio.timeout(None)
         try:
             # Shielded, so that a slot granted in the moment of a cancellation is not lost.
             lease = await asyncio.shield(granted)
             lease.waited = self._loop.time() - asked
-            yield lease
+            if lease.slot.state == "preempted":
+                lease.loaded = lease.warm
+                raise Preempted
+            async with deadline as lease.deadline:
+                yield lease
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            raise Preempted from None
         finally:
             if self._waiting.pop(agent, None) or granted.exception():
                 self.board.withdraw(agent, self._loop.time())
             else:
-                lease = granted.result()
-                self.board.release(agent, lease.slot, lease.size, self._loop.time())
+                self._release(agent, granted.result())
             self.reconsider()
+
+    def reserve(self, lease: Lease, tokens: int) -> None:
+        """Changes the slot's part of the pool. If that overfills it, others have to give way."""
+        lease.slot.tokens = tokens
+        self.reconsider()
+
+    def has_room(self, lease: Lease, tokens: int) -> bool:
+        return tokens - lease.slot.tokens <= max(0, self.board.free_tokens(lease.slot.replica))
 
     def reconsider(self) -> None:
         """Decides once for all the events of this pass of the loop."""
@@ -107,31 +135,44 @@ class Scheduler:
             self.board.withdraw(agent, self._loop.time())
             granted.set_exception(reason)
 
+    def _release(self, agent: str, lease: Lease) -> None:
+        del self._leases[lease.slot]
+        self.board.release(agent, lease.slot, lease.size, self._loop.time())
+        if not lease.loaded:
+            self.board.vacated(lease.slot)
+
     def _decide(self) -> None:
         self._due = False
         if self._timer:
             self._timer.cancel()
-        if not self._waiting:
+        board, now = self.board, self._loop.time()
+        if not self._waiting and all(board.free_tokens(each) >= 0 for each in board.replicas):
             return
-        now = self._loop.time()
-        for decision in decide(self.board, now):
-            slot = decision.slot
+        for decision in decide(board, now):
             if isinstance(decision, Grant):
-                lease = Lease(slot, warm=slot.resident is decision.player)
-                self.board.grant(decision.player, slot, now)
-                self._waiting.pop(decision.player.id).set_result(lease)
+                self._grant(decision, now)
+            elif isinstance(decision, Preempt):
+                decision.slot.state = "preempted"
+                if deadline := self._leases[decision.slot].deadline:
+                    deadline.reschedule(now)
             else:
-                self.board.vacate(slot)
-                task = self._loop.create_task(self._vacate(slot))
+                board.vacate(decision.slot)
+                task = self._loop.create_task(self._vacate(decision.slot))
                 self._parking.add(task)
                 task.add_done_callback(self._parking.discard)
-        if (when := next_change(self.board, now)) is not None:
+        if (when := next_change(board, now)) is not None:
             self._timer = self._loop.call_at(when + 0.001, self.reconsider)
+
+    def _grant(self, grant: Grant, now: float) -> None:
+        slot, player = grant.slot, grant.player
+        lease = self._leases[slot] = Lease(slot, warm=slot.resident is player)
+        self.board.grant(player, slot, now, grant.ahead_of)
+        self._waiting.pop(player.id).set_result(lease)
 
     async def _vacate(self, slot: Slot) -> None:
         try:
-            if self._park and slot.resident:
-                await self._park(slot, slot.resident.id)
+            if self._park:
+                await self._park(slot)
         except Exception as failure:
             self.fail(failure)
         finally:

@@ -1,0 +1,99 @@
+"""Measuring how fast a set of servers generates, with as many half-full contexts as it holds."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from itertools import count
+
+from pat_tui.domain.chat import ChatRequest, Message
+from pat_tui.domain.errors import PatError
+from pat_tui.domain.serving import LocalServing
+from pat_tui.domain.spec import ModelSpec
+from pat_tui.host.folders import PACKAGE, private_folder
+from pat_tui.host.together import together
+from pat_tui.serving.faults import ServerFault
+from pat_tui.serving.local import LocalPool, open_local
+
+_REPLY_TOKENS = 384
+_FRAME_TOKENS = 128  # for the template and the question
+_CPU_DEPTH = 1024  # a CPU would take many minutes over half of a long context
+_MOST_CHARACTERS_PER_TOKEN = 6
+_QUESTION = (
+    "Design function number {number} of a new module in the style of that code. "
+    "Think it through, write it in full, and then write its tests."
+)
+
+
+@dataclass(frozen=True)
+class Speed:
+    """Of `batch` replies at once. `shrunk_to` is the smallest pool, if memory ran out."""
+
+    tokens_per_second: float
+    batch: int
+    shrunk_to: int | None
+
+
+def measure_speed(serving: LocalServing, model: ModelSpec, seconds: float) -> Speed | None:
+    """None if nothing was generated in that time."""
+    try:
+        return asyncio.run(_measure(serving, model, seconds))
+    except ServerFault as fault:
+        raise PatError(f"llama-server failed: {fault}", "`pat doctor` tests it.") from fault
+
+
+async def _measure(serving: LocalServing, model: ModelSpec, seconds: float) -> Speed | None:
+    async with (
+        private_folder() as logs,
+        open_local(serving, model, logs.joinpath, lambda _: None) as pool,
+    ):
+        plans = [replica.launch.plan for replica in pool.replicas.values()]
+        batch = sum(plan.half_full_slots(model.context) for plan in plans)
+        depth = model.context // 2 - _REPLY_TOKENS - _FRAME_TOKENS
+        code = await _code(pool, depth if plans[0].gpus else min(depth, _CPU_DEPTH))
+        opening = (Message("system", "You are a programmer."), Message("user", code))
+        speed = await _generate(pool, opening, batch, seconds)
+    pools = [plan.pool(model.context) for plan in plans]
+    shrunk_to = min(pools) if tuple(plans) != serving.replicas else None
+    return Speed(speed, batch, shrunk_to) if speed else None
+
+
+async def _code(pool: LocalPool, tokens: int) -> str:
+    """Real text, since speculation would gain far too much on made-up words."""
+    text = "".join(file.read_text() for file in sorted(PACKAGE.glob("[a-s]*/*.py")))
+    text = text[: _MOST_CHARACTERS_PER_TOKEN * max(1, tokens)]
+    server = next(replica.server for replica in pool.replicas.values() if replica.server)
+    return text[: len(text) * max(1, tokens) // len(await server.tokens(text))]
+
+
+async def _generate(
+    pool: LocalPool, opening: tuple[Message, Message], agents: int, seconds: float
+) -> float:
+    """Tokens a second, once every agent's context is in a slot."""
+    finished, streamed = 0, dict.fromkeys(range(agents), 0)
+
+    async def ask(agent: int, turn: int, tokens: int) -> int:
+        def hear(so_far: int) -> None:
+            streamed[agent] = so_far
+
+        question = Message("note", _QUESTION.format(number=turn * agents + agent + 1))
+        request = ChatRequest([*opening, question], tokens, agent, on_tokens=hear)
+        return (await pool.reply(str(agent), request)).usage.generated_tokens
+
+    async def talk(agent: int) -> None:
+        nonlocal finished
+        for turn in count():
+            generated = await ask(agent, turn, _REPLY_TOKENS)
+            finished += generated
+
+    for agent in streamed:
+        pool.scheduler.join(str(agent), str(agent), 0)
+    await together(ask(agent, 0, 1) for agent in streamed)
+    start, talking = time.monotonic(), asyncio.create_task(together(map(talk, streamed)))
+    try:
+        await asyncio.wait([talking], timeout=seconds)
+        if talking.done():
+            talking.result()
+        return (finished + sum(streamed.values())) / (time.monotonic() - start)
+    finally:
+        talking.cancel()
+        await asyncio.wait([talking])

@@ -1,0 +1,55 @@
+"""The cache type changes what a model writes, so one experiment keeps to one."""
+
+from dataclasses import replace
+
+import pytest
+
+from pat_tui.domain.grid import Grid, NamedTask, Variant
+from pat_tui.domain.options import MachineOptions, RunOptions
+from pat_tui.domain.teams import Shard
+from pat_tui.engine import local_planning
+from pat_tui.engine.resuming import TaskSearch, plan_resume
+from pat_tui.engine.sweeping import plan_sweep
+from tests.support.lab import write_task
+
+
+@pytest.fixture
+def plan(tmp_path, hybrid_model, monkeypatch):
+    """On a machine that would choose q8_0 with one slot, and f16 with more."""
+    place, task = local_planning.place, str(write_task(tmp_path / "task"))
+
+    def choose(size, shape, machine, wishes):
+        chosen = wishes.kv_type or ("q8_0" if wishes.slots == 1 else "f16")
+        return place(size, shape, machine, replace(wishes, kv_type=chosen))
+
+    def plan(option, *values, shards=1, **machine):
+        machine = MachineOptions(gpus=(), **machine)
+        base = RunOptions("", agents=2, model=str(hybrid_model.path), machine=machine)
+        axis = [Variant(option, str(value), value) for value in values]
+        cells = Grid([NamedTask(task, "number")], [1], None, [axis], base).cells()
+        return [cell.spec for cell in plan_sweep(cells, Shard(1, shards), lambda _: False).cells]
+
+    monkeypatch.setattr(local_planning, "place", choose)
+    return plan
+
+
+def kv_types(specs):
+    return [spec.serving.kv_type for spec in specs]
+
+
+def test_the_type_that_pat_chose_is_kept_for_a_whole_sweep_and_on_resume(plan):
+    specs = plan("slots", 1, 2)
+    assert kv_types(specs) == ["q8_0", "q8_0"]
+    resumed = plan_resume(specs[:1], MachineOptions(slots=2), None, None, TaskSearch())
+    assert (kv_types(resumed), resumed[0].serving.replicas[0].slots) == (["q8_0"], 2)
+
+
+def test_varied_types_are_different_conditions(plan):
+    first, second = plan("kv_type", "f16", "q8_0")
+    assert first.conditions.differences(second.conditions) == ["kv type"]
+
+
+def test_a_shard_keeps_to_f16_and_says_how_to_name_another(plan, capsys):
+    assert kv_types(plan("slots", 1, shards=2)) == ["f16"]
+    assert "--kv-type q8_0" in capsys.readouterr().err
+    assert kv_types(plan("slots", 1, shards=2, kv_type="q8_0")) == ["q8_0"]
