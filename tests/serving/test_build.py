@@ -46,6 +46,7 @@ def nvcc(version, *architectures):
     return f"""
     [ "$1" = --version ] && echo 'Cuda compilation tools, release {version}, V{version}.1'
     [ "$1" = --list-gpu-arch ] && printf 'compute_%s\\n' {" ".join(map(str, architectures))}
+    :
     """
 
 
@@ -216,8 +217,13 @@ def test_a_named_toolkit_that_suits_is_used(path, toolkits, monkeypatch, variabl
         (12080, nvcc("11.5", 86), "CUDA 11.5 does not compile for the Card"),
         (12080, nvcc("13.0", 89), "CUDA 13.0 is too new for a driver that runs 12.8"),
         (13020, nvcc("13.2", 89), "reported fault with CUDA 13.2"),
+        (
+            12080,
+            nvcc("12.8", 89) + '[ "$1" != -c ] || { echo "fatal error: no nvml.h" >&2; exit 1; }',
+            "a trial compile failed: no nvml.h",
+        ),
     ],
-    ids=["old", "new", "faulty"],
+    ids=["old", "new", "faulty", "incomplete"],
 )
 def test_a_named_toolkit_that_does_not_suit_is_passed_over_aloud(
     path, nvidia, toolkits, monkeypatch, capsys, cuda, script, words

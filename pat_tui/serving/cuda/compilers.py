@@ -5,6 +5,7 @@ import platform
 import re
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +41,20 @@ def named_nvcc() -> Installed | None:
 def installed_nvcc() -> Installed | None:
     """The same, or else the one on the path or in the usual place."""
     return named_nvcc() or _first(["nvcc", f"{_USUAL_TOOLKIT}/bin/nvcc"])
+
+
+def trial_failure(nvcc: Path) -> str | None:
+    """Why it cannot compile llama.cpp's headers: one is missing, say, or gcc is too new for it."""
+    host = ["-ccbin", name] if (name := os.environ.get("CUDAHOSTCXX")) else []
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "trial.cu").write_text("#include <cublas_v2.h>\n#include <nvml.h>\n")
+        done = subprocess.run(
+            [nvcc, *host, "-c", "trial.cu"], cwd=folder, capture_output=True, check=False
+        )
+    if not done.returncode:
+        return None
+    error = re.search(r"(?:error|fatal) *: *(.*)", done.stderr.decode(errors="replace"))
+    return f"a trial compile failed{f': {error[1]}' if error else ''}"
 
 
 def packages_of(toolkit: Toolkit) -> list[str]:

@@ -30,8 +30,12 @@ def cuda_recipe() -> Recipe:
     """With the toolkit that the user named, if it suits, and otherwise one that pat fetches."""
     driver = _driver()
     if own := compilers.named_nvcc():
-        unfit = choice.objection(own.version, own.architectures, driver)
-        if not (reason := unfit or choice.known_fault(own.version)):
+        reason = (
+            choice.objection(own.version, own.architectures, driver)
+            or choice.known_fault(own.version)
+            or compilers.trial_failure(own.nvcc)
+        )
+        if not reason:
             return _recipe(own, driver)
         say(f"Not using {own.nvcc}: {reason}")
     return _recipe(choice.choose(driver), driver)
