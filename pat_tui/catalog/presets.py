@@ -42,7 +42,7 @@ def find_preset(name: str) -> Preset | HostedPreset | None:
 def read_template(file: Path) -> str:
     """The text of a preset's `template`."""
     require_file(file, "A preset's template is a Jinja file, named from the preset's own folder.")
-    text = user_files.read_text(file)
+    text = user_files.read_text(file).rstrip()  # blank lines at its end would end every prompt
     if "messages" not in text:
         raise BadInput(
             f"{file} is not a chat template: it never reads `messages`",
