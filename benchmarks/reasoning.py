@@ -16,12 +16,13 @@ TASK = "prime-sums"
 # So little reasoning, and so few tokens, that two cores finish in about ten minutes.
 OPTIONS = "--model smollm3-3b --agents 3 --turns 3 --tokens 600 --reasoning-tokens 48"
 
+# An agent's last turn may be cut off at its first token, when its budget ends.
 # A call that is not native is read from the reply's text, and gets an id of pat's: call-TURN-0.
 _TURNS = """
 SELECT agent, number, prompt_tokens, cached_tokens, generated_tokens, length(reasoning),
        (SELECT group_concat(name, ' ') FROM calls
         WHERE agent = t.agent AND turn = t.number AND call_id NOT LIKE 'call-%')
-FROM turns t ORDER BY agent, number
+FROM turns t WHERE NOT cut_off ORDER BY agent, number
 """
 # The last token of a reply is never evaluated in its own turn.
 _EVALUATED_AGAIN = """
@@ -47,13 +48,13 @@ def main(out, more):
         status, turns = lab.status(), lab.rows(_TURNS)
         again = lab.value(_EVALUATED_AGAIN)
     heads = ("Agent", "Turn", "Prompt", "Cached", "Generated", "Reasoning, characters", "Calls")
-    table(f"Turns; {again:.0f} tokens were evaluated again", [heads, *turns])
+    table(f"Whole turns; {again:.0f} tokens were evaluated again", [heads, *turns])
     best = status["best"]["score"] if status["best"] else 0
     target(f"best score, from {baseline:g}", best, least=baseline + 1)
     target("turns with no reasoning", sum(not turn[-2] for turn in turns), most=0)
     target(
         "share of turns with a native call",
-        sum(bool(turn[-1]) for turn in turns) / len(turns),
+        sum(bool(turn[-1]) for turn in turns) / max(1, len(turns)),
         least=0.5,
     )
     target("cache misses", status["cache_misses"], most=0)
