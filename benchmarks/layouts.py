@@ -19,7 +19,7 @@ _LAYOUTS = {
 
 
 async def _measure(bench, work, option, slots, depth, tokens):
-    """Tokens a second, and the milliseconds to save and restore a context that grew among others."""
+    """Tokens a second, and the milliseconds to swap a context that grew among others."""
     prompt = [random.Random(n).randrange(32, 127) for n in range(depth)]
     async with bench.server(work, SLOTS, option, "-cram", "0", "-ctxcp", "1") as server:
         await server.evaluate(slots[0], prompt)

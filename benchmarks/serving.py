@@ -12,7 +12,12 @@ from pat_tui.catalog.presets import presets
 from pat_tui.host.progress import say
 from pat_tui.serving import weights
 
-WORKS = (Work(1, 8, 8), Work(4, 12, 6), Work(16, 20, 10, turns=2))
+# A CPU gains from batches only at four or more, so the one context is the model's longest.
+WORKS = (
+    Work(1, 8, 8, turns=2, context=8192, first_results=(0.002, 0.04)),
+    Work(4, 12, 6, turns=2, context=2048, first_results=(0.01, 0.2)),
+    Work(16, 18, 9, turns=2, context=2048, first_results=(0.01, 0.1)),
+)
 _NOISE = 0.05  # at least: more if a side's own passes differ by more
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from pat_tui.domain.chat import ChatRequest, Message
 
-_WORDS = "red old box dog run sea map key car sun top cut net bag log war oil bed arm cup".split()  # noqa: SIM905
+WORDS = "red old box dog run sea map key car sun top cut net bag log war oil bed arm cup".split()  # noqa: SIM905
 _COMMANDS = ((0.05, 6), (0.5, 3), (4.0, 1))  # seconds, and how often
 
 
@@ -22,9 +22,9 @@ class Work:
     agents: int
     team_size: int
     turns: int = 3
-    context: int = 2048
+    context: int = 4096
     shortest: int = 200
-    first_results: tuple[float, float] = (0.01, 0.2)  # of a context
+    first_results: tuple[float, float] = (0.005, 0.1)  # of a context
 
     @property
     def kv_tokens(self):
@@ -48,7 +48,7 @@ class Conversation:
         self.name, self.team = f"a{number}", f"t{number // work.team_size}"
         self.usages = []
         self._work, self._chance = work, random.Random(number)
-        system = " ".join(random.Random(-1).choices(_WORDS, k=work.context // 20))
+        system = " ".join(random.Random(-1).choices(WORDS, k=work.context // 40))
         self._messages = [Message("system", system), Message("user", "Describe the results.")]
         self._hear(*work.first_results)
 
@@ -62,13 +62,13 @@ class Conversation:
             assert reply.usage.generated_tokens == tokens, reply.usage
             self.usages.append(reply.usage)
             self._messages.append(reply.message)
-            self._hear(0.005, 0.05)
+            self._hear(0.002, 0.025)
             seconds = self._chance.choices(*zip(*_COMMANDS, strict=True))[0]
             await asyncio.sleep(seconds if left else 0)
 
     def _hear(self, least, most):
         count = int(self._work.context * self._chance.uniform(least, most))
-        self._messages.append(Message("note", " ".join(self._chance.choices(_WORDS, k=count))))
+        self._messages.append(Message("note", " ".join(self._chance.choices(WORDS, k=count))))
 
 
 async def through_pool(pool, work):
@@ -97,5 +97,5 @@ def summary(work, conversations, seconds, also_evaluated=0, failures=0):
     generated = sum(usage.generated_tokens for own in usages for usage in own)
     evaluated = sum(usage.prompt_tokens - usage.cached_tokens for own in usages for usage in own)
     new = sum(own[-1].prompt_tokens + own[-1].generated_tokens for own in usages) - generated
-    new -= (len(usages) - 1) * (work.context // 20)
+    new -= (len(usages) - 1) * (work.context // 40)
     return Pass(generated / seconds, (evaluated + also_evaluated) / new, failures)

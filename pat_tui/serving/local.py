@@ -1,6 +1,8 @@
 """The replicas that pat starts, as one pool of slots."""
 
 import asyncio
+import math
+import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
@@ -25,11 +27,12 @@ from pat_tui.serving.scheduling.board import Board, Slot
 from pat_tui.serving.scheduling.scheduler import Lease, Preempted, Scheduler
 from pat_tui.serving.server import Launch, Server
 from pat_tui.serving.template import template_options
-from pat_tui.serving.token_estimates import PromptSizes, ReplyLengths
+from pat_tui.serving.token_estimates import PromptSizes, ReplyLengths, margin
 from pat_tui.serving.wire import Manners
 
 SHARED_MEMORY = Path("/dev/shm")
-_FILLS = 3  # for one request: by then every reply has its whole cap, so the fault is another
+_FILLS = 5  # of a pool, after which one request counts it as a fault like any other
+_GROWTH = 32  # tokens by which a reservation grows at least, to spare the scheduler
 
 
 @asynccontextmanager
@@ -175,7 +178,6 @@ class LocalPool:
                 room = request.max_tokens
             except PoolFull:
                 self._report("A KV pool filled before pat made room; its replies are asked again.")
-                self._replies.forget()
                 room, fills = request.max_tokens, fills + 1
                 if fills == _FILLS:
                     raise
@@ -197,14 +199,17 @@ class LocalPool:
         request: ChatRequest,
         prompt: int,
     ) -> Reply:
-        replica, margin = self.replicas[lease.slot.replica], self._replies.margin
+        replica, first_token = self.replicas[lease.slot.replica], math.inf
 
         def keep_ahead(generated: int) -> None:
+            nonlocal first_token
             if request.on_tokens:
                 request.on_tokens(generated)
-            if prompt + min(generated + margin, request.max_tokens) > lease.slot.tokens:
-                ahead = min(generated + margin * 3 // 2, request.max_tokens)
-                self.scheduler.reserve(lease, prompt + ahead)
+            if generated:
+                first_token = min(first_token, now := time.monotonic())
+                ahead = min(generated + margin(generated, now - first_token), request.max_tokens)
+                if prompt + ahead > lease.slot.tokens:
+                    self.scheduler.reserve(lease, prompt + min(ahead + _GROWTH, request.max_tokens))
 
         with replica.meter.share() as share:
             async with self._serving(lease.slot) as server:

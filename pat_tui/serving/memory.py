@@ -45,6 +45,14 @@ def work_bytes(shape: ModelShape, cache: KvCache, masks: int = 1) -> int:
     )
 
 
+def card_work_bytes(shape: ModelShape, cache: KvCache, cards: int) -> int:
+    """The buffers on each of a replica's cards."""
+    work = work_bytes(shape, cache, _PIPELINE_COPIES if cards > 1 else 1)
+    if cache.kv_type == "q8_0":  # CUDA's attention converts one layer of the pool to f16
+        work += cache.tokens * shape.kv_bytes_per_token // max(1, shape.kv_layers)
+    return work
+
+
 def server_bytes(size: int, shape: ModelShape, cache: KvCache) -> int:
     return size + cache_bytes(shape, cache) + work_bytes(shape, cache)
 
@@ -57,9 +65,7 @@ def split_layers(
     As in llama.cpp's --tensor-split, the output counts as a last layer. A layer cannot be divided,
     and in a large pool one that keeps keys and values takes gigabytes.
     """
-    work = work_bytes(shape, cache, _PIPELINE_COPIES if len(free) > 1 else 1)
-    if cache.kv_type == "q8_0":  # CUDA's attention converts one layer of the pool to f16
-        work += cache.tokens * shape.kv_bytes_per_token // max(1, shape.kv_layers)
+    work = card_work_bytes(shape, cache, len(free))
     left = _layer_bytes(size, shape, cache)[::-1]
     counts = []
     for memory in free:

@@ -21,7 +21,8 @@ _GPU_SLOTS, _CPU_SLOTS = 32, 8  # more would slow each reply for little gain in 
 _SHORTEST = 4096  # a context is shortened no further unless the user asks
 _MOST_DISK = 256 * GIB
 _STEP = 256  # llama.cpp rounds a pool up to a multiple of this many tokens
-_SLOTS_PER_CONTEXT = 3  # short contexts need more slots, and each takes a hybrid's state
+_SLOTS_PER_CONTEXT = 8  # at most: short contexts need more slots than whole ones
+_STATE_SHARE = 1 / 8  # but each slot takes a hybrid's state, which gets at most this of a cache
 
 # The estimate of speed counts the bytes that a GPU moves in one step.
 _ARITHMETIC = 1 / 32  # each reply's computing takes as long as reading this share of the weights
@@ -196,8 +197,12 @@ class _Fitting:
         fewest, whole = self.wishes.slots or 1, _rounded(self.context)
         most = min(2 * self._slots(agents, usual_slots), max(agents, fewest), limits.SLOTS)
 
+        token = max(1, memory.bytes_per_token(self.shape, kv_type))
+        beside_state = self.shape.state_bytes * (1 / _STATE_SHARE - 1) / token
+        each = min(max(self.context / _SLOTS_PER_CONTEXT, beside_state), self.context / 2)
+
         def has_room(count: int) -> bool:
-            tokens = max(whole, _rounded(count * self.context / _SLOTS_PER_CONTEXT))
+            tokens = max(whole, _rounded(count * each))
             return fits(KvCache(count, tokens, kv_type))
 
         count = _last(range(fewest, most + 1), has_room) or fewest

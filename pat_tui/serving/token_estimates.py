@@ -7,10 +7,12 @@ from pat_tui.domain.chat import ChatRequest, Reply
 
 _TOKENS_PER_CHARACTER = 1 / 3  # until a prompt has been counted
 _FRAMING = 24  # characters' worth of tokens that a template puts around a message
-_FEWEST_REPLIES, _MOST_REPLIES = 8, 200
+_FIRST_SHARE = 4  # before any reply has ended, each is expected to take a quarter of its cap
+_MOST_REPLIES = 200
 _USUAL = 0.9  # the share of replies that end within the room that is reserved at their start
-_REACTION_SECONDS = 5.0  # in which pat is sure to notice that a reply has grown, and make room
+_REACTION_SECONDS = 3.0  # in which pat should notice that a reply has grown, and make room
 _LEAST_MARGIN = 64
+_LEAST_SECONDS = 0.25  # tokens arrive in bursts, so a shorter time gives no speed
 
 
 class PromptSizes:
@@ -35,28 +37,22 @@ class ReplyLengths:
 
     def __init__(self) -> None:
         self._lengths: deque[int] = deque(maxlen=_MOST_REPLIES)
-        self._speeds: deque[float] = deque(maxlen=_MOST_REPLIES)
-
-    @property
-    def margin(self) -> int:
-        """How far a reply's reservation is kept ahead of what it has generated."""
-        return max(_LEAST_MARGIN, math.ceil(_REACTION_SECONDS * max(self._speeds, default=0)))
+        self._margin = _LEAST_MARGIN
 
     def room(self, cap: int) -> int:
         """The tokens to reserve at the start of a reply."""
-        if len(self._lengths) < _FEWEST_REPLIES:
-            return cap
-        usual = sorted(self._lengths)[int(_USUAL * len(self._lengths))]
-        return min(cap, usual + self.margin)
+        lengths = sorted(self._lengths) or [cap // _FIRST_SHARE]
+        return min(cap, lengths[int(_USUAL * len(lengths))] + self._margin)
 
     def add(self, reply: Reply) -> None:
         self._lengths.append(reply.usage.generated_tokens)
-        if reply.seconds:
-            self._speeds.append(reply.usage.generated_tokens / reply.seconds)
+        self._margin = margin(reply.usage.generated_tokens, reply.seconds)
 
-    def forget(self) -> None:
-        """Reserves whole caps again, until enough new replies have been seen."""
-        self._lengths.clear()
+
+def margin(generated: int, seconds: float) -> int:
+    """How far the reservation is kept ahead of a reply that has gone at this speed."""
+    speed = generated / max(seconds, _LEAST_SECONDS)
+    return max(_LEAST_MARGIN, math.ceil(_REACTION_SECONDS * speed))
 
 
 def _characters(request: ChatRequest) -> int:

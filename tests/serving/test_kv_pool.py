@@ -6,7 +6,6 @@ from dataclasses import replace
 import pytest
 
 from pat_tui.domain.chat import ChatRequest, Message
-from pat_tui.serving import token_estimates
 from tests.support.pools import Talker, converse, evaluated_per_new, local_pool, opening
 
 CONTEXT = 2048
@@ -62,16 +61,14 @@ async def long_replies_after_short_ones(pool):
     assert [agent.replies[0].usage.generated_tokens for agent in agents] == [1500] * 4
 
 
-async def test_replies_that_outgrow_the_pool_give_way_before_it_fills(hybrid_model, monkeypatch):
-    monkeypatch.setattr(token_estimates.ReplyLengths, "margin", 350)  # this model is very fast
+async def test_replies_that_outgrow_the_pool_give_way_before_it_fills(hybrid_model):
     async with local_pool(hybrid_model, CONTEXT, slots=4, kv_tokens=CONTEXT) as pool:
         await long_replies_after_short_ones(pool)
         assert pool.preemptions >= 1
         assert pool.incidents == []
 
 
-async def test_no_turn_is_lost_if_the_pool_fills_before_pat_notices(hybrid_model, monkeypatch):
-    monkeypatch.setattr(token_estimates.ReplyLengths, "margin", 0)
+async def test_no_turn_is_lost_if_the_pool_fills_before_pat_notices(hybrid_model):
     async with local_pool(hybrid_model, CONTEXT, slots=4, kv_tokens=CONTEXT) as pool:
         client = pool.replicas[1].server.client
         chat = client.chat
