@@ -4,6 +4,8 @@ Each byte of text is one token. Left to itself the model writes printable ASCII,
 ends its turn; a grammar can force any other reply, but llama-server takes none beside tools.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import gguf
@@ -63,18 +65,52 @@ TEMPLATE = r"""
 {%- endif %}
 """.strip()
 
-_LAYERS, _WIDTH, _FEED_FORWARD = 4, 64, 128
-_HEADS, _KV_HEADS, _HEAD = 2, 1, 32
-_STATE, _KEY_HEADS, _VALUE_HEADS, _KERNEL = 32, 2, 4, 4
-_INNER = _STATE * _VALUE_HEADS
-_CONVOLVED = 2 * _STATE * _KEY_HEADS + _INNER
-_START, _END, _VOCABULARY = 256, 257, 258
+
+@dataclass(frozen=True)
+class Dimensions:
+    """Of a model of Qwen3.5's architecture. Every fourth layer has attention."""
+
+    trained_context: int
+    vocabulary: int
+    layers: int
+    width: int
+    feed_forward: int
+    heads: int
+    kv_heads: int
+    head: int
+    rope_sections: tuple[int, int, int, int]
+    state: int
+    key_heads: int
+    value_heads: int
+    kernel: int = 4
+
+    @property
+    def inner(self) -> int:
+        return self.state * self.value_heads
+
+
+_START, _END = 256, 257
+_TINY = Dimensions(
+    trained_context=TRAINED_CONTEXT,
+    vocabulary=258,
+    layers=4,
+    width=64,
+    feed_forward=128,
+    heads=2,
+    kv_heads=1,
+    head=32,
+    rope_sections=(3, 3, 2, 0),
+    state=32,
+    key_heads=2,
+    value_heads=4,
+)
 
 
 def write_tiny_hybrid(path: Path, template: str = TEMPLATE) -> Path:
     """Writes the same file of about 1 MB every time."""
     writer = gguf.GGUFWriter(path, "qwen35")
-    _describe_model(writer)
+    writer.add_name("tiny-hybrid")
+    describe_model(writer, _TINY)
     _describe_tokenizer(writer)
     writer.add_chat_template(template)
     for name, values in _weights(np.random.default_rng(0)).items():
@@ -86,26 +122,25 @@ def write_tiny_hybrid(path: Path, template: str = TEMPLATE) -> Path:
     return path
 
 
-def _describe_model(writer: gguf.GGUFWriter) -> None:
-    writer.add_name("tiny-hybrid")
-    writer.add_context_length(TRAINED_CONTEXT)
-    writer.add_block_count(_LAYERS)
-    writer.add_embedding_length(_WIDTH)
-    writer.add_feed_forward_length(_FEED_FORWARD)
-    writer.add_head_count(_HEADS)
-    writer.add_head_count_kv(_KV_HEADS)
-    writer.add_key_length(_HEAD)
-    writer.add_value_length(_HEAD)
+def describe_model(writer: gguf.GGUFWriter, size: Dimensions) -> None:
+    writer.add_context_length(size.trained_context)
+    writer.add_block_count(size.layers)
+    writer.add_embedding_length(size.width)
+    writer.add_feed_forward_length(size.feed_forward)
+    writer.add_head_count(size.heads)
+    writer.add_head_count_kv(size.kv_heads)
+    writer.add_key_length(size.head)
+    writer.add_value_length(size.head)
     writer.add_layer_norm_rms_eps(1e-6)
     writer.add_rope_freq_base(1e6)
-    writer.add_rope_dimension_count(_HEAD // 2)
-    writer.add_rope_dimension_sections([3, 3, 2, 0])
+    writer.add_rope_dimension_count(2 * sum(size.rope_sections))
+    writer.add_rope_dimension_sections(size.rope_sections)
     writer.add_uint32("qwen35.full_attention_interval", 4)
-    writer.add_ssm_conv_kernel(_KERNEL)
-    writer.add_ssm_state_size(_STATE)
-    writer.add_ssm_group_count(_KEY_HEADS)
-    writer.add_ssm_time_step_rank(_VALUE_HEADS)
-    writer.add_ssm_inner_size(_INNER)
+    writer.add_ssm_conv_kernel(size.kernel)
+    writer.add_ssm_state_size(size.state)
+    writer.add_ssm_group_count(size.key_heads)
+    writer.add_ssm_time_step_rank(size.value_heads)
+    writer.add_ssm_inner_size(size.inner)
 
 
 def _describe_tokenizer(writer: gguf.GGUFWriter) -> None:
@@ -124,53 +159,69 @@ def _describe_tokenizer(writer: gguf.GGUFWriter) -> None:
 def _weights(random: np.random.Generator) -> dict[str, np.ndarray]:
     """The architecture has few biases, so channel 0 of the residual stream is held constant."""
 
-    def reads(rows: int, columns: int = _WIDTH) -> np.ndarray:
+    def reads(rows: int, columns: int = _TINY.width) -> np.ndarray:
         return random.normal(0, columns**-0.5, (rows, columns))
 
     def writes(columns: int) -> np.ndarray:
-        return np.vstack([np.zeros(columns), reads(_WIDTH - 1, columns)])
+        return np.vstack([np.zeros(columns), reads(_TINY.width - 1, columns)])
 
-    embedding, output = random.normal(size=(_VOCABULARY, _WIDTH)), reads(_VOCABULARY)
+    embedding = random.normal(size=(_TINY.vocabulary, _TINY.width))
+    output = reads(_TINY.vocabulary)
     embedding[:, 0] = 4
     output[:, 0] = -15
     output[[*range(32, 127), _END], 0] = 0
-    weights = {
+    return {
         "token_embd.weight": embedding,
         "output.weight": output,
-        "output_norm.weight": np.ones(_WIDTH),
+        "output_norm.weight": np.ones(_TINY.width),
+        **layer_tensors(_TINY, random, reads, writes),
     }
-    for layer in range(_LAYERS):
+
+
+def layer_tensors(
+    size: Dimensions, random: np.random.Generator, reads: Callable, writes: Callable
+) -> dict:
+    """The large matrices are the caller's to make.
+
+    `reads(rows)` makes one that reads the residual stream; `writes(columns)`, one that adds to it.
+    """
+
+    def small(rows: int, columns: int = size.width) -> np.ndarray:
+        return random.normal(0, columns**-0.5, (rows, columns))
+
+    tensors, convolved = {}, 2 * size.state * size.key_heads + size.inner
+    for layer in range(size.layers):
         parts = {
-            "attn_norm.weight": np.ones(_WIDTH),
-            "post_attention_norm.weight": np.ones(_WIDTH),
-            "ffn_gate.weight": reads(_FEED_FORWARD),
-            "ffn_up.weight": reads(_FEED_FORWARD),
-            "ffn_down.weight": writes(_FEED_FORWARD),
+            "attn_norm.weight": np.ones(size.width),
+            "post_attention_norm.weight": np.ones(size.width),
+            "ffn_gate.weight": reads(size.feed_forward),
+            "ffn_up.weight": reads(size.feed_forward),
+            "ffn_down.weight": writes(size.feed_forward),
         }
         if layer % 4 == 3:
             parts |= {
-                "attn_q.weight": reads(2 * _HEADS * _HEAD),
-                "attn_k.weight": reads(_KV_HEADS * _HEAD),
-                "attn_v.weight": reads(_KV_HEADS * _HEAD),
-                "attn_output.weight": writes(_HEADS * _HEAD),
-                "attn_q_norm.weight": np.ones(_HEAD),
-                "attn_k_norm.weight": np.ones(_HEAD),
+                "attn_q.weight": reads(2 * size.heads * size.head),
+                "attn_k.weight": reads(size.kv_heads * size.head),
+                "attn_v.weight": reads(size.kv_heads * size.head),
+                "attn_output.weight": writes(size.heads * size.head),
+                "attn_q_norm.weight": np.ones(size.head),
+                "attn_k_norm.weight": np.ones(size.head),
             }
         else:
             # Heads that overwrite and decay ever more slowly remember for thousands of tokens,
             # so that a stale recurrent state shows in the logprobs.
-            overwriting = reads(_VALUE_HEADS)
-            overwriting[:, 0] = np.linspace(0, -3, _VALUE_HEADS)
+            overwriting = small(size.value_heads)
+            overwriting[:, 0] = np.linspace(0, -3, size.value_heads)
             parts |= {
-                "attn_qkv.weight": reads(_CONVOLVED),
-                "attn_gate.weight": reads(_INNER),
-                "ssm_conv1d.weight": reads(_CONVOLVED, _KERNEL),
-                "ssm_dt.bias": np.zeros(_VALUE_HEADS),
-                "ssm_a": -np.logspace(-1, -5, _VALUE_HEADS),
-                "ssm_alpha.weight": reads(_VALUE_HEADS),
+                "attn_qkv.weight": reads(convolved),
+                "attn_gate.weight": reads(size.inner),
+                "ssm_conv1d.weight": small(convolved, size.kernel),
+                "ssm_dt.bias": np.zeros(size.value_heads),
+                "ssm_a": -np.logspace(-1, -5, size.value_heads),
+                "ssm_alpha.weight": small(size.value_heads),
                 "ssm_beta.weight": overwriting,
-                "ssm_norm.weight": np.ones(_STATE),
-                "ssm_out.weight": writes(_INNER),
+                "ssm_norm.weight": np.ones(size.state),
+                "ssm_out.weight": writes(size.inner),
             }
-        weights |= {f"blk.{layer}.{name}": values for name, values in parts.items()}
-    return weights
+        tensors |= {f"blk.{layer}.{name}": values for name, values in parts.items()}
+    return tensors
