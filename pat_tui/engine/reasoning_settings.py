@@ -47,7 +47,7 @@ def keep_unlimited(asked: SweepPlan, stored: SweepPlan, cells: Sequence[CellOpti
 
     def kept(cell: CellPlan) -> CellPlan:
         new = cell.spec.model
-        old = unlimited.get((cell.stage, new.hash))
+        old = unlimited.get((cell.stage, new.hash or ""))
         if not old or new.reasoning_tokens is None or given[cell.name] != (None, None):
             return cell
         effort = {"reasoning_effort": old.sampling.reasoning_effort}
