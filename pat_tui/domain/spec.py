@@ -157,7 +157,7 @@ class RunSpec(Settings):
             model.reply_tokens,
             model.sampling,
             self.harness_release,
-            kv_type=getattr(self.serving, "kv_type", "f16"),
+            kv_type=self.serving.kv_type if isinstance(self.serving, LocalServing) else "f16",
             template=model.template and _hash(model.template),
             reasoning_tokens=model.reasoning_tokens,
             reasoning_message=_hash(model.reasoning_message) if own_message else None,

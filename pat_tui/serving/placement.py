@@ -22,7 +22,7 @@ _SHORTEST = 4096  # a context is shortened no further unless the user asks
 _MOST_DISK = 256 * GIB
 _STEP = 256  # llama.cpp rounds a pool up to a multiple of this many tokens
 _SLOTS_PER_CONTEXT = 8  # at most: short contexts need more slots than whole ones
-_STATE_SHARE = 1 / 8  # but each slot takes a hybrid's state, which gets at most this of a cache
+_STATE_SHARE = 1 / 10  # but each slot takes a hybrid's state, which gets at most this of a cache
 
 # The estimate of speed counts the bytes that a GPU moves in one step.
 _ARITHMETIC = 1 / 32  # each reply's computing takes as long as reading this share of the weights

@@ -103,14 +103,14 @@ def _as_qwen_writes(name, arguments):
 
 
 @asynccontextmanager
-async def started_elsewhere(model, log):
+async def started_elsewhere(model, log, *more):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
     program = build.ensure_program(None, gpu=False).path
     options = ["--host", "127.0.0.1", "--port", port, "-np", 2, "-c", 8192, "-t", 1, "--metrics"]
     async with (
-        tethered([*map(str, (program, "-m", model, *options))], log=log) as process,
+        tethered([*map(str, (program, "-m", model, *options, *more))], log=log) as process,
         Endpoint(1, f"http://127.0.0.1:{port}/v1", 1, 30) as server,
     ):
         while process.poll() is None:
@@ -143,3 +143,20 @@ async def test_a_remote_llama_server_is_known_and_its_own_totals_equal_pats(qwen
     assert total.generated_tokens == int(counts["tokens_predicted_total"])
     assert total.prompt_tokens - total.cached_tokens == int(counts["prompt_tokens_total"])
     assert total.cached_tokens > total.prompt_tokens / 2
+
+
+async def test_a_remote_llama_server_whose_shared_pool_fills_is_sent_less(qwen, tmp_path):
+    async def ask(agent):
+        pool.scheduler.join(agent, agent, 0)
+        prompt = [Message("user", f"{agent} {'x' * 4500}")]
+        return await pool.reply(agent, ChatRequest(prompt, 8, 0))
+
+    async with started_elsewhere(qwen.path, tmp_path / "log", "-kvu", "-b", 8192) as url:
+        options = RunOptions("", machine=MachineOptions(server=url))
+        (served,), serving = await asyncio.to_thread(plan_remote, [options], 10)
+        incidents = []
+        async with open_remote(serving, model_spec(served.context), incidents.append) as pool:
+            replies = await asyncio.gather(*map(ask, "abcd"))
+    assert all(reply.usage.prompt_tokens > 4500 for reply in replies)
+    assert len(incidents) == 1
+    assert "filled, so pat now sends it at most" in incidents[0]
