@@ -166,7 +166,7 @@ run_options = _all_of(
         "--reasoning-effort",
         type=TEXT,
         metavar="LEVEL",
-        help="How hard the model reasons, such as low or high. [the preset's]",
+        help="How hard the model reasons, such as low or medium. [the preset's]",
     ),
     click.option(
         "--reasoning-tokens",
