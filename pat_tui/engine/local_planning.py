@@ -13,6 +13,7 @@ from pat_tui.host import hardware
 from pat_tui.host.folders import cache_folder
 from pat_tui.serving.build import ensure_program
 from pat_tui.serving.local import SHARED_MEMORY
+from pat_tui.serving.memory import with_speculation
 from pat_tui.serving.placement import Machine, Placement, Wishes, place
 from pat_tui.serving.tunings import Tuning, read_tuning, tuning_file
 from pat_tui.serving.weights import Weights
@@ -47,8 +48,9 @@ def place_tuned(
             most_slots=min(tuning.slots, wishes.most_slots or tuning.slots),
             most_tokens=tuning.kv_tokens,
         )
+        shape = with_speculation(found.shape, tuning.speculation)
         with suppress(BadInput):
-            return place(found.size, found.shape, machine, tuned), tuning
+            return place(found.size, shape, machine, tuned), tuning
     return placement, None
 
 

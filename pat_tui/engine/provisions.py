@@ -39,7 +39,7 @@ def keep_gpus(
         return ()
     if named is None:
         named = [gpu.index for gpu in find_task_gpus(stored)]
-    used = [gpu.index for gpu in hardware.usable_gpus() if gpu.uuid in models]
+    used = [gpu.index for gpu in hardware.visible_gpus() if gpu.uuid in models]
     return tuple(gpu.uuid for gpu in choose_task_gpus([t.settings for t in tasks], named, used))
 
 

@@ -127,9 +127,9 @@ def _local(
             f"Give the same weights with --model, {_ANEW}",
         )
     used = {uuid for replica in stored.replicas for uuid in replica.gpus}
-    visible = hardware.usable_gpus() if used and options.gpus is None else []
-    still_there = [gpu.index for gpu in visible if gpu.uuid in used]
+    still_there = [gpu.index for gpu in hardware.visible_gpus() if gpu.uuid in used]
     if options.gpus is None and len(still_there) < len(used):
+        hardware.usable_gpus()  # names the cause, if a card is there but unusable
         raise BadInput(
             "not all of the run's GPUs are available",
             "Choose others with --gpus 0,1, or the CPU with --gpus none.",
@@ -137,20 +137,21 @@ def _local(
     if options == MachineOptions() and stored.program.exists():
         find_program(stored.program, gpu=bool(used))
         return stored.model_copy(update={"weights": found.path})
-    if same_devices := options.gpus is None:  # there, what is not named stays as it was
+    same_servers = options.gpus is None and not (options.replicas or options.slots)
+    if options.gpus is None:  # on the same devices, what is not named stays as it was
         options = replace(
             options,
             gpus=still_there,
             llama_server=options.llama_server
             or (stored.program if stored.program.exists() else None),
             replicas=options.replicas or len(stored.replicas),
+            slots=options.slots or min(replica.slots for replica in stored.replicas),
             cache_ram=stored.cache_ram if options.cache_ram is None else options.cache_ram,
             cache_disk=stored.cache_disk if options.cache_disk is None else options.cache_disk,
         )
     timeout = options.server_timeout or stored.timeout
     options = replace(options, server_timeout=timeout, kv_type=stored.kv_type)
     context = spec.model.context
-    wishes = wishes_of(options, spec.agents, context, context)
-    if same_devices:
-        wishes = replace(wishes, most_slots=max(replica.slots for replica in stored.replicas))
-    return fit_local(found, options, wishes)[0]
+    serving, _ = fit_local(found, options, wishes_of(options, spec.agents, context, context))
+    kept = ("replicas", "split_mode", "speculation", "tokens_per_second") if same_servers else ()
+    return serving.model_copy(update={name: getattr(stored, name) for name in kept})

@@ -116,6 +116,8 @@ def _merged(old: CellPlan | None, new: CellPlan, stored: SweepPlan) -> CellPlan:
     for cell in stored.cells:  # one stage is one set of weights, whatever options led to it
         if cell.stage == new.stage and cell.spec.model.hash != spec.model.hash:
             raise _other_sweep(f"{cell.name} differs in its model")
+        if cell.stage == new.stage and cell.spec.conditions.kv_type != spec.conditions.kv_type:
+            raise _other_sweep(f"{cell.name} differs in its kv type")
     agents = max(spec.agents, old.spec.agents if old else 0)
     return new.model_copy(update={"spec": spec.model_copy(update={"agents": agents})})
 

@@ -13,12 +13,14 @@ from pat_tui.engine.local_planning import serving_of, this_machine, wishes_of
 from pat_tui.engine.model_settings import model_spec
 from pat_tui.engine.models import Confirm, local_model, usual_context
 from pat_tui.host import hardware
+from pat_tui.serving.memory import with_speculation
 from pat_tui.serving.placement import Q8_GAIN, Machine, Placement, Wishes, place, placements
 from pat_tui.serving.speed import Speed, measure_speed
 from pat_tui.serving.tunings import Tuning, tuning_file
 from pat_tui.serving.weights import Weights
 
 _GAIN = 1.05  # below this, a candidate's lead may be noise
+_CANNOT_PARK = PatError("contexts cannot be parked with these settings")
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,10 @@ class _Search:
             nonlocal best
             if candidate not in tried:
                 tried.add(candidate)
-                tell(trial := self._try(candidate))
+                trial = self._try(candidate)
+                if trial.speed and not trial.speed.parks and best.speed and best.speed.parks:
+                    trial = replace(trial, speed=None, failure=_CANNOT_PARK)
+                tell(trial)
                 if len(tried) == 1 or trial.worth > _GAIN * best.worth:
                     best = trial
 
@@ -120,7 +125,8 @@ class _Search:
         )
         changes = {"split_mode": candidate.split_mode, "speculation": candidate.speculation}
         try:
-            placement = place(self.found.size, self.found.shape, self.machine, wishes)
+            shape = with_speculation(self.found.shape, candidate.speculation)
+            placement = place(self.found.size, shape, self.machine, wishes)
             serving = serving_of(self.found, placement, self.options.machine)
             serving = serving.model_copy(update=changes)
             return Trial(candidate, serving, measure_speed(serving, self.model, self.seconds))

@@ -48,14 +48,14 @@ class Contexts:
         self._shape = serving.shape
         self._token_bytes = math.ceil(bytes_per_token(serving.shape, serving.kv_type))
         self._report = report
-        self._trusted = True
+        self.trusted = True
         self._last: dict[str, _Last] = {}
         self._making: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._misses = 0
         self._save_seconds = 0.0
 
     def distrust(self, reason: str) -> None:
-        self._trusted = False
+        self.trusted = False
         self._scheduler.board.capacity = 0
         self._report(f"{reason}, so contexts are not parked and the run may be slower.")
 
@@ -66,17 +66,20 @@ class Contexts:
         continues = last and last.is_continued_by(request)
         if continues and lease.warm:
             return "slot"
-        if not self._trusted:
+        if not self.trusted:
             if self._shape.state_bytes:  # a plain model safely keeps what the prompts share
                 await server.erase(slot)
             return "cold"
         file = self.parking.take(agent)
         try:
-            if file and continues and (seconds := await _restore(server, slot, file.name)):
-                self._scheduler.board.swapped(self._save_seconds + seconds)
-                return file.tier
-        finally:
-            self.parking.discard(agent)
+            seconds = await _restore(server, slot, file.name) if file and continues else None
+        except BaseException:  # preempted, or the replica failed: the file is still of use
+            self.parking.put_back(agent)
+            raise
+        self.parking.discard(agent)
+        if file and seconds:
+            self._scheduler.board.swapped(self._save_seconds + seconds)
+            return file.tier
         return await self._load_opening(server, slot, request, manners)
 
     def account(
@@ -90,7 +93,7 @@ class Contexts:
         if last is None or source in ("opening", "cold"):
             return source
         missed = usage.cached_tokens < 0.9 * last.usage.prompt_tokens - 16
-        if source != "slot" and self._trusted:
+        if source != "slot" and self.trusted:
             self._misses = self._misses + 1 if missed else 0
             if self._misses == _MISSES:
                 self.distrust("The server does not reuse the contexts that it restores")
@@ -102,7 +105,7 @@ class Contexts:
 
     async def vacate(self, server: Server, slot: Slot) -> None:
         """A saved context stays in the KV pool until its slot is erased."""
-        if self._trusted and slot.resident and slot.resident.id in self._last:
+        if self.trusted and slot.resident and slot.resident.id in self._last:
             await self._park(server, slot, slot.resident.id)
         await server.erase(slot.index)
 

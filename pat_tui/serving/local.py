@@ -169,10 +169,15 @@ class LocalPool:
                     cap = min(request.max_tokens, self._context - prompt)
                     need = prompt + min(room, cap)
                     if self.scheduler.has_room(lease, need):  # or the estimate was too low
-                        lease.waited, lease.loaded = waited, True
+                        lease.waited = waited
                         self.scheduler.reserve(lease, max(need, lease.slot.tokens))
                         fitted = replace(request, max_tokens=cap)
-                        return await pay(partial(self._send, agent, lease, options, fitted, prompt))
+                        send = partial(self._send, agent, lease, options, fitted, prompt)
+                        try:
+                            return await pay(send)
+                        except PoolFull:  # the server has emptied every slot that it failed
+                            lease.loaded = False
+                            raise
             except Preempted:
                 self.preemptions += 1
                 room = request.max_tokens
@@ -214,6 +219,7 @@ class LocalPool:
         with replica.meter.share() as share:
             async with self._serving(lease.slot) as server:
                 source = await self.contexts.load(server, lease, agent, request, self.manners)
+                lease.loaded = True
                 reply = await server.client.chat(
                     replace(request, on_tokens=keep_ahead),
                     self.manners,

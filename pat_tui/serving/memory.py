@@ -1,14 +1,16 @@
 """The memory that llama-server allocates for a model and its caches. Pure arithmetic."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pat_tui.domain.options import KvType
+from pat_tui.domain.serving import Speculation
 from pat_tui.domain.shape import ModelShape
 
 _Q8_SHARE = 34 / 64  # a block of 32 values takes 34 bytes, against 64 at f16
 _BATCH = 512  # tokens that llama-server evaluates at once
 _F16, _F32, _INDEX = 2, 4, 4
+_DRAFTED = 3  # llama-server's default
 _PIPELINE_COPIES = 4  # of its inputs, on each card that holds a part of the layers
 
 
@@ -27,6 +29,15 @@ def bytes_per_token(shape: ModelShape, kv_type: KvType) -> float:
 
 def can_quantize(shape: ModelShape) -> bool:
     return shape.head_size % 32 == 0
+
+
+def with_speculation(shape: ModelShape, speculation: Speculation) -> ModelShape:
+    """Draft layers keep keys and values too, and the state is kept for each drafted token."""
+    if speculation != "draft-mtp":
+        return shape
+    drafts = shape.kv_bytes_per_token * shape.draft_layers // max(1, shape.kv_layers)
+    state = shape.state_bytes * (1 + _DRAFTED)
+    return replace(shape, kv_bytes_per_token=shape.kv_bytes_per_token + drafts, state_bytes=state)
 
 
 def cache_bytes(shape: ModelShape, cache: KvCache) -> int:

@@ -82,6 +82,10 @@ class Parking:
             file.busy = True
         return file
 
+    def put_back(self, owner: str) -> None:
+        if file := self._files.get(owner):
+            file.busy = False
+
     def discard(self, owner: str) -> None:
         if file := self._files.pop(owner, None):
             self._used[file.tier] -= file.size

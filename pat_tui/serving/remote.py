@@ -195,6 +195,7 @@ class RemotePool:
         if endpoint.suspect and self._endpoints[1:]:
             self._report(f"{endpoint.url} answers again.")
         endpoint.answered(reply.usage)
+        endpoint.throttle.widen(model.context)
         self._fit_slots()
         if self._serving.make == "Ollama" and past.was_cut(request, reply):
             self._tell("cut", "Ollama cut a prompt short, so pat compacts and asks again.")

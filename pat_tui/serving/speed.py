@@ -3,9 +3,10 @@
 import asyncio
 import time
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 
-from pat_tui.domain.chat import ChatRequest, Message
+from pat_tui.domain.chat import ChatRequest, Message, Reply
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.serving import LocalServing
 from pat_tui.domain.spec import ModelSpec
@@ -16,6 +17,7 @@ from pat_tui.serving.local import LocalPool, open_local
 
 _REPLY_TOKENS = 384
 _FRAME_TOKENS = 128  # for the template and the question
+_GROWTH = 2048  # more than a large model adds to a context during a trial
 _CPU_DEPTH = 1024  # a CPU would take many minutes over half of a long context
 _MOST_CHARACTERS_PER_TOKEN = 6
 _QUESTION = (
@@ -26,11 +28,15 @@ _QUESTION = (
 
 @dataclass(frozen=True)
 class Speed:
-    """Of `batch` replies at once. `shrunk_to` is the smallest pool, if memory ran out."""
+    """Of `batch` replies at once. `shrunk_to` is the smallest pool, if memory ran out.
+
+    It `parks` if the servers passed the test of restoring a context.
+    """
 
     tokens_per_second: float
     batch: int
     shrunk_to: int | None
+    parks: bool
 
 
 def measure_speed(serving: LocalServing, model: ModelSpec, seconds: float) -> Speed | None:
@@ -48,13 +54,14 @@ async def _measure(serving: LocalServing, model: ModelSpec, seconds: float) -> S
     ):
         plans = [replica.launch.plan for replica in pool.replicas.values()]
         batch = sum(plan.half_full_slots(model.context) for plan in plans)
-        depth = model.context // 2 - _REPLY_TOKENS - _FRAME_TOKENS
+        longest = model.context // 2 - _REPLY_TOKENS - _FRAME_TOKENS
+        depth = longest - min(longest // 4, _GROWTH)
         code = await _code(pool, depth if plans[0].gpus else min(depth, _CPU_DEPTH))
         opening = (Message("system", "You are a programmer."), Message("user", code))
-        speed = await _generate(pool, opening, batch, seconds)
+        speed = await _generate(pool, opening, batch, longest, seconds)
     pools = [plan.pool(model.context) for plan in plans]
     shrunk_to = min(pools) if tuple(plans) != serving.replicas else None
-    return Speed(speed, batch, shrunk_to) if speed else None
+    return Speed(speed, batch, shrunk_to, pool.contexts.trusted) if speed else None
 
 
 async def _code(pool: LocalPool, tokens: int) -> str:
@@ -66,28 +73,36 @@ async def _code(pool: LocalPool, tokens: int) -> str:
 
 
 async def _generate(
-    pool: LocalPool, opening: tuple[Message, Message], agents: int, seconds: float
+    pool: LocalPool, opening: tuple[Message, Message], agents: int, longest: int, seconds: float
 ) -> float:
-    """Tokens a second, once every agent's context is in a slot."""
+    """Tokens a second, once every agent's context is in a slot.
+
+    Conversations go on, so that nothing is restored, until they pass `longest` tokens.
+    """
     finished, streamed = 0, dict.fromkeys(range(agents), 0)
 
-    async def ask(agent: int, turn: int, tokens: int) -> int:
-        def hear(so_far: int) -> None:
-            streamed[agent] = so_far
+    def question(agent: int, turn: int) -> Message:
+        return Message("note", _QUESTION.format(number=turn * agents + agent + 1))
 
-        question = Message("note", _QUESTION.format(number=turn * agents + agent + 1))
-        request = ChatRequest([*opening, question], tokens, agent, on_tokens=hear)
-        return (await pool.reply(str(agent), request)).usage.generated_tokens
+    async def ask(agent: int, messages: list[Message], tokens: int) -> Reply:
+        request = ChatRequest(
+            messages, tokens, agent, on_tokens=partial(streamed.__setitem__, agent)
+        )
+        return await pool.reply(str(agent), request)
 
     async def talk(agent: int) -> None:
         nonlocal finished
+        messages = list(opening)
         for turn in count():
-            generated = await ask(agent, turn, _REPLY_TOKENS)
-            finished += generated
+            messages = [*messages, question(agent, turn)]
+            reply = await ask(agent, messages, _REPLY_TOKENS)
+            finished += reply.usage.generated_tokens
+            full = reply.usage.prompt_tokens + reply.usage.generated_tokens > longest
+            messages = list(opening) if full else [*messages, reply.message]
 
     for agent in streamed:
         pool.scheduler.join(str(agent), str(agent), 0)
-    await together(ask(agent, 0, 1) for agent in streamed)
+    await together(ask(agent, [*opening, question(agent, 0)], 1) for agent in streamed)
     start, talking = time.monotonic(), asyncio.create_task(together(map(talk, streamed)))
     try:
         await asyncio.wait([talking], timeout=seconds)

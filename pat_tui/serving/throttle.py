@@ -47,6 +47,10 @@ class Throttle:
         if self.limit < self._quick_below or self._replies >= _REPLIES_PER_STEP:
             self.limit, self._replies = min(self.most, self.limit + 1), 0
 
+    def widen(self, context: int) -> None:
+        """Any server holds one context, so a room below that was lowered by someone else's load."""
+        self.room = max(self.room, min(context, self.room + context // _REPLIES_PER_STEP))
+
     def refused(self, wait: float | None) -> float:
         """Called from within a place. Returns the seconds without a reply, with the next wait.
 

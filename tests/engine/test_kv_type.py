@@ -11,6 +11,7 @@ from pat_tui.engine import local_planning
 from pat_tui.engine.resuming import TaskSearch, plan_resume
 from pat_tui.engine.sweeping import plan_sweep
 from tests.support.lab import write_task
+from tests.support.sweeps import sweep
 
 
 @pytest.fixture
@@ -42,6 +43,19 @@ def test_the_type_that_pat_chose_is_kept_for_a_whole_sweep_and_on_resume(plan):
     assert kv_types(specs) == ["q8_0", "q8_0"]
     resumed = plan_resume(specs[:1], MachineOptions(slots=2), None, None, TaskSearch())
     assert (kv_types(resumed), resumed[0].serving.replicas[0].slots) == (["q8_0"], 2)
+
+
+def test_resuming_with_another_option_keeps_the_servers_as_they_were(plan):
+    (spec,) = plan("slots", 3)
+    (resumed,) = plan_resume([spec], MachineOptions(server_timeout=9), None, None, TaskSearch())
+    assert (resumed.serving.replicas, resumed.serving.timeout) == (spec.serving.replicas, 9)
+
+
+def test_an_extension_cannot_change_the_type_under_the_cells_that_a_sweep_has(lab, hybrid_model):
+    options = {"model": hybrid_model.path, "team_sizes": 1, "agents": 1, "tokens": 4}
+    sweep(lab, None, **options)
+    refused = sweep(lab, None, "--vary=temperature=1", **options, kv_type="q8_0", status=2)
+    assert "differs in its kv type" in refused.stderr
 
 
 def test_varied_types_are_different_conditions(plan):

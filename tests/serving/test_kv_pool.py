@@ -54,11 +54,16 @@ async def test_a_context_stays_in_a_spare_slot_while_others_generate(hybrid_mode
 
 
 async def long_replies_after_short_ones(pool):
-    """Four replies of 1,500 tokens each begin with room for a few, in a pool of 2,048."""
+    """Four replies of 1,000 tokens each begin with room for a few, in a pool of 2,048."""
     await converse(pool, talkers(2, 2, reply_tokens=2), turns=5, team_size=2)
-    agents = talkers(2, 2, 2, 2, reply_tokens=1500)
-    await converse(pool, agents, turns=1, team_size=4)
-    assert [agent.replies[0].usage.generated_tokens for agent in agents] == [1500] * 4
+    agents = talkers(2, 2, 2, 2, reply_tokens=2)
+    for agent in agents:
+        pool.scheduler.join(agent.name, "t1", 0)
+        await agent.turn(pool)
+        agent._reply_tokens = 1000
+    await converse(pool, agents, turns=1, team_size=1)
+    assert [agent.replies[1].usage.generated_tokens for agent in agents] == [1000] * 4
+    assert "missed" not in [agent.replies[1].service.cache for agent in agents]
 
 
 async def test_replies_that_outgrow_the_pool_give_way_before_it_fills(hybrid_model):
@@ -76,6 +81,23 @@ async def test_no_turn_is_lost_if_the_pool_fills_before_pat_notices(hybrid_model
         await long_replies_after_short_ones(pool)
         assert failures(pool)
         assert "A KV pool filled" in pool.incidents[0]
+
+
+async def test_a_parked_context_outlasts_a_restore_that_is_cut_short(hybrid_model):
+    first, second = talkers(2, 2, reply_tokens=4)
+    async with local_pool(hybrid_model, CONTEXT, slots=1) as pool:
+        for talker in (first, second):
+            pool.scheduler.join(talker.name, "t1", 0)
+            await talker.turn(pool)
+        server, begun = pool.replicas[1].server, asyncio.Event()
+        server.restore = lambda *_: (begun.set(), asyncio.sleep(60))[1]
+        turn = asyncio.create_task(first.turn(pool))
+        await begun.wait()
+        turn.cancel()
+        await asyncio.wait([turn])
+        del server.restore
+        await first.turn(pool)
+    assert first.replies[1].service.cache == "memory"
 
 
 async def test_a_reply_ends_at_the_agents_context_though_the_pool_has_more(hybrid_model):

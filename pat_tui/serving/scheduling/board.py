@@ -174,6 +174,10 @@ class Board:
             player.size, player.tokens, player.passed = max(player.size, size), slot.tokens, 0
         self._enter(player, "tool", now)
 
+    def abandon(self, slot: Slot) -> None:
+        """What it holds is nobody's context. Its tokens stay in the pool until it is vacated."""
+        _part(slot)
+
     def vacate(self, slot: Slot) -> None:
         slot.state = "saving"
 

@@ -21,7 +21,7 @@ class Preempted(Exception):
 class Lease:
     """`warm` if the slot holds the agent's context.
 
-    Set `size` once the turn has succeeded. Clear `loaded` while the slot has been left empty.
+    Set `size` once the turn has succeeded. Clear `loaded` while the slot lacks the context.
     """
 
     slot: Slot
@@ -139,7 +139,7 @@ class Scheduler:
         del self._leases[lease.slot]
         self.board.release(agent, lease.slot, lease.size, self._loop.time())
         if not lease.loaded:
-            self.board.vacated(lease.slot)
+            self.board.abandon(lease.slot)
 
     def _decide(self) -> None:
         self._due = False
