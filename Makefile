@@ -1,4 +1,4 @@
-.PHONY: demo setup test lint check bench gpu-check lock
+.PHONY: demo setup test lint check bench gpu-check gpu-bundle lock
 
 BIN := .venv/bin
 READY := .venv/.ready
@@ -25,7 +25,10 @@ bench: setup  ## Measure pat against its baselines (docs/performance.md); needs 
 	$(BIN)/python -m benchmarks $(ARGS)
 
 gpu-check: setup  ## Try on a real GPU what the tests can only try on the CPU (docs/gpus.md)
-	$(BIN)/python -m benchmarks.gpu $(ARGS)
+	$(BIN)/python -m benchmarks.gpu.online $(ARGS)
+
+gpu-bundle: $(READY)  ## Pack a GPU check that needs no network and no Podman (docs/gpus.md)
+	$(BIN)/python -m benchmarks.gpu.bundle $(ARGS)
 
 lock:  ## Pin the dependencies again after editing pyproject.toml (needs uv)
 	uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --extra dev \

@@ -1,4 +1,4 @@
-"""Tries on this machine's GPUs what the tests can only try on the CPU. Exits 1 on a miss."""
+"""The GPU check with a real preset and real containers. Exits 1 on a miss."""
 
 import asyncio
 import sys
@@ -8,31 +8,24 @@ from pathlib import Path
 import click
 
 from benchmarks.figures import missed, target
-from benchmarks.slots import with_slow_tools
+from benchmarks.gpu.parking import check_parking
+from benchmarks.sides import Bench
+from benchmarks.slots import with_commands
 from pat_tui.cli.options import engine_options
 from pat_tui.cli.terminal import show
 from pat_tui.engine.models import model_source, obtain, offered_preset
 from pat_tui.host import hardware
 from tests.support.lab import Lab, wait_until
-from tests.support.pools import Talker, evaluated_per_new, local_pool, next_logprobs, opening
+from tests.support.pools import Talker, evaluated_per_new, local_pool, opening
 
 
-async def _parking(weights, machine):
-    async with local_pool(weights, slots=1, replicas=1, **machine) as pool:
-        target("faults found at start-up", len(pool.incidents), most=0)
-        if pool.incidents:
-            sys.exit(pool.incidents[0])
-        cold = await next_logprobs(pool, rewrite=True)
-        restored = await next_logprobs(pool, "stranger", rewrite=True)
-    gap = max(abs(first - second) for first, second in zip(cold, restored, strict=True))
-    target("logprob gap after parking", gap, most=1e-3)
-
-
-async def _scheduling(weights, machine, reply_tokens):
-    async with local_pool(weights, 8192, slots=4, **machine) as pool:
+async def _scheduling(bench, reply_tokens):
+    """Each command takes as long as the reply before it."""
+    machine = {"gpus": bench.gpus, "llama_server": bench.program}
+    async with local_pool(bench.weights, 8192, slots=4, **machine) as pool:
         agents = range(16 * len(pool.replicas))
         talkers = [Talker(f"a{n}", opening(500), 100, reply_tokens) for n in agents]
-        use = await with_slow_tools(pool, talkers, turns=4, team_size=8)
+        use = await with_commands(pool, talkers, 4, 8, lambda _, reply: reply.seconds)
         target("evaluated/new", evaluated_per_new(talkers, pool.contexts.opening_tokens), most=1.15)
         target("slots busy", use.busy, least=0.9)
 
@@ -67,9 +60,9 @@ def main(model, reply_tokens, gpus, llama_server):
     if not usable and gpus is None:
         raise click.UsageError("no GPU is visible. --gpus none tries the same steps on the CPU.")
     model = model or offered_preset(usable).name
-    weights, machine = obtain(model_source(model)), {"gpus": gpus, "llama_server": llama_server}
-    asyncio.run(_parking(weights, machine))
-    asyncio.run(_scheduling(weights, machine, reply_tokens))
+    bench = Bench(obtain(model_source(model)), tuple(gpu.index for gpu in usable), llama_server)
+    asyncio.run(check_parking(bench))
+    asyncio.run(_scheduling(bench, reply_tokens))
     with tempfile.TemporaryDirectory() as folder:
         lab = Lab(Path(folder))
         lab.environment["PAT_GPUS"] = ",".join(str(gpu.index) for gpu in usable) or "none"
