@@ -5,6 +5,7 @@ from statistics import median
 from pat_tui.cli.terminal import show, show_table
 
 missed = []
+not_held = []  # a claim that contains one of these phrases is shown with no target
 
 
 def spread(values, form=".1f"):
@@ -19,6 +20,9 @@ def table(title, rows):
 
 
 def target(claim, value, *, least=None, most=None):
+    if any(phrase in claim for phrase in not_held):
+        show(f"{'shown':<7} {claim}: {value:.3g}")
+        return
     held = (least is None or value >= least) and (most is None or value <= most)
     bound = f"at least {least:g}" if most is None else f"at most {most:g}"
     show(f"{'met' if held else 'MISSED':<7} {claim}: {value:.3g}, {bound}")

@@ -80,9 +80,11 @@ class Bench:
         """Tokens a second from llama-batched-bench, on a split cache with no gaps."""
         launch, steps = self.launch(work, 1), 48
         device = ("-ngl", 999) if self.gpus else ("-t", launch.plan.threads, "--device", "none")
+        # To share one prompt it steps back a token, which a hybrid model's state cannot do.
+        shared = () if self.weights.shape.state_bytes else ("-pps",)
         command = [
             *(ensure_batched_bench(gpu=bool(self.gpus)), "-m", launch.weights, *device),
-            *("-c", max(batches) * (depth + steps + 256), "-pps", "--output-format", "jsonl"),
+            *("-c", max(batches) * (depth + steps + 256), *shared, "--output-format", "jsonl"),
             *("-npp", depth, "-ntg", steps, "-npl", ",".join(map(str, batches))),
         ]
         done = subprocess.run(

@@ -92,10 +92,11 @@ async def timed(talks):
 
 
 def summary(work, conversations, seconds, also_evaluated=0, failures=0):
-    """The system prompt, which all share, is new only once. A reply is not new."""
+    """The opening, which all share, is new only once. A reply is not new."""
     usages = [conversation.usages for conversation in conversations]
     generated = sum(usage.generated_tokens for own in usages for usage in own)
     evaluated = sum(usage.prompt_tokens - usage.cached_tokens for own in usages for usage in own)
     new = sum(own[-1].prompt_tokens + own[-1].generated_tokens for own in usages) - generated
-    new -= (len(usages) - 1) * (work.context // 40)
+    shared = max(work.context // 40, *(own[0].cached_tokens for own in usages))
+    new -= (len(usages) - 1) * shared
     return Pass(generated / seconds, (evaluated + also_evaluated) / new, failures)
