@@ -212,6 +212,7 @@ def _build(home: Path, recipe: Recipe, archive: Path | None) -> None:
     with step("Building llama-server (once; minutes for a CPU, longer for CUDA)") as show:
         # cmake would remember failed checks that the user has mended, and another compiler.
         (objects / "CMakeCache.txt").unlink(missing_ok=True)
+        remove_tree(objects / "bin")  # an interrupted link can leave a file that make takes as done
         _cmake([cmake, "-S", str(source), "-B", str(objects), *options], log, show)
         jobs = max(1, min(hardware.cores(), hardware.free_memory() // _MEMORY_PER_JOB))
         targets = ("--target", _SERVER, _BENCH)
