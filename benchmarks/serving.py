@@ -51,7 +51,7 @@ def compare(bench, work, repeats):
     table(
         f"Room for {work.room}: {work.agents} agents, {work.turns} turns; "
         f"pat's mean batch was {median(batches):.1f}",
-        [("Side", "Tokens/s", "Evaluated/new", "Failed replies"), *map(_row, sides.items())],
+        [("Side", "Tokens/s", "Evaluated/new", "Failed", "Preempted"), *map(_row, sides.items())],
     )
     pat, rival, room = passes["pat"], passes[best], f"room for {work.room}"
     if earlier:
@@ -77,10 +77,11 @@ def _range(passes):
 def _row(side):
     name, passes = side
     if not passes:
-        return name, "its pool kept filling", "", ""
+        return name, "its pool kept filling", "", "", ""
     speeds = spread([done.tokens_per_second for done in passes])
     waste = spread([done.evaluated_per_new for done in passes], ".2f")
-    return name, speeds, waste, sum(done.failures for done in passes)
+    failed, preempted = sum(p.failures for p in passes), sum(p.preemptions for p in passes)
+    return name, speeds, waste, failed, preempted
 
 
 def small_bench():

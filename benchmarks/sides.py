@@ -141,10 +141,10 @@ class Generation:
 
 
 async def with_pat(bench, work):
-    """The pass, and its Generation. A reply that pat had to ask for again is a failure."""
+    """The pass, and its Generation."""
     async with bench.pool(work) as pool:
         done = await through_pool(generation := Generation(pool), work)
-        return replace(done, failures=pool.preemptions + len(pool.incidents)), generation
+        return replace(done, failures=len(pool.incidents), preemptions=pool.preemptions), generation
 
 
 async def server_alone(bench, work, slots, *options):

@@ -36,9 +36,12 @@ class Work:
 
 @dataclass(frozen=True)
 class Pass:
+    """`failures` are replies that the server failed, and `preemptions` those that pat stopped."""
+
     tokens_per_second: float
     evaluated_per_new: float
     failures: int = 0
+    preemptions: int = 0
 
 
 class Conversation:

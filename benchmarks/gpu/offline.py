@@ -21,7 +21,7 @@ from pat_tui.host.folders import PACKAGE, cache_folder
 
 SOURCE = "llama.cpp.tar.gz"
 _FOLDER = PACKAGE.parent
-_SPEED_CLAIMS = (" over ", "slots busy", "failed replies")
+_SPEED_CLAIMS = (" over ", "slots busy")
 _PASSED, _SKIPPED, _FAILED, _UNFINISHED = "passed", "skipped", "FAILED", "unfinished"
 
 
@@ -91,7 +91,6 @@ def _introduce(shape, gpus):
     if shape == "small":
         figures.not_held += _SPEED_CLAIMS
         show("So small a model says nothing about speed: figures marked `shown` have no target.")
-        show("Failed replies count preemptions, which its speed causes. Faults are held apart.")
 
 
 def _run(name, setting, seconds):

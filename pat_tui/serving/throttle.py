@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 
 from pat_tui.serving import retry
 
-_REPLIES_PER_STEP = 10
+_REPLIES_PER_STEP, _REPLIES_PER_CONTEXT = 10, 100
 
 
 class Throttle:
@@ -49,7 +49,7 @@ class Throttle:
 
     def widen(self, context: int) -> None:
         """Any server holds one context, so a room below that was lowered by someone else's load."""
-        self.room = max(self.room, min(context, self.room + context // _REPLIES_PER_STEP))
+        self.room = max(self.room, min(context, self.room + context // _REPLIES_PER_CONTEXT))
 
     def refused(self, wait: float | None) -> float:
         """Called from within a place. Returns the seconds without a reply, with the next wait.
