@@ -1,4 +1,4 @@
-.PHONY: demo setup test lint check bench gpu-check gpu-bundle lock
+.PHONY: demo setup test lint check bench gpu-check gpu-bundle cuda-check reasoning-check lock
 
 BIN := .venv/bin
 READY := .venv/.ready
@@ -29,6 +29,12 @@ gpu-check: setup  ## Try on a real GPU what the tests can only try on the CPU (d
 
 gpu-bundle: $(READY)  ## Pack a GPU check that needs no network and no Podman (docs/gpus.md)
 	$(BIN)/python -m benchmarks.gpu.bundle $(ARGS)
+
+cuda-check: $(READY)  ## Build the CUDA engine with no toolkit and no GPU; slow (docs/installing.md)
+	$(BIN)/python -m benchmarks.cuda_build $(ARGS)
+
+reasoning-check: setup  ## Run a team of SmolLM3-3B agents that reason and call tools (docs/running.md)
+	$(BIN)/python -m benchmarks.reasoning $(ARGS)
 
 lock:  ## Pin the dependencies again after editing pyproject.toml (needs uv)
 	uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --extra dev \

@@ -62,7 +62,7 @@ def test_model_list_names_every_preset_and_the_best_that_fits(lab):
 
 
 def test_a_real_model_drives_a_whole_run(lab, small_model):
-    options = ["--model", "smollm2-135m", "--agents", 4, "--team-size", 2, "--slots", 1]
+    options = ["--model", "smollm2-135m", "--agents", 4, "--team-size", 4, "--slots", 1]
     lab.pat("demo", "--out", lab.run_folder, *options, "--turns", 4, "--tokens", "1k")
     assert {agent["turns"] for agent in lab.agents().values()} == {4}
     assert lab.value("SELECT spec ->> '$.model.hash' FROM run") == small_model.hash
