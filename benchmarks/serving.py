@@ -1,22 +1,40 @@
 """Agents on the real llama-server: pat against its earlier self, and against the server alone."""
 
 import asyncio
+from dataclasses import astuple
 from functools import partial
 from statistics import median
 
 from benchmarks import released
 from benchmarks.figures import spread, table, target
+from benchmarks.gpu.random_model import write_model
 from benchmarks.sides import Bench, server_alone, with_pat
 from benchmarks.workload import Work
-from pat_tui.catalog.presets import presets
+from pat_tui.host.drafts import made_once
+from pat_tui.host.folders import cache_entry
 from pat_tui.host.progress import say
 from pat_tui.serving import weights
+from tests.support.tiny_model import Dimensions
 
-# A CPU gains from batches only at four or more, so the one context is the model's longest.
 WORKS = (
-    Work(1, 8, 8, turns=2, context=8192, first_results=(0.002, 0.04)),
-    Work(4, 12, 6, turns=2, context=2048, first_results=(0.01, 0.2)),
-    Work(16, 18, 9, turns=2, context=2048, first_results=(0.01, 0.1)),
+    Work(1, 8, 8, turns=2, context=4096, first_results=(0.005, 0.25)),
+    Work(4, 12, 6, turns=2, context=2048, first_results=(0.01, 0.4)),
+    Work(16, 20, 10, turns=2, context=2048, first_results=(0.01, 0.2)),
+)
+# A quarter of the 27B's width, and one of its sixteen groups of layers.
+_SIZE = Dimensions(
+    trained_context=32_768,
+    vocabulary=4096,
+    layers=4,
+    width=1280,
+    feed_forward=4352,
+    heads=6,
+    kv_heads=1,
+    head=256,
+    rope_sections=(11, 11, 10, 0),
+    state=128,
+    key_heads=4,
+    value_heads=12,
 )
 _NOISE = 0.05  # at least: more if a side's own passes differ by more
 
@@ -24,7 +42,7 @@ _NOISE = 0.05  # at least: more if a side's own passes differ by more
 def _settings(work):
     """A slot for each whole context, or more slots that share a pool which may fill."""
     yield f"{work.room} split", (work.room, "-no-kvu")
-    for slots in sorted({min(work.agents, factor * work.room) for factor in (2, 3)}):
+    for slots in sorted({min(work.agents, factor * work.room) for factor in (2, 4)}):
         yield f"{slots} unified", (slots, "-kvu")
 
 
@@ -85,7 +103,14 @@ def _row(side):
 
 
 def small_bench():
-    return Bench(weights.fetch(presets()["smollm2-135m"].source))
+    """Random weights in a small version of the 27B's architecture.
+
+    At f16 a CPU's step, like a GPU's, is bound by reading them. Quantised, it is bound by
+    arithmetic, and gains little from a batch.
+    """
+    folder = cache_entry("benchmarks", f"model-{'-'.join(map(str, astuple(_SIZE)[1:7]))}")
+    made_once(folder, lambda draft: write_model(draft / "model.gguf", _SIZE, quantised=False))
+    return Bench(weights.inspect(folder / "model.gguf"))
 
 
 def main(repeats):

@@ -1,4 +1,4 @@
-"""Writing a quantised random-weight model of any size, about as fast as the disk allows.
+"""Writing a random-weight model of any size, about as fast as the disk allows.
 
 Each of the benchmarks' words is one token, and other text takes about one for each byte. The model
 writes only capital letters, which never merge, so its replies come back as the same tokens.
@@ -42,10 +42,13 @@ class _Matrix:
         return np.resize(_blocks(self.type, self.deviation, random), self.byte_shape)
 
 
-def write_model(path, size):
+def write_model(path, size, quantised=True):
     """`size` is a tiny_model.Dimensions. The file is the same every time."""
     random, draft = np.random.default_rng(0), path.with_suffix(".part")
     tensors = _tensors(size, random)
+    for name, tensor in tensors.items():
+        if isinstance(tensor, _Matrix) and not quantised:
+            tensors[name] = replace(tensor, type=Type.F16)
     writer = _write_header(draft, size, tensors)
     with step(f"Writing {path.name}") as show:
         for done, (name, tensor) in enumerate(tensors.items()):
@@ -101,6 +104,8 @@ def _blocks(kind, deviation, random):
     def f16(*values):
         return np.array(values, "<f2").view(np.uint8)
 
+    if kind == Type.F16:
+        return f16(*random.normal(0, deviation, 16 * _TILE_BLOCKS + 1))
     blocks = random.integers(256, size=(_TILE_BLOCKS, gguf.GGML_QUANT_SIZES[kind][1]), dtype="u1")
     four_bits, six_bits, eight_bits = (2**bits / 12**0.5 for bits in (4, 6, 8))  # their deviations
     if kind == Type.Q4_K:  # d * scale * q - dmin * minimum, with each scale and minimum at 63

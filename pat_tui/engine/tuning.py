@@ -106,8 +106,6 @@ class _Search:
             if any(len(replica.gpus) > 1 for replica in placement.replicas):
                 attempt(replace(_candidate(placement), split_mode="tensor"))
         attempt(replace(best.candidate, slots=max(1, self._batch(best) // 2)))
-        if not self.machine.gpus:  # on a GPU, memory is the limit
-            attempt(replace(best.candidate, slots=2 * _candidate(likely[0]).slots))
         attempt(replace(best.candidate, speculation="ngram-mod"))
         if self.found.shape.draft_layers:
             attempt(replace(best.candidate, speculation="draft-mtp"))

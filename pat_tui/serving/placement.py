@@ -17,7 +17,7 @@ from pat_tui.serving.memory import KvCache
 
 _GPU_OVERHEAD = GIB  # on each card: CUDA's context, cuBLAS's workspace and temporary buffers
 _CPU_OVERHEAD = 256 * MIB
-_GPU_SLOTS, _CPU_SLOTS = 32, 8  # more would slow each reply for little gain in all
+_SLOTS = 32  # more would slow each reply for little gain in all
 _SHORTEST = 4096  # a context is shortened no further unless the user asks
 _MOST_DISK = 256 * GIB
 _STEP = 256  # llama.cpp rounds a pool up to a multiple of this many tokens
@@ -140,7 +140,7 @@ class _Fitting:
             return memory.split_layers(self.size, self.shape, cache, free)
 
         def largest(cards: Sequence[Gpu]) -> KvCache | None:
-            return self._largest(lambda c: bool(split(cards, c)), agents, _GPU_SLOTS, kv_type)
+            return self._largest(lambda c: bool(split(cards, c)), agents, kv_type)
 
         subsets = [group[:count] for count in range(1, len(group) + 1)]
         fitted = [(cards, cache) for cards in subsets if (cache := largest(cards))]
@@ -151,7 +151,7 @@ class _Fitting:
         margins = range(0, cards[0].memory_free, 16 * MIB)
         layers = split(cards, cache, _last(margins, lambda m: bool(split(cards, cache, m))) or 0)
         used = [(card, count) for card, count in zip(cards, layers or (), strict=True) if count]
-        slots = self._slots(cache.sequences, _GPU_SLOTS)
+        slots = self._slots(cache.sequences)
         return ReplicaPlan(
             gpus=tuple(card.uuid for card, _ in used),
             devices="GPU " + "+".join(str(card.index) for card, _ in used),
@@ -171,11 +171,11 @@ class _Fitting:
             def fits(cache: KvCache) -> bool:
                 return memory.server_bytes(0, self.shape, cache) <= most
 
-            return self._largest(fits, agents, _CPU_SLOTS, kv_type)
+            return self._largest(fits, agents, kv_type)
 
         if not (cache := within(room // 2) or within(room)):
             return []
-        slots = self._slots(cache.sequences, _CPU_SLOTS)
+        slots = self._slots(cache.sequences)
         replica = ReplicaPlan(
             gpus=(),
             devices="the CPU",
@@ -187,15 +187,15 @@ class _Fitting:
         )
         return [replica] * count
 
-    def _slots(self, sequences: int, usual: int) -> int:
-        return self.wishes.slots or min(sequences, self.wishes.most_slots or usual)
+    def _slots(self, sequences: int) -> int:
+        return self.wishes.slots or min(sequences, self.wishes.most_slots or _SLOTS)
 
     def _largest(
-        self, fits: Callable[[KvCache], bool], agents: int, usual_slots: int, kv_type: KvType
+        self, fits: Callable[[KvCache], bool], agents: int, kv_type: KvType
     ) -> KvCache | None:
         """The most sequences, up to a spare one for each slot, and then the most tokens."""
         fewest, whole = self.wishes.slots or 1, _rounded(self.context)
-        most = min(2 * self._slots(agents, usual_slots), max(agents, fewest), limits.SLOTS)
+        most = min(2 * self._slots(agents), max(agents, fewest), limits.SLOTS)
 
         token = max(1, memory.bytes_per_token(self.shape, kv_type))
         beside_state = self.shape.state_bytes * (1 / _STATE_SHARE - 1) / token
@@ -206,7 +206,7 @@ class _Fitting:
             return fits(KvCache(count, tokens, kv_type))
 
         count = _last(range(fewest, most + 1), has_room) or fewest
-        longest = min(self._slots(count, usual_slots) * whole, self.wishes.most_tokens or math.inf)
+        longest = min(self._slots(count) * whole, self.wishes.most_tokens or math.inf)
         pools = range(whole, max(whole, int(longest)) + 1, _STEP)
         tokens = _last(pools, lambda tokens: fits(KvCache(count, tokens, kv_type)))
         return KvCache(count, tokens, kv_type) if tokens else None

@@ -49,7 +49,7 @@ def test_a_later_run_uses_what_tune_found_and_says_how_long_it_takes(lab, hybrid
     model = ("--model", hybrid_model.path, "--context", 4096)
     trials = lab.pat("tune", *model, "--seconds", 1).stdout.partition("Kept")[0].splitlines()
     assert all("tokens/s" in line for line in trials if line)
-    for tried in ("8 slots, f16", "q8_0", "4 slots", "16 slots", "ngram-mod"):
+    for tried in ("32 slots, f16", "q8_0", "16 slots", "ngram-mod"):
         assert any(tried in line for line in trials)
 
     (file,) = (cache / "tunings").iterdir()
@@ -57,7 +57,7 @@ def test_a_later_run_uses_what_tune_found_and_says_how_long_it_takes(lab, hybrid
     file.write_text(json.dumps(json.loads(file.read_text()) | kept))
     (replica,) = fit(lab, *model[1:])["replicas"]
     assert (replica["slots"], replica["kv_type"]) == (3, "q8_0")
-    assert fit(lab, *model[1:], "--kv-type", "f16")["replicas"][0]["slots"] == 8
+    assert fit(lab, *model[1:], "--kv-type", "f16")["replicas"][0]["slots"] == 32
 
     task, out = write_task(lab.task), lab.run_folder
     printed = lab.pat("run", task, "--out", out, *model, "--agents", 3, "--tokens", 8).stdout
