@@ -18,12 +18,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from benchmarks.figures import missed, table, target
-from pat_tui.analysis.comparisons import compare
-from pat_tui.analysis.curves import curve, estimate
-from pat_tui.analysis.groups import form_groups
-from pat_tui.analysis.matches import form_series, size_matches
-from pat_tui.analysis.pool import Pool
-from pat_tui.analysis.samples import Cohort, Cost, Sample
+from pat_tui.analysis.compare.comparisons import compare
+from pat_tui.analysis.compare.matches import form_series, size_matches
+from pat_tui.analysis.data.outcomes import Cohort, Cost, TeamOutcome
+from pat_tui.analysis.stats.curves import curve, estimate
+from pat_tui.analysis.stats.groups import form_groups
+from pat_tui.analysis.stats.score_pool import ScorePool
 from pat_tui.domain.verdict import Direction
 
 
@@ -70,7 +70,7 @@ def counts(size: int) -> list[int]:
 def coverage(scores: str, size: int, pools: int) -> Coverage:
     random = np.random.default_rng([list(SCORES).index(scores), size])
     varied = [pool for pool in SCORES[scores](random.random((pools, size))) if np.ptp(pool)]
-    curves = [curve(Pool.of_scores(pool), counts=counts(size)) for pool in varied]
+    curves = [curve(ScorePool.of_scores(pool), counts=counts(size)) for pool in varied]
 
     def bounds(of: Callable) -> np.ndarray:
         return np.array([[(of(p).low, of(p).high) for p in points] for points in curves], float)
@@ -104,7 +104,7 @@ def verdict_rates(
         for size in sizes:
             draws = SCORES[scores](random.random((agents // size, size)))
             teams = draws.max(axis=1) + (lead if size > 1 else 0)
-            samples = [Sample("", "", float(score), Cost(tokens=size)) for score in teams]
+            samples = [TeamOutcome("", "", float(score), Cost(tokens=size)) for score in teams]
             cohorts.append(Cohort(None, None, size, Direction.MAXIMIZE, samples=samples))
         found = compare(size_matches(form_series(form_groups(cohorts))))
         solo = [c for c in found if c.kind == "solo"]
@@ -123,7 +123,7 @@ def metric_coverage(size: int, pools: int) -> np.ndarray:
     random = np.random.default_rng(size)
     hits = []
     for scores, noise in random.standard_normal((pools, 2, size)):
-        pool = Pool.of_metric(scores, scores + noise, Direction.MAXIMIZE)
+        pool = ScorePool.of_metric(scores, scores + noise, Direction.MAXIMIZE)
         found = ((estimate(pool, n), truth("normal", n)) for n in counts(size))
         hits.append([e.low <= true <= e.high for e, true in found])
     return np.mean(hits, axis=0)

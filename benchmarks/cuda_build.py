@@ -21,12 +21,13 @@ from unittest import mock
 import pynvml
 
 from pat_tui.domain.errors import PatError
-from pat_tui.engine.cleaning import disk_use
-from pat_tui.host import conda, hardware
-from pat_tui.host.drafts import made_once
+from pat_tui.engine.maintenance.cache import disk_use
+from pat_tui.host import hardware
+from pat_tui.host.atomic_dir import made_once
 from pat_tui.host.folders import remove_tree
-from pat_tui.serving import build
-from pat_tui.serving.cuda import choice, compilers
+from pat_tui.host.install import conda
+from pat_tui.serving.llamacpp import build
+from pat_tui.serving.llamacpp.cuda import choice, compilers
 
 CAPABILITIES = {
     "RTX 3090": (8, 6),

@@ -2,7 +2,7 @@
 
 from statistics import median
 
-from pat_tui.cli.terminal import show, show_table
+from pat_tui.cli.output.terminal import show, show_table
 
 missed = []
 not_held = []  # a claim that contains one of these phrases is shown with no target

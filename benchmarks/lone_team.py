@@ -6,7 +6,7 @@ from benchmarks.figures import table, target
 from benchmarks.serving import small_bench
 from benchmarks.slots import LONG_COMMAND
 from benchmarks.workload import Work
-from pat_tui.domain.chat import ChatRequest, Message
+from pat_tui.domain.inference.chat import ChatRequest, Message
 
 QUICK_COMMAND = 0.1
 _AGENTS, _SLOTS, _REPLY_TOKENS = 8, 4, 48

@@ -1,9 +1,8 @@
 """The workload on the pat of an earlier commit, which had a slot for each whole context.
 
-Run as a program, with that commit's package first on the path, it reads its job from its argument.
+benchmarks/released_side.py is the program that runs there.
 """
 
-import asyncio
 import json
 import os
 import subprocess
@@ -11,11 +10,9 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks.workload import Pass, Work, through_pool
-from pat_tui.domain import spec
-from pat_tui.host.drafts import made_once
-from pat_tui.host.folders import cache_entry, private_folder
-from pat_tui.serving.local import open_local
+from benchmarks.workload import Pass
+from pat_tui.host.atomic_dir import made_once
+from pat_tui.host.folders import cache_entry
 
 COMMIT = "14202dd"
 _CHECKOUT = Path(__file__).parent.parent
@@ -40,7 +37,7 @@ def run_released(serving, model, work):
         "work": asdict(work),
     }
     job["serving"]["replicas"][0]["slots"] = work.room
-    command = [sys.executable, "-P", "-m", "benchmarks.released", json.dumps(job)]
+    command = [sys.executable, "-P", "-m", "benchmarks.released_side", COMMIT, json.dumps(job)]
     environment = os.environ | {"PYTHONPATH": f"{home}:{_CHECKOUT}"}
     return Pass(**json.loads(subprocess.check_output(command, env=environment)))
 
@@ -48,14 +45,3 @@ def run_released(serving, model, work):
 def _extract(folder):
     archive = subprocess.check_output(["git", "-C", _CHECKOUT, "archive", COMMIT, "pat_tui"])
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-
-
-async def _run(job):
-    assert COMMIT in spec.__file__, spec.__file__
-    serving, model = spec.LocalServing(**job["serving"]), spec.ModelSpec(**job["model"])
-    async with private_folder() as logs, open_local(serving, model, logs.joinpath, print) as pool:
-        return await through_pool(pool, Work(**job["work"]))
-
-
-if __name__ == "__main__":
-    print(json.dumps(asdict(asyncio.run(_run(json.loads(sys.argv[1]))))))

@@ -10,10 +10,10 @@ from benchmarks.figures import spread, table, target
 from benchmarks.gpu.random_model import write_model
 from benchmarks.sides import Bench, server_alone, with_pat
 from benchmarks.workload import Work
-from pat_tui.host.drafts import made_once
+from pat_tui.host.atomic_dir import made_once
 from pat_tui.host.folders import cache_entry
 from pat_tui.host.progress import say
-from pat_tui.serving import weights
+from pat_tui.serving.weights import model_files
 from tests.support.tiny_model import Dimensions
 
 WORKS = (
@@ -110,7 +110,7 @@ def small_bench():
     """
     folder = cache_entry("benchmarks", f"model-{'-'.join(map(str, astuple(_SIZE)[1:7]))}")
     made_once(folder, lambda draft: write_model(draft / "model.gguf", _SIZE, quantised=False))
-    return Bench(weights.inspect(folder / "model.gguf"))
+    return Bench(model_files.inspect(folder / "model.gguf"))
 
 
 def main(repeats):

@@ -9,20 +9,20 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
 from benchmarks.workload import summary, through_pool, timed
-from pat_tui.domain.chat import Usage
-from pat_tui.domain.model import Sampling
-from pat_tui.domain.options import MachineOptions
-from pat_tui.domain.spec import ModelSpec
+from pat_tui.domain.experiment.options import MachineOptions
+from pat_tui.domain.experiment.spec import ModelSpec
+from pat_tui.domain.inference.chat import Usage
+from pat_tui.domain.inference.model import Sampling
 from pat_tui.domain.units import MIB
-from pat_tui.engine.local_planning import serving_of, this_machine
+from pat_tui.engine.planning.local import serving_of, this_machine
 from pat_tui.host import hardware
 from pat_tui.host.folders import private_folder
-from pat_tui.serving.build import ensure_batched_bench
-from pat_tui.serving.faults import PoolFull
-from pat_tui.serving.local import open_local
-from pat_tui.serving.placement import Wishes, place
-from pat_tui.serving.probes import find_manners
-from pat_tui.serving.server import Launch, start_server
+from pat_tui.serving.api.errors import PoolFull
+from pat_tui.serving.llamacpp.build import ensure_batched_bench
+from pat_tui.serving.llamacpp.local_pool import open_local
+from pat_tui.serving.llamacpp.placement import PlacementRequest, place
+from pat_tui.serving.llamacpp.probes import find_profile
+from pat_tui.serving.llamacpp.server import ServerConfig, start_server
 
 _MOST_FAILURES = 3  # for each agent, after which a setting of llama-server's is given up
 
@@ -44,7 +44,7 @@ class Bench:
 
     def serving(self, work, slots=None):
         """As pat would place it if memory held no more tokens than the work's."""
-        wishes = Wishes(work.agents, work.context, work.context, slots, 1, kv_type="f16")
+        wishes = PlacementRequest(work.agents, work.context, work.context, slots, 1, kv_type="f16")
         wishes = replace(wishes, most_tokens=work.kv_tokens)
         machine = this_machine(hardware.usable_gpus(self.gpus))
         placement = place(self.weights.size, self.weights.shape, machine, wishes)
@@ -55,7 +55,7 @@ class Bench:
     def launch(self, work, slots, *options):
         serving = self.serving(work)
         plan = serving.replicas[0].model_copy(update={"slots": slots, "spare_slots": 0})
-        return Launch(serving.program, serving.weights, plan, work.context, 600, options)
+        return ServerConfig(serving.program, serving.weights, plan, work.context, 600, options)
 
     @asynccontextmanager
     async def pool(self, work, slots=None):
@@ -118,8 +118,8 @@ class Generation:
         new, now = tokens - self._streamed.pop(agent, tokens), time.monotonic()
         if tokens:
             self._streamed[agent] = tokens
-        board = self.scheduler.board
-        leased = sum(slot.state == "leased" for slot in board.slots)
+        state = self.scheduler.state
+        leased = sum(slot.state == "leased" for slot in state.slots)
         batch = leased if tokens and leased == len(self._streamed) else 0
         if batch and batch == self._last[0]:
             self.tokens[batch] += new
@@ -153,13 +153,13 @@ async def server_alone(bench, work, slots, *options):
     options = (*options, "-cram", str(host), "--threads-http", str(work.agents + 8))
     conversations, failures = work.conversations(), 0
     async with bench.server(work, slots, *options) as server:
-        manners = await find_manners(server, bench.model(work))
+        profile = await find_profile(server, bench.model(work))
 
         async def ask(request, **extra):
             nonlocal failures
             while True:
                 try:
-                    return await server.client.chat(request, manners, **extra)
+                    return await server.client.chat(request, profile, **extra)
                 except PoolFull:
                     if (failures := failures + 1) > _MOST_FAILURES * work.agents:
                         raise

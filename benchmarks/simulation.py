@@ -14,14 +14,14 @@ from types import SimpleNamespace
 from benchmarks.figures import table, target
 from benchmarks.slots import LONG_COMMAND, Use, with_commands
 from pat_tui.catalog.presets import presets
-from pat_tui.domain.chat import Message, Reply, Usage
-from pat_tui.domain.serving import ReplicaPlan
-from pat_tui.serving.local import LocalPool
-from pat_tui.serving.parking import Parking, Store
-from pat_tui.serving.replica import Replica
-from pat_tui.serving.scheduling.board import LEAD
-from pat_tui.serving.server import Launch
-from pat_tui.serving.wire import Manners
+from pat_tui.domain.inference.chat import Message, Reply, Usage
+from pat_tui.domain.inference.serving import ReplicaPlan
+from pat_tui.serving.api.chat_request import ApiProfile
+from pat_tui.serving.llamacpp.kv_store import KvStore, Store
+from pat_tui.serving.llamacpp.local_pool import LocalPool
+from pat_tui.serving.llamacpp.replica import Replica
+from pat_tui.serving.llamacpp.server import ServerConfig
+from pat_tui.serving.scheduling.state import LEAD
 from tests.support.pools import Talker, evaluated_per_new, opening
 
 AGENTS, TEAM_SIZE, TURNS = 100, 10, 16
@@ -73,8 +73,8 @@ class _Server:
         self._slots[slot] = " ".join(tokens)
         return {"timings": {"prompt_n": len(tokens)}}
 
-    async def chat(self, request, manners, id_slot, **_):
-        prompt, held = await self.rendered(request, manners), self._slots.get(id_slot, "")
+    async def chat(self, request, profile, id_slot, **_):
+        prompt, held = await self.rendered(request, profile), self._slots.get(id_slot, "")
         length = _count(prompt)
         cached = _count(held) if prompt.startswith(held) else 0  # a hybrid cannot be cut back
         generated = self._chance.randint(*REPLY)
@@ -161,15 +161,15 @@ def simulate(case):
 async def _simulate(folder, case):
     everything = AGENTS * _bytes(OPENING + TURNS * (RESULT + sum(REPLY) // 2))
     memory = Store(folder / "memory", int(case.fitting * everything))
-    parking = Parking(folder, memory, Store(folder / "disk", everything))
+    parking = KvStore(folder, memory, Store(folder / "disk", everything))
     tokens = int(case.room * case.slots * CONTEXT)
     plan = ReplicaPlan(
         gpus=(), devices="", slots=case.slots, spare_slots=case.slots, kv_tokens=tokens
     )
-    launch, files, chance = Launch(folder, folder, plan, CONTEXT, 0, ()), {}, random.Random(0)
+    launch, files, chance = ServerConfig(folder, folder, plan, CONTEXT, 0, ()), {}, random.Random(0)
     replicas = [Replica(number, launch, folder, folder, print) for number in range(case.replicas)]
     serving = SimpleNamespace(shape=SHAPE, kv_type="f16")
-    pool = LocalPool(replicas, parking, Manners("", None), serving, print)
+    pool = LocalPool(replicas, parking, ApiProfile("", None), serving, print)
     for replica in replicas:
         replica.server = _Server(parking, files, chance, tokens)
     talkers = [Talker(f"a{n}", opening(OPENING), RESULT, REPLY_CAP) for n in range(AGENTS)]

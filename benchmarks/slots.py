@@ -21,7 +21,7 @@ class Use:
 
 async def with_commands(pool, talkers, turns, team_size, command_seconds):
     """`command_seconds` is given an agent's number and its reply."""
-    loop, slots = asyncio.get_running_loop(), pool.scheduler.board.replies
+    loop, slots = asyncio.get_running_loop(), pool.scheduler.state.replies
     asking, wanted, since, drift = 0, 0.0, loop.time(), 0
     waits = {talker: [] for talker in talkers}
 

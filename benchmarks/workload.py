@@ -8,7 +8,7 @@ import random
 import time
 from dataclasses import dataclass
 
-from pat_tui.domain.chat import ChatRequest, Message
+from pat_tui.domain.inference.chat import ChatRequest, Message
 
 WORDS = "red old box dog run sea map key car sun top cut net bag log war oil bed arm cup".split()  # noqa: SIM905
 _COMMANDS = ((0.05, 6), (0.5, 3), (4.0, 1))  # seconds, and how often

@@ -6,7 +6,7 @@ import pytest
 from pat_tui.catalog.presets import presets
 from pat_tui.host.folders import private_folder
 from pat_tui.sandbox.podman import open_podman
-from pat_tui.serving import weights
+from pat_tui.serving.weights import model_files
 from tests.support.lab import Lab
 from tests.support.scripted import scripted_server
 from tests.support.tiny_model import write_tiny_hybrid
@@ -30,12 +30,12 @@ def serve():
 
 @pytest.fixture(scope="session")
 def small_model():
-    return weights.fetch(presets()["smollm2-135m"].source)
+    return model_files.fetch(presets()["smollm2-135m"].source)
 
 
 @pytest.fixture(scope="session")
 def hybrid_model(tmp_path_factory):
-    return weights.inspect(write_tiny_hybrid(tmp_path_factory.mktemp("model") / "tiny.gguf"))
+    return model_files.inspect(write_tiny_hybrid(tmp_path_factory.mktemp("model") / "tiny.gguf"))
 
 
 @pytest.fixture

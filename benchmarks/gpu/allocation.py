@@ -7,16 +7,16 @@ from dataclasses import replace
 
 from benchmarks.figures import table, target
 from benchmarks.gpu.planning import DoesNotFit, machine_of, options_of
-from pat_tui.cli.terminal import show
+from pat_tui.cli.output.terminal import show
 from pat_tui.domain import limits
 from pat_tui.domain.units import GIB, MIB
-from pat_tui.engine.local_planning import serving_of
+from pat_tui.engine.planning.local import serving_of
 from pat_tui.host import hardware
 from pat_tui.host.folders import cache_folder
 from pat_tui.host.together import together
-from pat_tui.serving import memory
-from pat_tui.serving.local import open_local
-from pat_tui.serving.placement import Wishes, place
+from pat_tui.serving.llamacpp import memory
+from pat_tui.serving.llamacpp.local_pool import open_local
+from pat_tui.serving.llamacpp.placement import PlacementRequest, place
 from tests.support.pools import model_spec
 
 _SMALL_CARD = 24 * GIB
@@ -42,7 +42,9 @@ async def check_small_cards(bench, context):
 
 async def _check(bench, machine, context):
     weights, folder, incidents = bench.weights, cache_folder("logs"), []
-    placement = place(weights.size, weights.shape, machine, Wishes(limits.AGENTS, context))
+    placement = place(
+        weights.size, weights.shape, machine, PlacementRequest(limits.AGENTS, context)
+    )
     serving = serving_of(weights, placement, options_of(bench))
     serving = serving.model_copy(update={"program": _verbose(serving.program, folder)})
     for log in folder.glob("replica-*"):

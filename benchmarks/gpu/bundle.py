@@ -12,13 +12,13 @@ import click
 from packaging.requirements import Requirement
 
 from benchmarks.gpu.offline import SOURCE
-from pat_tui.cli.terminal import show
+from pat_tui.cli.output.terminal import show
 from pat_tui.domain.errors import PatError
-from pat_tui.host.drafts import made_once
+from pat_tui.host.atomic_dir import made_once
 from pat_tui.host.folders import PACKAGE, cache_entry
-from pat_tui.host.pip import pip
+from pat_tui.host.install.pip import pip
 from pat_tui.host.progress import step
-from pat_tui.serving import build
+from pat_tui.serving.llamacpp import build
 
 PACKAGES = {
     *("aiohttp", "aiohappyeyeballs", "aiosignal", "attrs", "frozenlist", "idna", "multidict"),

@@ -13,7 +13,7 @@ from benchmarks import figures
 from benchmarks.gpu.planning import DoesNotFit
 from benchmarks.gpu.shapes import SHAPES
 from benchmarks.gpu.steps import STEPS, Setting
-from pat_tui.cli.terminal import show
+from pat_tui.cli.output.terminal import show
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.units import format_size
 from pat_tui.host import hardware

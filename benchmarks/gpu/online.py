@@ -11,9 +11,9 @@ from benchmarks.figures import missed, target
 from benchmarks.gpu.parking import check_parking
 from benchmarks.sides import Bench
 from benchmarks.slots import with_commands
-from pat_tui.cli.options import engine_options
-from pat_tui.cli.terminal import show
-from pat_tui.engine.models import model_source, obtain, offered_preset
+from pat_tui.cli.options.shared import engine_options
+from pat_tui.cli.output.terminal import show
+from pat_tui.engine.planning.models import model_source, obtain, offered_preset
 from pat_tui.host import hardware
 from tests.support.lab import Lab, wait_until
 from tests.support.pools import Talker, evaluated_per_new, local_pool, opening

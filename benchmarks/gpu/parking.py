@@ -1,8 +1,8 @@
 """Whether a context is the same after it has been parked, with each type of KV cache."""
 
 from benchmarks.figures import target
-from pat_tui.cli.terminal import show
-from pat_tui.serving.memory import can_quantize
+from pat_tui.cli.output.terminal import show
+from pat_tui.serving.llamacpp.memory import can_quantize
 from tests.support.pools import local_pool, next_logprobs
 
 _TOLERANCE = 1e-3

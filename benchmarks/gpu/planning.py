@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.options import MachineOptions
-from pat_tui.engine.local_planning import this_machine
+from pat_tui.domain.experiment.options import MachineOptions
+from pat_tui.engine.planning.local import this_machine
 from pat_tui.host import hardware
-from pat_tui.serving.placement import Wishes, place
+from pat_tui.serving.llamacpp.placement import PlacementRequest, place
 
 
 class DoesNotFit(Exception):
@@ -23,7 +23,7 @@ def options_of(bench):
 
 def require_room(bench, work, slots):
     """For one replica with this many slots, and the work's KV cache at f16."""
-    wishes = Wishes(slots, work.context, work.context, slots, replicas=1, kv_type="f16")
+    wishes = PlacementRequest(slots, work.context, work.context, slots, replicas=1, kv_type="f16")
     wishes = replace(wishes, most_tokens=work.kv_tokens)
     try:
         (plan,) = place(bench.weights.size, bench.weights.shape, machine_of(bench), wishes).replicas

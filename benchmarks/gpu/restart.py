@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from benchmarks.figures import target
-from pat_tui.cli.terminal import show
+from pat_tui.cli.output.terminal import show
 from tests.support.pools import Talker, converse, local_pool, opening
 
 _SLOTS, _AGENTS, _TURNS, _REPLY_TOKENS = 2, 6, 3, 64

@@ -22,11 +22,12 @@ from benchmarks.lone_team import slots_busy
 from benchmarks.serving import compare
 from benchmarks.sides import Bench
 from benchmarks.workload import Work
-from pat_tui.cli.terminal import show
+from pat_tui.cli.output.terminal import show
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.units import format_size
-from pat_tui.host import packages
-from pat_tui.serving import build, weights
+from pat_tui.host.install import packages
+from pat_tui.serving.llamacpp import build
+from pat_tui.serving.weights import model_files
 
 
 class _WatchedBench(Bench):
@@ -58,7 +59,7 @@ class Setting:
         self.require_engine()
         if not self.model.exists():
             raise PatError("the model has not been written", "Run the step `model` first.")
-        return _WatchedBench(weights.inspect(self.model), self.gpus)
+        return _WatchedBench(model_files.inspect(self.model), self.gpus)
 
 
 def _build(setting):

@@ -15,9 +15,9 @@ from benchmarks.gpu.planning import require_room
 from benchmarks.workload import Work
 from pat_tui.domain.units import format_size
 from pat_tui.host.folders import cache_folder, private_folder
-from pat_tui.serving import memory
-from pat_tui.serving.local import SHARED_MEMORY
-from pat_tui.serving.server import start_server
+from pat_tui.serving.llamacpp import memory
+from pat_tui.serving.llamacpp.local_pool import SHARED_MEMORY
+from pat_tui.serving.llamacpp.server import start_server
 
 _SLOTS = 4
 _FILES = 4

@@ -2,12 +2,12 @@
 
 from benchmarks.figures import target
 from benchmarks.gpu.planning import machine_of, options_of
-from pat_tui.cli.terminal import show
+from pat_tui.cli.output.terminal import show
 from pat_tui.domain import limits
-from pat_tui.domain.options import RunOptions
-from pat_tui.engine.local_planning import place_tuned
-from pat_tui.engine.tuning import tune
-from pat_tui.serving.placement import Wishes
+from pat_tui.domain.experiment.options import RunOptions
+from pat_tui.engine.planning.local import place_tuned
+from pat_tui.engine.planning.tuning import tune
+from pat_tui.serving.llamacpp.placement import PlacementRequest
 
 
 def check_tuning(bench, context, seconds):
@@ -24,7 +24,7 @@ def check_tuning(bench, context, seconds):
     # llama.cpp cannot split every architecture by tensor, and pat tune allows for that.
     failed = [t for t in trials if not t.speed and t.candidate.split_mode != "tensor"]
     target("trials that failed, apart from tensor splits", len(failed), most=0)
-    wishes = Wishes(limits.AGENTS, context, context)
+    wishes = PlacementRequest(limits.AGENTS, context, context)
     _, followed = place_tuned(bench.weights, machine_of(bench), machine, wishes)
     target("kept results that a later run follows", int(followed is not None), least=1)
 

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from pat_tui.domain.chat import Message, Usage
+from pat_tui.domain.inference.chat import Message, Usage
 from pat_tui.domain.text import cut_middle
 
 _FRAMING = 24  # characters' worth of tokens that a template puts around a message

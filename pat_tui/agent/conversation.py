@@ -5,15 +5,15 @@ from dataclasses import replace
 from functools import partial
 
 from pat_tui.agent.context import Context, Turn
-from pat_tui.agent.dialects import Dialect
-from pat_tui.agent.harness import Equipment
+from pat_tui.agent.harnesses.harness import AgentDeps
+from pat_tui.agent.tool_formats import ToolFormat
 from pat_tui.domain import limits
-from pat_tui.domain.budget import Budget
-from pat_tui.domain.chat import ChatRequest, Message, Reply, ToolCall, Usage
-from pat_tui.domain.effects import Outcome
 from pat_tui.domain.errors import AgentLost
-from pat_tui.domain.history import Memory
-from pat_tui.domain.teams import later_seed
+from pat_tui.domain.experiment.budget import Budget
+from pat_tui.domain.experiment.history import SavedContext
+from pat_tui.domain.experiment.teams import later_seed
+from pat_tui.domain.experiment.tool_result import ToolResult
+from pat_tui.domain.inference.chat import ChatRequest, Message, Reply, ToolCall, Usage
 from pat_tui.domain.text import one_line
 
 # A reply's calls in order, with those that run at the same time together.
@@ -25,13 +25,13 @@ _OVERFLOWS_PER_TURN = 8
 class Conversation:
     """`room` is the most tokens of prompt that leave space for a whole reply."""
 
-    def __init__(self, equipment: Equipment, dialect: Dialect) -> None:
-        self.room = equipment.spec.context - equipment.spec.reply_tokens
+    def __init__(self, deps: AgentDeps, tool_format: ToolFormat) -> None:
+        self.room = deps.spec.context - deps.spec.reply_tokens
         self.opening: Sequence[Message] = ()
-        self._equipment = equipment
-        self._journal = equipment.journal
-        self._prompts = equipment.prompts
-        self._dialect = dialect
+        self._deps = deps
+        self._recorder = deps.recorder
+        self._prompts = deps.prompts
+        self._tool_format = tool_format
         self._context = Context(self.room, ())
         self._turns = 0
         self._overflows = 0
@@ -45,7 +45,7 @@ class Conversation:
     def bare(self) -> bool:
         return self._context.bare
 
-    async def recall(self, memory: Memory, batches: Batches) -> None:
+    async def recall(self, memory: SavedContext, batches: Batches) -> None:
         """Takes up where `memory` ends. A call that was cut off is reported, never repeated."""
         recalled = [_gist(past.turn, past.call, past.result or "") for past in memory.recalled]
         self.opening, self._turns = memory.opening, memory.count
@@ -57,7 +57,7 @@ class Conversation:
                 for past in pasts:
                     if (result := past.result) is None:
                         result = self._prompts.note("interrupted", begun=begun).content
-                        await self._journal.returned(len(results), Outcome(result))
+                        await self._recorder.returned(len(results), ToolResult(result))
                     results.append(result)
                 begun = pasts[-1].result is not None
             reply = replace(turn.reply, usage=Usage()) if memory.just_compacted else turn.reply
@@ -67,7 +67,7 @@ class Conversation:
 
     async def open(self, opening: Sequence[Message]) -> None:
         """Before the first turn. Notes that were heard earlier come after the opening."""
-        await self._journal.told(opening)
+        await self._recorder.told(opening)
         self.opening = opening
         self._context = Context(self.room, opening, self._context.messages)
 
@@ -77,7 +77,7 @@ class Conversation:
         self._owed = None
 
     async def tell(self, note: Message) -> None:
-        await self._journal.told([note])
+        await self._recorder.told([note])
         self.hear(note)
 
     async def prompt(self) -> None:
@@ -86,18 +86,18 @@ class Conversation:
             await self.tell(self._owed)
 
     async def ask(self, left: Budget, offer: Callable[[ChatRequest], ChatRequest]) -> Reply:
-        equipment = self._equipment
-        most = min(equipment.spec.reply_tokens, left.tokens or equipment.spec.reply_tokens)
-        request = ChatRequest(self._context.messages, most, later_seed(equipment.seed, self._turns))
-        return await equipment.model(offer(request))
+        deps = self._deps
+        most = min(deps.spec.reply_tokens, left.tokens or deps.spec.reply_tokens)
+        request = ChatRequest(self._context.messages, most, later_seed(deps.seed, self._turns))
+        return await deps.model(offer(request))
 
     async def store(self, reply: Reply, *, act: bool = True) -> list[ToolCall]:
         """Returns the calls that are now to be run."""
         self._turns += 1
         self._overflows = 0
         # The last call of a cut-off reply can look whole with half of its text missing.
-        calls = self._dialect.calls(reply, self._turns) if act and not reply.cut_off else []
-        await self._journal.replied(reply, calls)
+        calls = self._tool_format.calls(reply, self._turns) if act and not reply.cut_off else []
+        await self._recorder.replied(reply, calls)
         return calls
 
     def end_turn(self, reply: Reply, calls: Sequence[ToolCall], results: Sequence[str]) -> None:
@@ -114,13 +114,13 @@ class Conversation:
 
     async def compact(self) -> None:
         first_kept, summary = self._context.compact(
-            partial(self._prompts.summary, self._equipment.toolbox.judge.best)
+            partial(self._prompts.summary, self._deps.toolbox.judge.best)
         )
-        await self._journal.compacted(first_kept or self._turns + 1, summary)
+        await self._recorder.compacted(first_kept or self._turns + 1, summary)
 
     async def start_over(self, summary: str) -> None:
         """Puts the summary in the place of every turn."""
-        await self._journal.compacted(self._turns + 1, summary)
+        await self._recorder.compacted(self._turns + 1, summary)
         self._context = Context(self.room, self.opening, [Message("user", summary)])
         self._owed = None
 
@@ -128,8 +128,8 @@ class Conversation:
         self, number: int, reply: Reply, calls: Sequence[ToolCall], results: Sequence[str]
     ) -> None:
         pairs = list(zip(calls, results, strict=True))
-        messages = [self._dialect.result(call, result) for call, result in pairs]
-        messages.insert(0, self._dialect.remembered(reply, calls))
+        messages = [self._tool_format.result(call, result) for call, result in pairs]
+        messages.insert(0, self._tool_format.remembered(reply, calls))
         gist = [_gist(number, call, result) for call, result in pairs]
         self._context.add(Turn(number, messages, gist), reply.usage)
         if reply.cut_off:

@@ -10,11 +10,11 @@ from typing import Literal, get_args
 from jinja2 import DictLoader, StrictUndefined, TemplateSyntaxError
 from jinja2.sandbox import SandboxedEnvironment
 
-from pat_tui.agent.calls import TEAM_TOOLS
+from pat_tui.agent.tools.calls import TEAM_TOOLS
 from pat_tui.domain import limits
-from pat_tui.domain.chat import Message
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.spec import RunSpec
+from pat_tui.domain.experiment.spec import RunSpec
+from pat_tui.domain.inference.chat import Message
 from pat_tui.domain.units import format_score
 from pat_tui.domain.verdict import Submission, Verdict
 

@@ -6,21 +6,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pat_tui.analysis.across import AcrossTasks, across_tasks
-from pat_tui.analysis.answer import Answer, answer
-from pat_tui.analysis.cautions import cautions, title
-from pat_tui.analysis.cohorts import ShardFault, gather
-from pat_tui.analysis.comparisons import BestSize, Comparison, best_sizes, compare
-from pat_tui.analysis.groups import Group, form_groups, metric_names, with_curve, with_details
-from pat_tui.analysis.inputs import Inputs, load
-from pat_tui.analysis.intervals import CONFIDENCE
-from pat_tui.analysis.matches import Series, baseline_matches, form_series, size_matches
-from pat_tui.analysis.prices import PriceInUse, Prices, read_prices
-from pat_tui.analysis.samples import Cohort
-from pat_tui.analysis.spreadsheet import Sheet, cohorts_of, parse_sheet
-from pat_tui.analysis.wording import listed, short
+from pat_tui.analysis.compare.across_tasks import AcrossTasks, across_tasks
+from pat_tui.analysis.compare.comparisons import BestSize, Comparison, best_sizes, compare
+from pat_tui.analysis.compare.matches import Series, baseline_matches, form_series, size_matches
+from pat_tui.analysis.data.cohorts import ShardFault, gather
+from pat_tui.analysis.data.inputs import Inputs, load
+from pat_tui.analysis.data.outcomes import Cohort
+from pat_tui.analysis.data.prices import PriceInUse, Prices, read_prices
+from pat_tui.analysis.data.spreadsheet import Sheet, cohorts_of, parse_sheet
+from pat_tui.analysis.findings.answer import Answer, answer
+from pat_tui.analysis.findings.warnings import cautions, title
+from pat_tui.analysis.render.wording import listed, short
+from pat_tui.analysis.stats.groups import Group, form_groups, metric_names, with_curve, with_details
+from pat_tui.analysis.stats.intervals import CONFIDENCE
 from pat_tui.domain.errors import BadInput, suggest
-from pat_tui.domain.model import TokenPrices
+from pat_tui.domain.inference.model import TokenPrices
 from pat_tui.domain.text import one_line
 from pat_tui.domain.verdict import Direction
 
@@ -130,7 +130,7 @@ def _with_stored(prices: Prices, inputs: Inputs) -> tuple[Prices, list[str]]:
     """One model has one price in a report, or equal dollars would not buy equal tokens."""
     stored: dict[str, TokenPrices] = {}
     clashes = {}
-    for model in (run.trails.spec.model for run in inputs.runs):
+    for model in (run.trajectories.spec.model for run in inputs.runs):
         if not model.prices or prices.given_for(model.name):
             continue
         if (first := stored.setdefault(model.name, model.prices)) != model.prices:

@@ -10,7 +10,7 @@ from pathlib import Path
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.units import format_size
-from pat_tui.host.drafts import made_once
+from pat_tui.host.atomic_dir import made_once
 from pat_tui.host.folders import cache_entry
 
 _EDITORS_FILES = (".*.sw?", "*~", ".#*", "#*#", ".DS_Store")

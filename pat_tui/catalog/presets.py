@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pat_tui.catalog.reading import read_settings, read_table, require_file
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.model import HostedPreset, Preset
+from pat_tui.domain.inference.model import HostedPreset, Preset
 from pat_tui.host import user_files
 from pat_tui.host.folders import bundled_folder
 

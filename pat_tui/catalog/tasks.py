@@ -10,7 +10,7 @@ from pat_tui.catalog.formats import load_foreign
 from pat_tui.catalog.gathering import gather, is_stray, own_files, require_copyable, require_inside
 from pat_tui.catalog.reading import read_instruction, read_settings, read_text
 from pat_tui.domain.errors import BadInput, suggest
-from pat_tui.domain.task import HOST_IMAGE, EnvironmentTable, Recipe, Task, TaskFile
+from pat_tui.domain.task import HOST_IMAGE, EnvironmentTable, ImageRecipe, Task, TaskFile
 from pat_tui.domain.units import format_size
 from pat_tui.host.folders import bundled_folder
 
@@ -124,10 +124,10 @@ def _refuse_misnamed(folder: Path) -> None:
 
 def _recipe(
     table: EnvironmentTable, folder: Path, secrets: Container[Path | None]
-) -> Recipe | None:
+) -> ImageRecipe | None:
     """A build sees the files beside its containerfile, but never the verifier or the data."""
     if table.containerfile is None:
-        return None if table.image == HOST_IMAGE else Recipe(table.image)
+        return None if table.image == HOST_IMAGE else ImageRecipe(table.image)
     file = folder / table.containerfile
     read_text(file)
     if require_inside(file, folder).resolve().is_relative_to(folder / "verifier"):
@@ -135,7 +135,7 @@ def _recipe(
     hidden = {*_PARTS, ".git"} - {"workspace"} if file.parent == folder else set()
     home = file.parent.resolve()  # the secrets may be links to folders here
     files = own_files(home, skip=lambda name: name in hidden or home / name in secrets)
-    return Recipe(file.name, gather(files | {file.name: file.resolve()}))
+    return ImageRecipe(file.name, gather(files | {file.name: file.resolve()}))
 
 
 def _part(path: Path) -> Path | None:

@@ -4,19 +4,19 @@ import asyncio
 import shlex
 import signal
 
-from pat_tui.cli.narration import narration
-from pat_tui.cli.summary import show_plan, show_standing
-from pat_tui.cli.sweep_summary import show_sweep_standing
-from pat_tui.cli.terminal import Mode, show
-from pat_tui.cli.watch import open_console
+from pat_tui.cli.commands.watch import open_console
+from pat_tui.cli.output.progress import narration
+from pat_tui.cli.output.summary import show_plan, show_standing
+from pat_tui.cli.output.sweep_summary import show_sweep_standing
+from pat_tui.cli.output.terminal import Mode, show
 from pat_tui.domain.errors import PatError
-from pat_tui.domain.spec import RunSpec
-from pat_tui.engine.cap import cap_of
-from pat_tui.engine.detached import detach
-from pat_tui.engine.driver import Job, drive
+from pat_tui.domain.experiment.spec import RunSpec
+from pat_tui.engine.run.detached import detach
+from pat_tui.engine.run.driver import Job, drive
+from pat_tui.engine.spend.spend_limit import cap_of
 from pat_tui.store.folder import RunFolder
+from pat_tui.store.queries.summaries import read_sweep_status
 from pat_tui.store.reader import Reader
-from pat_tui.store.summaries import read_sweep_status
 from pat_tui.store.sweeps import SweepFolder
 
 _TEAMS_SHOWN = 10

@@ -30,6 +30,7 @@ _COMMANDS = {
     "clean": "Show what takes up disk, and free what is not in use.",
     "completion": "Print the script for the Tab key in bash, zsh or fish.",
 }
+_MACHINE_COMMANDS = {"model", "tune", "setup", "doctor", "clean", "completion"}
 
 
 class _Commands(click.Group):
@@ -41,7 +42,8 @@ class _Commands(click.Group):
             if ctx.resilient_parsing:  # the Tab key
                 return None
             raise click.UsageError(f"no command {cmd_name}. {suggest(cmd_name, _COMMANDS)}", ctx)
-        command: click.Command = import_module(f"pat_tui.cli.{cmd_name}").command
+        package = "commands.machine" if cmd_name in _MACHINE_COMMANDS else "commands"
+        command: click.Command = import_module(f"pat_tui.cli.{package}.{cmd_name}").command
         command.help = command.help or _COMMANDS[cmd_name]
         return command
 

@@ -3,10 +3,10 @@
 import asyncio
 from pathlib import Path
 
-from pat_tui.cli.terminal import confirm, is_interactive, show
+from pat_tui.cli.output.terminal import confirm, is_interactive, show
 from pat_tui.control.sending import deliver, deliver_to_sweep
 from pat_tui.domain.errors import BadInput, PatError, suggest
-from pat_tui.domain.steering import STEERING_COST, Command
+from pat_tui.domain.experiment.steering import STEERING_COST, Command
 from pat_tui.host.progress import say
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader
@@ -44,7 +44,7 @@ def _within(sweep: SweepFolder, order: Command) -> tuple[RunFolder, Command]:
 def _send_to_run(run: RunFolder, order: Command, yes: bool) -> None:
     with Reader(run) as reader:
         stops_run = order.action == "stop" and order.target is None
-        changes = reader.roster().changes(order)
+        changes = reader.desired().changes(order)
         first = changes and not any(entry.command.steers for entry in reader.interventions())
         if first and order.steers and run.has_engine():
             say(STEERING_COST)

@@ -4,10 +4,10 @@ import asyncio
 from contextlib import closing
 from pathlib import Path
 
-from pat_tui.control.messages import TOO_LONG, Answer
+from pat_tui.control.messages import TOO_LONG, Acknowledgement
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput, PatError
-from pat_tui.domain.steering import Command
+from pat_tui.domain.experiment.steering import Command
 
 _PATIENCE = 30.0
 
@@ -26,7 +26,7 @@ async def send(socket: Path | None, command: Command) -> str:
             reader, writer = await asyncio.open_unix_connection(socket)
             with closing(writer):
                 writer.write(line + b"\n")
-                answer = Answer.model_validate_json(await reader.readline())
+                answer = Acknowledgement.model_validate_json(await reader.readline())
     except PermissionError:
         raise PatError("only the run's owner can steer it", "Run this as that user.") from None
     except (OSError, ValueError):

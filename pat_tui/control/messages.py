@@ -16,7 +16,7 @@ _Brief = Annotated[
 ]
 
 
-class Answer(Settings):
+class Acknowledgement(Settings):
     accepted: bool
     text: _Brief
     fix: _Brief = ""

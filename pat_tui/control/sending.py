@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pat_tui.control.client import send
 from pat_tui.domain.errors import PatError
-from pat_tui.domain.steering import Command
+from pat_tui.domain.experiment.steering import Command
 from pat_tui.domain.units import plural
 from pat_tui.store.reader import Reader
 from pat_tui.store.sweeps import SweepFolder
@@ -21,7 +21,7 @@ async def deliver(reader: Reader, command: Command) -> str:
     if os.geteuid() not in (0, reader.run.database.stat().st_uid):
         raise PatError("only the run's owner can steer it", "Run this as that user.")
     async with open_writer(reader.run) as writer:
-        if not reader.roster().changes(command):
+        if not reader.desired().changes(command):
             return f"Nothing to do: {command} already holds."
         await writer.command(command)
     return f"Done: {command}."

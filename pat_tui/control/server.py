@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
-from pat_tui.control.messages import TOO_LONG, Answer
+from pat_tui.control.messages import TOO_LONG, Acknowledgement
 from pat_tui.domain import limits
 from pat_tui.domain.errors import PatError
-from pat_tui.domain.steering import Command
+from pat_tui.domain.experiment.steering import Command
 
 _PATIENCE = 10.0
 
@@ -29,20 +29,20 @@ async def listen(socket: Path, handle: Handler) -> AsyncIterator[None]:
         yield
 
 
-async def answer_to(reader: asyncio.StreamReader, handle: Handler) -> Answer:
+async def answer_to(reader: asyncio.StreamReader, handle: Handler) -> Acknowledgement:
     try:
         line = await asyncio.wait_for(reader.readline(), _PATIENCE)
     except ValueError:
-        return Answer(accepted=False, text=TOO_LONG, fix="Shorten it.")
+        return Acknowledgement(accepted=False, text=TOO_LONG, fix="Shorten it.")
     try:
         command = Command.model_validate_json(line)
     except ValueError:
-        return Answer(
+        return Acknowledgement(
             accepted=False,
             text="the engine does not know this command",
             fix="Use the version of pat that started the run.",
         )
     try:
-        return Answer(accepted=True, text=await handle(command))
+        return Acknowledgement(accepted=True, text=await handle(command))
     except PatError as error:
-        return Answer(accepted=False, text=error.cause, fix=error.fix)
+        return Acknowledgement(accepted=False, text=error.cause, fix=error.fix)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pat_tui.domain.chat import Usage
+from pat_tui.domain.inference.chat import Usage
 
 
 @dataclass(frozen=True)

@@ -174,7 +174,7 @@ class TaskFile(Settings):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ImageRecipe:
     """The image `name`; or with a `context`, the one that the file `name` in that folder builds.
 
     A context is named for its contents. `base` is built first, and passed as BASE_IMAGE.
@@ -182,7 +182,7 @@ class Recipe:
 
     name: str
     context: Path | None = None
-    base: "Recipe | None" = None
+    base: "ImageRecipe | None" = None
 
     @property
     def identity(self) -> str:
@@ -216,6 +216,6 @@ class Task:
     verifier: Path
     workspace: Path | None
     data: Path | None
-    image: Recipe | None = None
-    verifier_image: Recipe | None = None
+    image: ImageRecipe | None = None
+    verifier_image: ImageRecipe | None = None
     foreign: Foreign | None = None

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from pat_tui.domain.chat import Message, Usage, json_object
-from pat_tui.domain.history import PastCall, PastTurn
-from pat_tui.domain.spec import RunSpec
-from pat_tui.domain.status import AgentStatus, TeamStatus
+from pat_tui.domain.experiment.history import PastCall, PastTurn
+from pat_tui.domain.experiment.spec import RunSpec
+from pat_tui.domain.experiment.status import AgentStatus, TeamStatus
+from pat_tui.domain.inference.chat import Message, Usage, json_object
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader
 

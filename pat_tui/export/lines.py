@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from pat_tui.store.folder import RunFolder
-from pat_tui.store.records import read_records
+from pat_tui.store.queries.records import read_records
 
 
 def write_lines(runs: Iterable[RunFolder], file: TextIO) -> None:

@@ -8,7 +8,7 @@ from dataclasses import fields
 from typing import TextIO
 
 from pat_tui.analysis import Group, TeamResult, team_results
-from pat_tui.analysis.cohorts import but_for_size
+from pat_tui.analysis.data.cohorts import but_for_size
 from pat_tui.domain.text import plain
 from pat_tui.store.folder import Folder
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path, user_data_path
 
-from pat_tui.host.claims import claim_name
+from pat_tui.host.cache_locks import claim_name
 from pat_tui.host.progress import say
 
 PACKAGE = Path(__file__).resolve().parent.parent
@@ -69,12 +69,12 @@ async def private_folder(parent: Path = Path("/tmp")) -> AsyncIterator[Path]:
 
     The default suits sockets: TMPDIR can be too long for one, and XDG_RUNTIME_DIR ends at logout.
     """
-    from pat_tui.host.tether import tethered  # asyncio would slow the Tab key down
+    from pat_tui.host.child_process import child_process
 
     folder = parent / f"pat-{secrets.token_hex(5)}"
     claim(folder)
     folder.mkdir(mode=0o700)
-    async with tethered(["sleep", "infinity"], cleanup=removal_command(folder)):
+    async with child_process(["sleep", "infinity"], cleanup=removal_command(folder)):
         yield folder
 
 

@@ -13,9 +13,9 @@ from pat_tui.domain.task import Task
 from pat_tui.domain.units import MIB
 from pat_tui.domain.verdict import Verdict, parse_verdict
 from pat_tui.host.folders import remove_tree
-from pat_tui.judge.rig import Rig
+from pat_tui.judge.allocator import ResourceAllocator
 from pat_tui.judge.runner import Crashed, open_runner
-from pat_tui.judge.snapshot import Choice, Snapshot, take_snapshot
+from pat_tui.judge.snapshot import FileSelection, Snapshot, take_snapshot
 from pat_tui.sandbox.image import Mount
 from pat_tui.sandbox.sandbox import Sandbox, stage
 
@@ -26,14 +26,18 @@ _PAUSES = (1.0, 5.0)  # before trying again after a failure of the machinery
 
 
 class Judge:
-    def __init__(self, sandbox: Sandbox, task: Task, scratch: Path, rig: Rig) -> None:
+    def __init__(
+        self, sandbox: Sandbox, task: Task, scratch: Path, allocator: ResourceAllocator
+    ) -> None:
         self._sandbox = sandbox
         self._task = task
         self._scratch = scratch
-        self._rig = rig
+        self._allocator = allocator
 
     async def snapshot(self, workspace: Path, target: Path) -> Snapshot:
-        return await asyncio.to_thread(take_snapshot, workspace, Choice.of(self._task), target)
+        return await asyncio.to_thread(
+            take_snapshot, workspace, FileSelection.of(self._task), target
+        )
 
     async def verdict(self, snapshot: Snapshot, made: Path | None = None) -> Verdict:
         """If the task runs the submission first, the files as that left them go to `made`."""
@@ -50,7 +54,7 @@ class Judge:
 
     async def _attempt(self, snapshot: Snapshot, made: Path | None) -> Verdict:
         async with (
-            self._rig.for_verdict(self._task.settings) as (theirs, ours),
+            self._allocator.for_verdict(self._task.settings) as (theirs, ours),
             self._desk() as desk,
         ):
             if command := self._task.settings.submission.run:
@@ -62,7 +66,7 @@ class Judge:
                     return Verdict.invalid(f"`{command}` failed.\n{result}")
                 made = made or desk / "made"
                 await asyncio.to_thread(remove_tree, made)
-                snapshot = await asyncio.to_thread(take_snapshot, files, Choice(["."]), made)
+                snapshot = await asyncio.to_thread(take_snapshot, files, FileSelection(["."]), made)
                 if snapshot.fault:
                     return Verdict.invalid(f"After `{command}`: {snapshot.fault}")
             if not self._task.settings.verifier.runner:

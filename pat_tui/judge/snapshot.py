@@ -35,7 +35,7 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
-class Choice:
+class FileSelection:
     """If `lenient`, what is missing or is not a plain file is left out, and not refused."""
 
     paths: Sequence[str]
@@ -43,7 +43,7 @@ class Choice:
     lenient: bool = False
 
     @classmethod
-    def of(cls, task: Task) -> "Choice":
+    def of(cls, task: Task) -> "FileSelection":
         table = task.settings.submission
         return cls(table.paths, table.exclude, lenient=task.foreign is not None)
 
@@ -60,7 +60,7 @@ class _NoPlainFile(_Refused):
     pass
 
 
-def take_snapshot(source: Path, choice: Choice, target: Path) -> Snapshot:
+def take_snapshot(source: Path, choice: FileSelection, target: Path) -> Snapshot:
     """Equal digests mean equal names, contents and execute bits, or the same fault."""
     copier = _Copier(target, choice)
     wanted = {PurePosixPath(path) for path in choice.paths}
@@ -84,7 +84,7 @@ def take_snapshot(source: Path, choice: Choice, target: Path) -> Snapshot:
 
 
 class _Copier:
-    def __init__(self, target: Path, choice: Choice) -> None:
+    def __init__(self, target: Path, choice: FileSelection) -> None:
         self._choice = choice
         self._skipped = (_NoPlainFile,) if choice.lenient else ()
         self.digest = hashlib.sha256()

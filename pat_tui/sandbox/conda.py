@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pat_tui.domain.errors import BadInput
-from pat_tui.host import conda
-from pat_tui.host.drafts import made_once
+from pat_tui.host.atomic_dir import made_once
 from pat_tui.host.folders import cache_entry
+from pat_tui.host.install import conda
 from pat_tui.host.progress import step
 
 PREFIX = "/opt/conda"

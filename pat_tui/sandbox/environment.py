@@ -7,10 +7,10 @@ from pathlib import Path, PurePosixPath
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.task import KIT, Foreign, Task
 from pat_tui.sandbox import conda, image
-from pat_tui.sandbox.box import Root
-from pat_tui.sandbox.building import Unpacked, ensure_image
+from pat_tui.sandbox.container_spec import Root
 from pat_tui.sandbox.image import Mount
-from pat_tui.sandbox.kit import ensure_kit
+from pat_tui.sandbox.runtime_files import ensure_kit
+from pat_tui.sandbox.task_image import Unpacked, ensure_image
 
 WORKSPACE = "/workspace"
 

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 from pat_tui.domain.task import ADAPTERS, KIT, OWN_PYTHON
-from pat_tui.host.drafts import made_once
+from pat_tui.host.atomic_dir import made_once
 from pat_tui.host.folders import (
     PACKAGE,
     bundled_folder,
@@ -19,7 +19,7 @@ from pat_tui.host.folders import (
     cache_folder,
     runs_folder,
 )
-from pat_tui.host.pip import pip
+from pat_tui.host.install.pip import pip
 from pat_tui.host.progress import step
 
 PYTHON = "/usr/bin/python3"

@@ -15,13 +15,14 @@ from podman import PodmanClient
 from podman.errors import APIError, ImageNotFound, NotFound
 
 from pat_tui.domain.errors import PatError
-from pat_tui.host import hardware, packages
+from pat_tui.host import hardware
 from pat_tui.host.folders import cache_folder, sole_maker
+from pat_tui.host.install import packages
 from pat_tui.host.progress import say
 from pat_tui.sandbox import image
-from pat_tui.sandbox.box import NOBODY, Box, counts_processes, specification
 from pat_tui.sandbox.channel import Channel, ChannelBroken
-from pat_tui.sandbox.service import LABEL, START_SECONDS, Service
+from pat_tui.sandbox.container_spec import NOBODY, ContainerSpec, counts_processes, specification
+from pat_tui.sandbox.service import LABEL, START_SECONDS, PodmanService
 
 T = TypeVar("T")
 
@@ -35,7 +36,7 @@ async def open_podman(
 ) -> AsyncIterator["Podman"]:
     """However pat ends, the service and every container that it made end too."""
     packages.require(containers=True)
-    service = Service(sockets / "podman.sock", log, report)
+    service = PodmanService(sockets / "podman.sock", log, report)
     try:
         await service.start()
         address = f"http+unix://{quote(str(service.socket), safe='')}"
@@ -69,7 +70,7 @@ def reclaim(folder: Path) -> None:
 
 
 class Podman:
-    def __init__(self, client: PodmanClient, service: Service) -> None:
+    def __init__(self, client: PodmanClient, service: PodmanService) -> None:
         self._client = client
         self._service = service
         self._starting = asyncio.Semaphore(min(16, 2 * hardware.cores()))
@@ -94,7 +95,7 @@ class Podman:
         self.version = info["version"]["Version"]
         self._image = await self._call("import pat's image", self._import_image)
 
-    async def start(self, box: Box) -> tuple[str, Channel]:
+    async def start(self, box: ContainerSpec) -> tuple[str, Channel]:
         """A running container's id, and the channel whose closing ends it."""
         starts = self._service.starts
         try:
@@ -105,7 +106,7 @@ class Podman:
                 raise
         return await self._launch(box)
 
-    async def _launch(self, box: Box) -> tuple[str, Channel]:
+    async def _launch(self, box: ContainerSpec) -> tuple[str, Channel]:
         async with self._starting:
             name, channel = await self._call("create a container", lambda: self._create(box)), None
             try:
@@ -150,7 +151,7 @@ class Podman:
                 reply.raise_for_status()
         return name
 
-    def _create(self, box: Box) -> str:
+    def _create(self, box: ContainerSpec) -> str:
         wanted = specification(box, self._image, self._cgroups) | {
             "labels": {LABEL: self._service.owner}
         }

@@ -8,7 +8,7 @@ from pathlib import Path
 from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.shell import Resources
 from pat_tui.domain.task import Task
-from pat_tui.sandbox.box import Box
+from pat_tui.sandbox.container_spec import ContainerSpec
 from pat_tui.sandbox.environment import prepare
 from pat_tui.sandbox.image import Mount
 from pat_tui.sandbox.podman import Podman, hand_over
@@ -37,7 +37,7 @@ class Sandbox:
         """A fresh container whose workspace is `folder`, and that sees the `mounts` too."""
         places = self._environment.places
         every = [*mounts, *(Mount(folder, place, writable=True) for place in places)]
-        box = Box(self._environment.agent, every, places[0], resources)
+        box = ContainerSpec(self._environment.agent, every, places[0], resources)
         return ContainerShell(self._podman, box, patience)
 
     async def trouble(self, folder: Path) -> PatError | None:
@@ -52,7 +52,7 @@ class Sandbox:
         self, folder: Path, resources: Resources, mounts: Sequence[Mount]
     ) -> ContainerShell:
         every = [*mounts, Mount(folder, _VERIFIER, writable=True)]
-        box = Box(self._environment.verifier, every, _VERIFIER, resources)
+        box = ContainerSpec(self._environment.verifier, every, _VERIFIER, resources)
         return ContainerShell(self._podman, box)
 
 

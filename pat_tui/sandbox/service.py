@@ -11,8 +11,8 @@ from pathlib import Path
 from uuid import uuid4
 
 from pat_tui.domain.errors import PatError
+from pat_tui.host.child_process import child_process, log_tail
 from pat_tui.host.folders import cache_folder
-from pat_tui.host.tether import log_tail, tethered
 
 LABEL = "pat.engine"
 START_SECONDS = 120
@@ -20,7 +20,7 @@ START_SECONDS = 120
 _ANSWER_SECONDS = 20
 
 
-class Service:
+class PodmanService:
     """However it ends, so does every container with its `owner` label."""
 
     def __init__(self, socket: Path, log: Path, report: Callable[[str], None]) -> None:
@@ -35,7 +35,7 @@ class Service:
     async def start(self) -> None:
         self.socket.unlink(missing_ok=True)
         process = await self._running.enter_async_context(
-            tethered(
+            child_process(
                 ["podman", "system", "service", "--time", "0", f"unix://{self.socket}"],
                 log=self._log,
                 environment={**os.environ, "CONTAINERS_CONF": str(configuration())},

@@ -13,8 +13,8 @@ from pat_tui.domain import limits
 from pat_tui.domain.errors import AgentLost, PatError
 from pat_tui.domain.shell import CommandResult, Ending, explain
 from pat_tui.domain.text import join_ends, well_formed
-from pat_tui.sandbox.box import Box
 from pat_tui.sandbox.channel import Channel, ChannelBroken
+from pat_tui.sandbox.container_spec import ContainerSpec
 from pat_tui.sandbox.podman import Podman
 
 Patience = Callable[[], Awaitable[bool]]
@@ -38,7 +38,9 @@ class ContainerShell:
     says whether it had to.
     """
 
-    def __init__(self, podman: Podman, box: Box, patience: Patience | None = None) -> None:
+    def __init__(
+        self, podman: Podman, box: ContainerSpec, patience: Patience | None = None
+    ) -> None:
         self._patience = patience
         self._podman = podman
         self._box = box

@@ -5,21 +5,21 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Protocol
 
-from pat_tui.domain.chat import ChatRequest, Payer, Reply, unmetered
+from pat_tui.domain.experiment.spec import ModelSpec
+from pat_tui.domain.inference.chat import BillingHook, ChatRequest, Reply, unmetered
+from pat_tui.domain.inference.serving import LocalServing, RemoteServing
 from pat_tui.domain.machine import ServingSample
-from pat_tui.domain.serving import LocalServing, RemoteServing
-from pat_tui.domain.spec import ModelSpec
-from pat_tui.serving.local import open_local
-from pat_tui.serving.remote import open_remote
-from pat_tui.serving.replica import Report
+from pat_tui.serving.llamacpp.local_pool import open_local
+from pat_tui.serving.llamacpp.replica import Report
+from pat_tui.serving.remote.remote_pool import open_remote
 from pat_tui.serving.scheduling.scheduler import Scheduler
 
 
-class Pool(Protocol):
+class ServerPool(Protocol):
     scheduler: Scheduler
     native_tools: bool
 
-    async def reply(self, agent: str, request: ChatRequest, pay: Payer = unmetered) -> Reply:
+    async def reply(self, agent: str, request: ChatRequest, pay: BillingHook = unmetered) -> Reply:
         """The agent must have joined the scheduler."""
 
     def leave(self, agent: str) -> None: ...
@@ -32,7 +32,7 @@ def open_pool(
     model: ModelSpec,
     log: Callable[[str], Path],
     report: Report,
-) -> AbstractAsyncContextManager[Pool]:
+) -> AbstractAsyncContextManager[ServerPool]:
     if isinstance(serving, RemoteServing):
         return open_remote(serving, model, report)
     return open_local(serving, model, log, report)

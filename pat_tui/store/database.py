@@ -8,7 +8,7 @@ from importlib.resources import files
 from pydantic import ValidationError
 
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.spec import RunSpec
+from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.host.clock import CLOCK
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.newer import refuse_newer_format, refuse_newer_settings

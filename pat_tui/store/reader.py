@@ -10,21 +10,21 @@ from typing import Self
 
 from pydantic import TypeAdapter, ValidationError
 
-from pat_tui.domain.chat import Message
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.forum import Heading, Post
-from pat_tui.domain.history import Memory, PastSubmission, PastTurn
+from pat_tui.domain.experiment.forum import Heading, Post
+from pat_tui.domain.experiment.history import PastSubmission, PastTurn, SavedContext
+from pat_tui.domain.experiment.spec import RunSpec
+from pat_tui.domain.experiment.status import RunStatus
+from pat_tui.domain.experiment.steering import DesiredState
+from pat_tui.domain.inference.chat import Message
 from pat_tui.domain.machine import Gpu, MachineSample, ServingSample
-from pat_tui.domain.spec import RunSpec
-from pat_tui.domain.status import RunStatus
-from pat_tui.domain.steering import Roster
-from pat_tui.store import history, posts, progress
-from pat_tui.store.accounts import Account, Intervention, read_accounts, read_interventions
-from pat_tui.store.activity import Bookmark, Event, read_activity, read_bookmark
 from pat_tui.store.database import open_for_reading
 from pat_tui.store.folder import RunFolder
-from pat_tui.store.standings import read_status
-from pat_tui.store.trails import RunTrails, read_trails
+from pat_tui.store.queries import history, posts, progress
+from pat_tui.store.queries.accounts import Account, Intervention, read_accounts, read_interventions
+from pat_tui.store.queries.activity import Bookmark, Event, read_activity, read_bookmark
+from pat_tui.store.queries.standings import read_status
+from pat_tui.store.queries.trajectories import RunTrajectories, read_trajectories
 
 _GPUS = TypeAdapter(tuple[Gpu, ...])
 _SERVING = TypeAdapter(ServingSample)
@@ -79,16 +79,16 @@ class Reader:
         with self._snapshot() as db:
             return read_interventions(db)
 
-    def trails(self, *, every_turn: bool = True) -> RunTrails:
+    def trajectories(self, *, every_turn: bool = True) -> RunTrajectories:
         with self._snapshot() as db:
-            return read_trails(db, self.spec, every_turn=every_turn)
+            return read_trajectories(db, self.spec, every_turn=every_turn)
 
-    def roster(self) -> Roster:
+    def desired(self) -> DesiredState:
         commands = (intervention.command for intervention in self.interventions())
         teams = {member.agent: member.team for member in self.spec.members}
-        return Roster(teams, commands, forum=self.spec.forum)
+        return DesiredState(teams, commands, forum=self.spec.forum)
 
-    def memory(self, agent: str) -> Memory:
+    def memory(self, agent: str) -> SavedContext:
         with self._snapshot() as db:
             return history.read_memory(db, agent)
 
@@ -150,7 +150,7 @@ class Reader:
             query = "SELECT post, count(*) FROM reads WHERE team = ? GROUP BY post"
             return dict(db.execute(query, (team,)))
 
-    def readings(self, team: str, number: int) -> list[posts.Reading]:
+    def readings(self, team: str, number: int) -> list[posts.PostRead]:
         with self._snapshot() as db:
             return posts.read_readings(db, team, number, self.spec.direction)
 

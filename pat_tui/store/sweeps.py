@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.sweep import FORMAT_VERSION, CellPlan, SweepPlan
+from pat_tui.domain.experiment.sweep import FORMAT_VERSION, CellPlan, SweepPlan
 from pat_tui.store.folder import PLAN, Folder, RunFolder, find_folder
 from pat_tui.store.newer import refuse_newer_format, refuse_newer_settings
 

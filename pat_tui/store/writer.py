@@ -11,16 +11,16 @@ from pathlib import Path
 
 import aiosqlite
 
-from pat_tui.domain.budget import Budget
-from pat_tui.domain.chat import Message, Reply, ToolCall
-from pat_tui.domain.effects import Effect, Outcome
 from pat_tui.domain.errors import PatError
-from pat_tui.domain.forum import Post, Read
-from pat_tui.domain.history import PastSubmission
+from pat_tui.domain.experiment.budget import Budget
+from pat_tui.domain.experiment.forum import Post, Read
+from pat_tui.domain.experiment.history import PastSubmission
+from pat_tui.domain.experiment.spec import RunSpec
+from pat_tui.domain.experiment.status import MemberState, RunState
+from pat_tui.domain.experiment.steering import Command, Transfer
+from pat_tui.domain.experiment.tool_result import Effect, ToolResult
+from pat_tui.domain.inference.chat import Message, Reply, ToolCall
 from pat_tui.domain.machine import MachineSample
-from pat_tui.domain.spec import RunSpec
-from pat_tui.domain.status import MemberState, RunState
-from pat_tui.domain.steering import Command, Transfer
 from pat_tui.domain.text import well_formed
 from pat_tui.domain.units import MIB
 from pat_tui.domain.verdict import Submission
@@ -156,7 +156,7 @@ class Writer:
             ),
         )
 
-    async def result(self, agent: str, turn: int, position: int, outcome: Outcome) -> None:
+    async def result(self, agent: str, turn: int, position: int, outcome: ToolResult) -> None:
         result = (
             "UPDATE calls SET ended_at = ?, seconds = ?, result = ? "
             "WHERE agent = ? AND turn = ? AND position = ?",

@@ -13,11 +13,11 @@ from pat_tui.domain.text import plain
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader
 from pat_tui.store.sweeps import SweepFolder
-from pat_tui.ui.follower import Follower
 from pat_tui.ui.help import Help
 from pat_tui.ui.keyboard import PromptDriver
+from pat_tui.ui.run.poller import Follower
+from pat_tui.ui.run.screen import RunScreen
 from pat_tui.ui.run_list import RunList
-from pat_tui.ui.run_screen import RunScreen
 from pat_tui.ui.themes import DARK, LIGHT
 
 

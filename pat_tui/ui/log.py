@@ -8,11 +8,11 @@ from textual.containers import Vertical
 from textual.content import Content
 
 from pat_tui.domain.text import one_line
-from pat_tui.store.accounts import Intervention
+from pat_tui.store.queries.accounts import Intervention
 from pat_tui.store.reader import Reader
-from pat_tui.ui.events import Events
-from pat_tui.ui.follower import Snapshot
-from pat_tui.ui.view import View
+from pat_tui.ui.run.events import Events
+from pat_tui.ui.run.poller import Snapshot
+from pat_tui.ui.run.view import View
 from pat_tui.ui.widgets import cells
 from pat_tui.ui.widgets.reading import Reading
 from pat_tui.ui.widgets.table import Column, Table

@@ -13,9 +13,9 @@ from textual.widgets import Static
 from pat_tui.domain.text import one_line, well_formed
 from pat_tui.domain.units import format_duration
 from pat_tui.store.folder import RunFolder, all_folders
-from pat_tui.store.summaries import RunSummary, summarize
+from pat_tui.store.queries.summaries import RunSummary, summarize
 from pat_tui.store.sweeps import SweepFolder, run_or_sweep
-from pat_tui.ui.header import BADGE
+from pat_tui.ui.run.header import BADGE
 from pat_tui.ui.widgets import cells
 from pat_tui.ui.widgets.key_bar import KeyBar
 from pat_tui.ui.widgets.table import Column, Table

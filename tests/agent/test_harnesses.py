@@ -5,15 +5,15 @@ import json
 
 import pytest
 
-from pat_tui.agent import codex, gateway
-from pat_tui.agent.codex import Codex
-from pat_tui.agent.gateway import Gateway
-from pat_tui.agent.harnesses import check_model, installation
-from pat_tui.domain.chat import ToolCall, Usage
+from pat_tui.agent.harnesses import codex, gateway
+from pat_tui.agent.harnesses.codex import Codex
+from pat_tui.agent.harnesses.gateway import Gateway
+from pat_tui.agent.harnesses.registry import check_model, installation
 from pat_tui.domain.errors import AgentLost, BadInput
-from pat_tui.domain.options import RunOptions
+from pat_tui.domain.experiment.options import RunOptions
+from pat_tui.domain.inference.chat import ToolCall, Usage
 from pat_tui.domain.shell import CommandResult
-from pat_tui.engine.planning import draft_run
+from pat_tui.engine.planning.runs import draft_run
 
 
 class Container:

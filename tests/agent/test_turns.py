@@ -4,9 +4,9 @@ import json
 
 from aiohttp import web
 
-from pat_tui.agent.calls import TEAM_TOOLS, tool_spec
-from pat_tui.agent.dialects import SchemaActions
-from pat_tui.domain.chat import ChatRequest, Message, Reply, Usage
+from pat_tui.agent.tool_formats import SchemaActions
+from pat_tui.agent.tools.calls import TEAM_TOOLS, tool_spec
+from pat_tui.domain.inference.chat import ChatRequest, Message, Reply, Usage
 from tests.support.lab import write_task
 from tests.support.scripted import Say, call, shell, steps, submit
 
@@ -91,10 +91,12 @@ def test_an_instruction_that_can_never_fit_is_not_tried_for_ever(lab, serve):
 
 def offered(*replies, result="Same."):
     """To a model without tools, each action's properties."""
-    dialect = SchemaActions([tool_spec(tool, "") for tool in TEAM_TOOLS])
+    tool_format = SchemaActions([tool_spec(tool, "") for tool in TEAM_TOOLS])
     said = [Message("assistant", json.dumps(reply)) for reply in replies]
     messages = [message for reply in said for message in (reply, Message("user", result))]
-    actions = [a["properties"] for a in dialect.offer(ChatRequest(messages, 1, 0)).schema["anyOf"]]
+    actions = [
+        a["properties"] for a in tool_format.offer(ChatRequest(messages, 1, 0)).schema["anyOf"]
+    ]
     return {action["tool"]["const"]: action for action in actions}
 
 

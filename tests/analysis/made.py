@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pat_tui.analysis import Report
-from pat_tui.domain.chat import Usage
-from pat_tui.domain.spec import Cell, RunSpec
-from pat_tui.domain.sweep import CellPlan, SweepPlan
-from pat_tui.domain.teams import Shard, cell_seed
+from pat_tui.domain.experiment.spec import Cell, RunSpec
+from pat_tui.domain.experiment.sweep import CellPlan, SweepPlan
+from pat_tui.domain.experiment.teams import Shard, cell_seed
+from pat_tui.domain.inference.chat import Usage
 from pat_tui.domain.verdict import Verdict
 from pat_tui.store.sweeps import SweepFolder
 from tests.support.stored_run import StoredRun, run_spec, stored_run

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from pat_tui.analysis import Prices, TokenPrices, expected_best, report
-from pat_tui.domain.budget import Budget
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.model import Sampling
+from pat_tui.domain.experiment.budget import Budget
+from pat_tui.domain.inference.model import Sampling
 from tests.analysis.made import finished_run, sheet, spec_of
 
 

@@ -10,9 +10,9 @@ import pytest
 from scipy import stats
 
 from pat_tui.analysis import TaskResult, expected_best, tally
-from pat_tui.analysis.curves import curve
-from pat_tui.analysis.normal import expected_normal_max, normal_model
-from pat_tui.analysis.pool import Pool
+from pat_tui.analysis.stats.curves import curve
+from pat_tui.analysis.stats.normal import expected_normal_max, normal_model
+from pat_tui.analysis.stats.score_pool import ScorePool
 from pat_tui.domain.verdict import Direction
 
 
@@ -30,7 +30,7 @@ def test_it_equals_brute_force_on_pools_with_ties(direction, best):
     random = np.random.default_rng(0)
     for _ in range(100):
         scores = (random.integers(-3, 4, random.integers(1, 10)) / 2).tolist()
-        pool = Pool.of_scores(scores, direction)
+        pool = ScorePool.of_scores(scores, direction)
         for n in range(1, len(scores) + 1):
             expected = fmean(map(best, combinations(scores, n)))
             assert pool.sign * pool.best(n) == pytest.approx(expected, abs=1e-12)
@@ -38,7 +38,7 @@ def test_it_equals_brute_force_on_pools_with_ties(direction, best):
 
 def test_it_is_accurate_at_a_hundred_thousand_samples():
     size = 100_000
-    points = curve(Pool.of_scores(range(1, size + 1)))
+    points = curve(ScorePool.of_scores(range(1, size + 1)))
     assert len(points) < 50
     assert {1, size // 5, size // 2, size} <= {point.n for point in points}
     for point in points:  # the largest of n drawn from 1 to M has a closed form
@@ -49,16 +49,18 @@ def test_it_is_accurate_at_a_hundred_thousand_samples():
 def test_it_matches_exact_fractions_where_binomials_overflow_floats():
     scores, n = sorted(np.random.default_rng(1).normal(size=1200)), 600
     total = sum(Fraction(score) * math.comb(i, n - 1) for i, score in enumerate(scores))
-    assert Pool.of_scores(scores).best(n) == pytest.approx(total / math.comb(1200, n), rel=1e-13)
+    assert ScorePool.of_scores(scores).best(n) == pytest.approx(
+        total / math.comb(1200, n), rel=1e-13
+    )
 
 
 def test_a_fraction_of_a_team_mixes_the_whole_numbers_beside_it():
-    assert Pool.of_scores([2, 4, 5, 7, 9]).best(1.25) == pytest.approx(0.75 * 5.4 + 0.25 * 7.1)
+    assert ScorePool.of_scores([2, 4, 5, 7, 9]).best(1.25) == pytest.approx(0.75 * 5.4 + 0.25 * 7.1)
 
 
 def test_a_metric_is_that_of_the_winner_by_score_with_ties_drawn_by_lot():
     teams = [(3, 1.0), (3, 8.0), (1, 9.0), (None, 0.0), (-2, 4.0), (3, 2.0)]
-    pool = Pool.of_metric(*zip(*teams, strict=True), Direction.MAXIMIZE)
+    pool = ScorePool.of_metric(*zip(*teams, strict=True), Direction.MAXIMIZE)
     for n in range(1, 7):
         orders = permutations(teams, n)  # min() takes the first of equals, so each gets its turn
         winners = (min(order, key=lambda t: Direction.MAXIMIZE.rank(t[0])) for order in orders)
@@ -100,7 +102,7 @@ def test_the_expected_largest_normal_matches_known_values():
 
 def test_the_normal_models_interval_is_the_noncentral_t_one():
     scores = np.random.default_rng(2).normal(5, 2, 30)
-    prediction = normal_model(Pool.of_scores(scores), 1, [10]).predictions[0]
+    prediction = normal_model(ScorePool.of_scores(scores), 1, [10]).predictions[0]
     mean, sd, largest = scores.mean(), scores.std(ddof=1), 1.538753
     ends = mean + sd * stats.nct.ppf([0.05, 0.95], 29, largest * math.sqrt(30)) / math.sqrt(30)
     assert prediction.value == pytest.approx(mean + sd * largest)
@@ -110,7 +112,7 @@ def test_the_normal_models_interval_is_the_noncentral_t_one():
 def test_the_normal_model_extrapolates_only_where_it_fits_and_says_so():
     scores = np.random.default_rng(3).normal(size=60)
     fitting, capped, few = (
-        normal_model(Pool.of_scores(pool), 1, [1])
+        normal_model(ScorePool.of_scores(pool), 1, [1])
         for pool in (scores, scores.clip(max=0), scores[:5])
     )
     assert (fitting.fit, capped.fit, few.fit) == ("not rejected", "rejected", "untested")

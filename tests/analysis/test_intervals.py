@@ -3,8 +3,8 @@ import pytest
 
 from benchmarks.coverage import coverage, metric_coverage, truth, verdict_rates
 from pat_tui.analysis import expected_best
-from pat_tui.analysis.curves import estimate
-from pat_tui.analysis.pool import Pool
+from pat_tui.analysis.stats.curves import estimate
+from pat_tui.analysis.stats.score_pool import ScorePool
 from pat_tui.domain.verdict import Direction
 
 
@@ -49,7 +49,7 @@ def test_equal_scores_get_no_interval(scores):
 def test_a_metrics_own_noise_is_not_averaged_away(size, tied):
     random = np.random.default_rng(4)
     scores = np.zeros(size) if tied else random.normal(size=size)
-    mean = estimate(Pool.of_metric(scores, random.normal(size=size), Direction.MAXIMIZE))
+    mean = estimate(ScorePool.of_metric(scores, random.normal(size=size), Direction.MAXIMIZE))
     assert 0.9 < (mean.high - mean.low) / (2 * 1.645 / np.sqrt(size)) < 1.4
 
 

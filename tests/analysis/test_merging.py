@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from pat_tui.analysis import glance, report, to_html, to_json, to_text
-from pat_tui.domain.steering import Command
-from pat_tui.domain.teams import Shard
+from pat_tui.domain.experiment.steering import Command
+from pat_tui.domain.experiment.teams import Shard
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.writer import open_writer
 from tests.analysis.made import finished_run, finished_sweep, reasons, spec_of

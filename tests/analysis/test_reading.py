@@ -1,11 +1,11 @@
 import pytest
 
 from pat_tui.analysis import glance, report, team_results, to_text
-from pat_tui.domain.budget import Budget
-from pat_tui.domain.chat import Usage
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.spec import Cell
-from pat_tui.domain.steering import Command
+from pat_tui.domain.experiment.budget import Budget
+from pat_tui.domain.experiment.spec import Cell
+from pat_tui.domain.experiment.steering import Command
+from pat_tui.domain.inference.chat import Usage
 from pat_tui.domain.verdict import Verdict
 from tests.analysis.made import QUARTER, finished_run, reasons, scores_of, spec_of, work
 from tests.support.stored_run import stored_run

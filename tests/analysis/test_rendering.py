@@ -7,7 +7,7 @@ import pytest
 from rich.cells import cell_len
 
 from pat_tui.analysis import plot_lines, report, to_html, to_text
-from pat_tui.domain.steering import Command
+from pat_tui.domain.experiment.steering import Command
 from pat_tui.domain.verdict import Verdict
 from tests.analysis.made import QUARTER, sheet, spec_of
 from tests.support.stored_run import stored_run

@@ -1,7 +1,7 @@
 import pytest
 
 from pat_tui.analysis import TokenPrices, report, to_json
-from pat_tui.analysis.prices import read_prices
+from pat_tui.analysis.data.prices import read_prices
 from pat_tui.domain.errors import BadInput
 from tests.analysis.made import reasons, scores_of
 

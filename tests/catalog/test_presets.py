@@ -4,7 +4,7 @@ import pytest
 
 from pat_tui.catalog.presets import DEMO_PRESET, find_preset, hosted_presets, presets
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.model import best_preset
+from pat_tui.domain.inference.model import best_preset
 from pat_tui.domain.units import GIB
 from pat_tui.host.folders import bundled_folder
 

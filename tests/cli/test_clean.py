@@ -5,10 +5,10 @@ from uuid import uuid4
 import pytest
 from click.testing import CliRunner
 
-from pat_tui.cli import clean
+from pat_tui.cli.commands.machine import clean
 from pat_tui.host.folders import cache_folder, claim, private_folder
-from pat_tui.serving.build import find_program
-from pat_tui.serving.download import download
+from pat_tui.serving.llamacpp.build import find_program
+from pat_tui.serving.weights.download import download
 from tests.support.hub import REPO, Hub, serve, stand_in_hub
 from tests.support.images import base_image
 from tests.support.lab import wait_until, write_task

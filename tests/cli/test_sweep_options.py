@@ -1,9 +1,9 @@
 import pytest
 from click.testing import CliRunner
 
-from pat_tui.cli.sweep import command
-from pat_tui.domain.chat import Usage
+from pat_tui.cli.commands.sweep import command
 from pat_tui.domain.errors import BadInput
+from pat_tui.domain.inference.chat import Usage
 from tests.support.lab import write_task
 from tests.support.stored_run import stored_run
 

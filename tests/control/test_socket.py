@@ -4,11 +4,11 @@ from contextlib import closing
 import pytest
 
 from pat_tui.control.client import send
-from pat_tui.control.messages import Answer
+from pat_tui.control.messages import Acknowledgement
 from pat_tui.control.server import listen
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput, PatError
-from pat_tui.domain.steering import Command
+from pat_tui.domain.experiment.steering import Command
 from pat_tui.host.folders import private_folder
 
 
@@ -47,7 +47,7 @@ async def test_an_unknown_command_is_refused_and_the_engine_goes_on(socket, line
         reader, writer = await asyncio.open_unix_connection(socket)
         with closing(writer):
             writer.write(line)
-            assert not Answer.model_validate_json(await reader.readline()).accepted
+            assert not Acknowledgement.model_validate_json(await reader.readline()).accepted
         assert await send(socket, Command(action="stop", key="k")) == "None k"
 
 
@@ -59,7 +59,9 @@ async def test_a_command_past_the_limit_is_refused_at_either_end(socket):
         reader, writer = await asyncio.open_unix_connection(socket)
         with closing(writer):
             writer.write(b"x" * (limits.CONTROL_MESSAGE + 1))
-            assert "at most 1 MiB" in Answer.model_validate_json(await reader.readline()).text
+            assert (
+                "at most 1 MiB" in Acknowledgement.model_validate_json(await reader.readline()).text
+            )
 
 
 async def test_an_answer_that_quotes_a_long_command_still_arrives(socket):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pat_tui.domain.budget import Budget, Spent
+from pat_tui.domain.experiment.budget import Budget, Spent
 
 limit = st.none() | st.integers(1, 100)
 budgets = st.builds(Budget, limit, limit, limit)

@@ -1,4 +1,4 @@
-from pat_tui.domain.forum import Heading, listed
+from pat_tui.domain.experiment.forum import Heading, listed
 
 HEADINGS = [Heading(number, "a1", f"Post {number}", None, None) for number in range(1, 151)]
 EVERY_POST = range(1, 151)

@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from pat_tui.agent import codex, gateway
-from pat_tui.analysis import curves, groups, matches, page
+from pat_tui.agent.harnesses import codex, gateway
+from pat_tui.analysis.compare import matches
+from pat_tui.analysis.render import html_report
+from pat_tui.analysis.stats import curves, groups
 from pat_tui.catalog.tasks import load_task
 from pat_tui.cli.main import pat
 from pat_tui.domain import limits
@@ -51,7 +53,7 @@ ROWS = {
     "Groups": [groups.MOST_GROUPS, matches.MOST_SIZES],
     "N in": [curves.EVERY_N_UP_TO],
     "Metrics": [groups.MOST_METRICS],
-    "Tasks and settings": [page.MOST_ILLUSTRATED],
+    "Tasks and settings": [html_report.MOST_ILLUSTRATED],
 }
 NOT_FOR_USERS = {"SHORTEST_REPLY", "MIB", "GIB"}
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pat_tui.domain.status import agent_state, team_state
+from pat_tui.domain.experiment.status import agent_state, team_state
 
 
 @pytest.mark.parametrize(

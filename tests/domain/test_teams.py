@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.teams import check_split, plan_teams
+from pat_tui.domain.experiment.teams import check_split, plan_teams
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60)
 

@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from aiohttp import web
 
-from pat_tui.agent.gateway import CLI_PORT, REQUEST_BYTES
+from pat_tui.agent.harnesses.gateway import CLI_PORT, REQUEST_BYTES
 from pat_tui.domain.task import OWN_PYTHON
 from tests.support import faults, foreign
 from tests.support.images import base_image

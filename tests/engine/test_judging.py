@@ -6,9 +6,9 @@ import pytest
 
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.verdict import Verdict
-from pat_tui.engine import holds
-from pat_tui.engine.holds import Holds
-from pat_tui.engine.judging import SteadyJudge
+from pat_tui.engine.health import auto_pause
+from pat_tui.engine.health.auto_pause import AutoPause
+from pat_tui.engine.health.retrying_judge import RetryingJudge
 from pat_tui.judge.snapshot import Snapshot
 
 GOOD, FULL = Verdict("valid", 1), PatError("the disk is full", "Free some.")
@@ -16,14 +16,14 @@ GOOD, FULL = Verdict("valid", 1), PatError("the disk is full", "Free some.")
 
 @pytest.fixture
 def steady(monkeypatch):
-    monkeypatch.setattr(holds, "_FIRST_PAUSE", 0)
+    monkeypatch.setattr(auto_pause, "_FIRST_PAUSE", 0)
 
     def steady(verdicts, troubles=()):
         said, left = [], list(troubles)
         check = AsyncMock(side_effect=lambda: left.pop(0) if left else None)
         judge = SimpleNamespace(verdict=AsyncMock(side_effect=verdicts))
-        steady.holds = Holds(print, said.append, asyncio.Event())
-        made = SteadyJudge(judge, steady.holds, check, check, Snapshot(None, "start"), 2)
+        steady.holds = AutoPause(print, said.append, asyncio.Event())
+        made = RetryingJudge(judge, steady.holds, check, check, Snapshot(None, "start"), 2)
         return lambda: made.verdict(Snapshot(None, ""), None), said
 
     return steady
@@ -68,7 +68,7 @@ async def test_a_submission_that_was_valid_only_once_pauses_nobody(steady, contr
 
 def test_a_pause_shows_its_latest_cause_and_logs_each_new_fix():
     shown, said = [], []
-    held = Holds(shown.append, said.append, asyncio.Event())
+    held = AutoPause(shown.append, said.append, asyncio.Event())
     for cause, fix in (("moved", "See a."), ("moved", "See b."), ("moved again", "See b.")):
         held.set("folder", PatError(cause, fix))
         assert shown[-1].startswith(f"{cause}\n{fix}")

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from pat_tui.domain.grid import Grid, NamedTask, Variant
-from pat_tui.domain.options import MachineOptions, RunOptions
-from pat_tui.domain.teams import Shard
-from pat_tui.engine import local_planning
-from pat_tui.engine.resuming import TaskSearch, plan_resume
-from pat_tui.engine.sweeping import plan_sweep
+from pat_tui.domain.experiment.grid import Grid, NamedTask, Variant
+from pat_tui.domain.experiment.options import MachineOptions, RunOptions
+from pat_tui.domain.experiment.teams import Shard
+from pat_tui.engine.planning import local
+from pat_tui.engine.planning.resume import TaskSearch, plan_resume
+from pat_tui.engine.planning.sweeps import plan_sweep
 from tests.support.lab import write_task
 from tests.support.sweeps import sweep
 
@@ -17,7 +17,7 @@ from tests.support.sweeps import sweep
 @pytest.fixture
 def plan(tmp_path, hybrid_model, monkeypatch):
     """On a machine that would choose q8_0 with one slot, and f16 with more."""
-    place, task = local_planning.place, str(write_task(tmp_path / "task"))
+    place, task = local.place, str(write_task(tmp_path / "task"))
 
     def choose(size, shape, machine, wishes):
         chosen = wishes.kv_type or ("q8_0" if wishes.slots == 1 else "f16")
@@ -30,7 +30,7 @@ def plan(tmp_path, hybrid_model, monkeypatch):
         cells = Grid([NamedTask(task, "number")], [1], None, [axis], base).cells()
         return [cell.spec for cell in plan_sweep(cells, Shard(1, shards), lambda _: False).cells]
 
-    monkeypatch.setattr(local_planning, "place", choose)
+    monkeypatch.setattr(local, "place", choose)
     return plan
 
 

@@ -3,32 +3,32 @@ import random
 
 import pytest
 
-from pat_tui.domain.chat import ChatRequest, Message, TurnWithdrawn, Usage
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.model import TokenPrices
-from pat_tui.domain.money import worst_cost
-from pat_tui.domain.options import MachineOptions, RunOptions
-from pat_tui.engine.planning import draft_run, plan_run
-from pat_tui.engine.purse import Purse
+from pat_tui.domain.experiment.options import MachineOptions, RunOptions
+from pat_tui.domain.inference.chat import ChatRequest, Message, TurnWithdrawn, Usage
+from pat_tui.domain.inference.model import TokenPrices
+from pat_tui.domain.inference.money import worst_cost
+from pat_tui.engine.planning.runs import draft_run, plan_run
+from pat_tui.engine.spend.spend_limiter import SpendLimiter
 from tests.support.imitations import Vllm
 
 
 @pytest.mark.parametrize("seed", range(5))
 async def test_the_worst_case_in_flight_never_passes_the_cap_and_little_is_left(seed):
     chance, stops, exposed = random.Random(seed), [], 0.0
-    purse = Purse(100, 0, stops.append)
+    limiter = SpendLimiter(100, 0, stops.append)
 
     async def agent():
         nonlocal exposed
         while True:
-            await purse.reserve(most := chance.uniform(1, 5))
+            await limiter.reserve(most := chance.uniform(1, 5))
             exposed += most
             assert exposed <= 100
             for _ in range(chance.randrange(5)):
                 await asyncio.sleep(0)
             charged = chance.choice([0, most / 10, most])
             exposed -= most - charged
-            purse.release(most, charged)
+            limiter.release(most, charged)
 
     endings = await asyncio.gather(*(agent() for _ in range(50)), return_exceptions=True)
     assert ({type(ending) for ending in endings}, len(stops)) == ({TurnWithdrawn}, 1)

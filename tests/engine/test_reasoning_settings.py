@@ -8,17 +8,17 @@ from types import SimpleNamespace
 import pytest
 
 from pat_tui.catalog.presets import presets
-from pat_tui.domain.chat import ChatRequest, Message
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.grid import CellOptions
-from pat_tui.domain.options import MachineOptions, RunOptions
-from pat_tui.domain.sweep import CellPlan, SweepPlan
-from pat_tui.domain.teams import Shard
-from pat_tui.engine.model_settings import model_spec
-from pat_tui.engine.planning import plan_run
-from pat_tui.engine.sweeping import plan_extension
-from pat_tui.engine.tenancy import Tenancy
-from pat_tui.serving.remote import open_remote
+from pat_tui.domain.experiment.grid import CellOptions
+from pat_tui.domain.experiment.options import MachineOptions, RunOptions
+from pat_tui.domain.experiment.sweep import CellPlan, SweepPlan
+from pat_tui.domain.experiment.teams import Shard
+from pat_tui.domain.inference.chat import ChatRequest, Message
+from pat_tui.engine.planning.model_settings import model_spec
+from pat_tui.engine.planning.runs import plan_run
+from pat_tui.engine.planning.sweeps import plan_extension
+from pat_tui.engine.run.model_client import ModelClient
+from pat_tui.serving.remote.remote_pool import open_remote
 from pat_tui.store.folder import RunFolder
 from tests.support.imitations import DeepSeek, Ollama, Sglang, Vllm, delta, refuse, stream
 from tests.support.lab import wait_until
@@ -108,11 +108,11 @@ async def ask_twice(server, **options):
     """Returns the incidents."""
     spec, incidents = await asyncio.to_thread(planned, server=server, **options), []
     async with open_remote(spec.serving, spec.model, incidents.append) as pool:
-        tenancy = Tenancy(pool, "run", spec.model, None, incidents.append)
-        tenancy.join("a1", "t1", 0)
+        client = ModelClient(pool, "run", spec.model, None, incidents.append)
+        client.join("a1", "t1", 0)
         request = ChatRequest([Message("user", "Go.")], spec.model.reply_tokens, 0)
-        await tenancy.reply("a1", request)
-        await tenancy.reply("a1", replace(request, max_tokens=request.max_tokens // 2))
+        await client.reply("a1", request)
+        await client.reply("a1", replace(request, max_tokens=request.max_tokens // 2))
     return incidents
 
 

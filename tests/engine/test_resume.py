@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 
 from pat_tui.control.sending import deliver
-from pat_tui.domain.steering import Command
+from pat_tui.domain.experiment.steering import Command
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader
 from tests.support.lab import VERIFIER, wait_until, write_task

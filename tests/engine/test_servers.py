@@ -7,8 +7,8 @@ from dataclasses import asdict
 import psutil
 import pytest
 
-from pat_tui.domain.model import TokenPrices
-from pat_tui.domain.money import cost
+from pat_tui.domain.inference.model import TokenPrices
+from pat_tui.domain.inference.money import cost
 from tests.support import sweeps
 from tests.support.imitations import DeepSeek, OpenAi, Sglang, delta, refuse, stream, whole_call
 from tests.support.lab import wait_until

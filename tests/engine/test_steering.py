@@ -10,7 +10,7 @@ from aiohttp import web
 
 from pat_tui.control.sending import deliver
 from pat_tui.domain.errors import PatError
-from pat_tui.domain.steering import Command
+from pat_tui.domain.experiment.steering import Command
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader
 from tests.support.lab import wait_until

@@ -4,7 +4,7 @@ from unittest.mock import AsyncMock
 
 from pat_tui.catalog.tasks import load_task
 from pat_tui.domain.verdict import Verdict
-from pat_tui.engine.submissions import Submissions
+from pat_tui.engine.run.submissions import Submissions
 from pat_tui.judge.snapshot import Snapshot
 from pat_tui.store.folder import RunFolder
 from tests.support.lab import write_task
@@ -17,7 +17,7 @@ async def test_a_timed_verifiers_new_best_is_measured_again_and_the_worse_counts
         snapshot=AsyncMock(side_effect=(Snapshot(tmp_path, str(n)) for n in count())),
         verdict=AsyncMock(side_effect=measured),
     )
-    journal = AsyncMock(agent="a1", team="t1")
-    submissions = Submissions(judge, task, RunFolder(tmp_path), journal, "start", [])
+    recorder = AsyncMock(agent="a1", team="t1")
+    submissions = Submissions(judge, task, RunFolder(tmp_path), recorder, "start", [])
     assert [(await submissions.submit()).score for _ in range(4)] == [5, 4, 6, None]
     assert submissions.best.score == 6

@@ -6,7 +6,7 @@ import pytest
 from atif import Trajectory
 
 from pat_tui import analysis
-from pat_tui.domain.chat import Usage
+from pat_tui.domain.inference.chat import Usage
 from pat_tui.domain.verdict import Verdict
 from tests.support.scripted import Say, by_seed
 from tests.support.stored_run import run_spec, stored_run

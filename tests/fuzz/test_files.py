@@ -10,12 +10,12 @@ import click
 import pytest
 from pydantic import TypeAdapter
 
-from pat_tui.analysis.prices import Prices, read_prices
-from pat_tui.analysis.samples import Sample
-from pat_tui.analysis.spreadsheet import cohorts_of, parse_sheet
+from pat_tui.analysis.data.outcomes import TeamOutcome
+from pat_tui.analysis.data.prices import Prices, read_prices
+from pat_tui.analysis.data.spreadsheet import cohorts_of, parse_sheet
 from pat_tui.catalog.presets import find_preset
 from pat_tui.catalog.tasks import load_task, task_hash
-from pat_tui.cli import sweep
+from pat_tui.cli.commands import sweep
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.task import Task
 from pat_tui.domain.verdict import Direction
@@ -143,7 +143,7 @@ def load_a_sheet(file, most=2**20):
     assert cohorts_of([sheet])
     for row in sheet.rows:
         assert row.team_size >= 1
-        assert not isinstance(row.team, Sample) or math.isfinite(row.team.score)
+        assert not isinstance(row.team, TeamOutcome) or math.isfinite(row.team.score)
 
 
 def _in_task(make, name):

@@ -6,16 +6,23 @@ import sys
 
 import pytest
 
-from pat_tui.agent.dialects import NativeCalls
+from pat_tui.agent.tool_formats import NativeCalls
 from pat_tui.catalog.presets import find_preset
 from pat_tui.catalog.tasks import load_task
-from pat_tui.cli import sweep
+from pat_tui.cli.commands import sweep
 from pat_tui.domain import limits
-from pat_tui.domain.chat import ContextOverflow, Message, Reply, ToolCall, Usage, json_object
 from pat_tui.domain.errors import BadInput
-from pat_tui.serving.faults import ServerFault, reported
-from pat_tui.serving.header import read_header
-from pat_tui.serving.stream import ReplyStream
+from pat_tui.domain.inference.chat import (
+    ContextOverflow,
+    Message,
+    Reply,
+    ToolCall,
+    Usage,
+    json_object,
+)
+from pat_tui.serving.api.errors import ServerError, reported
+from pat_tui.serving.api.stream import ReplyStream
+from pat_tui.serving.weights.gguf_header import read_header
 from tests.fuzz.test_files import load_a_sheet, load_prices
 from tests.fuzz.test_messages import fault_of, frame, result_of
 from tests.serving.test_header import PLAIN, shape
@@ -133,8 +140,8 @@ def test_a_sheet_of_endless_columns_or_empty_lines_is_refused(tmp_path, filler, 
 
 async def test_an_error_of_any_depth_is_a_fault():
     for depth in DEPTHS:
-        assert isinstance(await fault_of(400, nested(depth).encode()), ServerFault)
-        with pytest.raises(ServerFault):
+        assert isinstance(await fault_of(400, nested(depth).encode()), ServerError)
+        with pytest.raises(ServerError):
             ReplyStream().feed(f'data: {{"error": {nested(depth)}}}\n'.encode())
 
 
@@ -147,7 +154,7 @@ def test_arguments_too_deep_to_write_out_again_are_malformed():
 
 
 def test_an_error_that_repeats_itself_is_still_understood():
-    assert isinstance(reported("Request too large for " * 100_000), ServerFault)
+    assert isinstance(reported("Request too large for " * 100_000), ServerError)
     assert isinstance(reported("Request too large for m on tokens per min"), ContextOverflow)
 
 

@@ -11,23 +11,30 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import strategies as st
 
-from pat_tui.agent import responses
-from pat_tui.agent.calls import TEAM_TOOLS, BadCall, check_call
-from pat_tui.agent.codex import Codex
-from pat_tui.agent.dialects import NativeCalls, SchemaActions
+from pat_tui.agent.harnesses import responses
+from pat_tui.agent.harnesses.codex import Codex
+from pat_tui.agent.tool_formats import NativeCalls, SchemaActions
+from pat_tui.agent.tools.calls import TEAM_TOOLS, BadCall, check_call
 from pat_tui.control.server import answer_to
 from pat_tui.domain import units
-from pat_tui.domain.chat import ChatRequest, ContextOverflow, Message, Reply, ToolCall, Usage
 from pat_tui.domain.errors import BadInput
+from pat_tui.domain.experiment.steering import DesiredState
+from pat_tui.domain.inference.chat import (
+    ChatRequest,
+    ContextOverflow,
+    Message,
+    Reply,
+    ToolCall,
+    Usage,
+)
 from pat_tui.domain.shell import Resources
-from pat_tui.domain.steering import Roster
 from pat_tui.domain.verdict import parse_verdict
 from pat_tui.sandbox.channel import Channel
 from pat_tui.sandbox.shell import ContainerShell
-from pat_tui.serving.faults import ServerFault, refusal
-from pat_tui.serving.header import read_header, shape_of
-from pat_tui.serving.responses import ResponseStream
-from pat_tui.serving.stream import ReplyStream
+from pat_tui.serving.api.errors import ServerError, refusal
+from pat_tui.serving.api.responses import ResponseStream
+from pat_tui.serving.api.stream import ReplyStream
+from pat_tui.serving.weights.gguf_header import read_header, shape_of
 from tests.fuzz.damage import WORDS, altered, as_json, fuzz, mutated, require_storable, spoiled
 from tests.serving.test_header import QWEN_27B
 from tests.support.tiny_model import write_tiny_hybrid
@@ -133,14 +140,14 @@ def test_whatever_a_container_sends_is_a_result(data):
     )
 )
 def test_any_control_message_gets_an_answer(line):
-    async def obey(command):
-        roster = Roster({"a1": "t1", "a2": "t1", "a3": "t2", "a4": "t2"})
-        if roster.changes(command):
-            roster.apply(command)
+    async def handle(command):
+        desired = DesiredState({"a1": "t1", "a2": "t1", "a3": "t2", "a4": "t2"})
+        if desired.changes(command):
+            desired.apply(command)
         return str(command)
 
     async def ask():
-        return await answer_to(stream_of(line + b"\n"), obey)
+        return await answer_to(stream_of(line + b"\n"), handle)
 
     answer = asyncio.run(ask())
     assert answer.text
@@ -161,7 +168,7 @@ def test_any_stream_is_a_reply_or_a_fault(kind, sample):
             stream.feed(data[:cut])
             stream.feed(data[cut:])
             reply = stream.reply(REQUEST, 1.0)
-        except (ServerFault, ContextOverflow) as fault:
+        except (ServerError, ContextOverflow) as fault:
             require_storable([str(fault), vars(fault)])
             return
         require_storable(reply)
@@ -179,7 +186,7 @@ def test_any_stream_is_a_reply_or_a_fault(kind, sample):
 )
 def test_any_error_body_is_a_fault(status, body, wait):
     fault = asyncio.run(fault_of(status, body, wait))
-    assert isinstance(fault, ServerFault | ContextOverflow)
+    assert isinstance(fault, ServerError | ContextOverflow)
     require_storable([str(fault), vars(fault)])
 
 
@@ -187,15 +194,15 @@ def test_any_error_body_is_a_fault(status, body, wait):
 def test_any_call_is_checked_and_can_go_back_to_the_server(name, text):
     message = Message("assistant", text, calls=(ToolCall("c", name, text),))
     reply = Reply(message, False, Usage(), 1.0)
-    for dialect in (NativeCalls([]), SchemaActions([])):
-        calls = dialect.calls(reply, 1)
+    for tool_format in (NativeCalls([]), SchemaActions([])):
+        calls = tool_format.calls(reply, 1)
         require_storable(calls)
-        for call in dialect.remembered(reply, calls).calls:
+        for call in tool_format.remembered(reply, calls).calls:
             require_storable(json.loads(call.arguments))
         for call in calls:
             with suppress(BadCall):
                 require_storable(check_call(call, TEAM_TOOLS))
-        dialect.offer(ChatRequest([message, Message("user", text)] * 2, 100, 0))
+        tool_format.offer(ChatRequest([message, Message("user", text)] * 2, 100, 0))
 
 
 @fuzz(spoiled(CODEX, as_json).map(text_of))

@@ -1,6 +1,6 @@
 import pytest
 
-from pat_tui.host.drafts import made_once
+from pat_tui.host.atomic_dir import made_once
 
 
 def test_a_cached_folder_appears_whole_and_once_with_nothing_left_beside_it(tmp_path):

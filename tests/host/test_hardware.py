@@ -3,7 +3,7 @@ import pytest
 
 from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.machine import Gpu
-from pat_tui.engine import checkup
+from pat_tui.engine.maintenance import doctor
 from pat_tui.host import hardware
 from tests.support.nvidia import FakeDriver
 
@@ -53,12 +53,12 @@ def test_the_doctor_reports_a_failing_driver(nvidia, monkeypatch):
     async def containers():
         return ""
 
-    monkeypatch.setattr(checkup, "_storage", str)
-    monkeypatch.setattr(checkup, "_containers", containers)
-    monkeypatch.setattr(checkup, "_verifier", str)
+    monkeypatch.setattr(doctor, "_storage", str)
+    monkeypatch.setattr(doctor, "_containers", containers)
+    monkeypatch.setattr(doctor, "_verifier", str)
     nvidia.plug()
     nvidia.fail("Init", code=pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH)
-    check = next(check for check in checkup.check_up(None, None) if check.name == "GPU")
+    check = next(check for check in doctor.check_up(None, None) if check.name == "GPU")
     assert not check.ok
     assert "Reboot" in check.fix
 

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from pat_tui.domain.errors import PatError
-from pat_tui.host import packages
+from pat_tui.host.install import packages
 from tests.support.programs import FakePath
 
 INSTALL = "apt-get install -y -q podman g++"

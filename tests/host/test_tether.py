@@ -7,13 +7,13 @@ from pathlib import Path
 import psutil
 import pytest
 
-from pat_tui.host.tether import log_tail, tethered
+from pat_tui.host.child_process import child_process, log_tail
 
 PARENT = """
 import asyncio, sys
 from pathlib import Path
 from pat_tui.host.folders import private_folder
-from pat_tui.host.tether import tethered
+from pat_tui.host.child_process import tethered
 
 async def main():
     log, script = sys.argv[1:]
@@ -57,7 +57,7 @@ async def test_children_and_their_folder_end_when_the_parent_is_killed(tmp_path)
 async def test_the_child_may_end_politely_before_the_cleanup_runs(tmp_path):
     log = tmp_path / "child.log"
     script = "trap 'sleep 0.1; echo ended; exit 7' TERM; echo ready; while :; do :; done"
-    async with tethered(["sh", "-c", script], log=log, cleanup="echo cleaned") as child:
+    async with child_process(["sh", "-c", script], log=log, cleanup="echo cleaned") as child:
         await until(log.read_text)
     assert child.returncode == 7
     assert log.read_text().split() == ["ready", "ended", "cleaned"]
@@ -67,7 +67,7 @@ async def test_cancellation_ends_the_child_and_cleans_up(tmp_path):
     log, started = tmp_path / "child.log", asyncio.Future()
 
     async def hold():
-        async with tethered(["sleep", "600"], log=log, cleanup="echo cleaned") as child:
+        async with child_process(["sleep", "600"], log=log, cleanup="echo cleaned") as child:
             started.set_result(child)
             await asyncio.Event().wait()
 
@@ -82,7 +82,7 @@ async def test_cancellation_ends_the_child_and_cleans_up(tmp_path):
 
 async def test_a_program_that_cannot_start_says_so_in_its_log(tmp_path):
     log = tmp_path / "child.log"
-    async with tethered([str(tmp_path / "absent")], log=log) as child:
+    async with child_process([str(tmp_path / "absent")], log=log) as child:
         await until(child.poll)
     assert child.returncode == 127
     assert "absent" in log_tail(log)

@@ -13,9 +13,9 @@ from pat_tui.catalog.tasks import load_task
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.verdict import Verdict, parse_verdict
-from pat_tui.engine.provisions import provide
-from pat_tui.judge import review
-from pat_tui.judge.alone import open_judge, verify
+from pat_tui.engine.task_resources import provide
+from pat_tui.judge import task_check
+from pat_tui.judge.standalone import open_judge, verify
 from pat_tui.sandbox import adapters
 from pat_tui.sandbox.environment import prepare
 from tests.support import foreign
@@ -83,12 +83,12 @@ async def test_a_check_gives_a_foreign_task_no_file_that_its_links_name(tmp_path
         return Verdict("valid", 0)
 
     judged = []
-    monkeypatch.setattr(review, "open_judge", lambda *_: nullcontext(record))
+    monkeypatch.setattr(task_check, "open_judge", lambda *_: nullcontext(record))
     folder = foreign.harbor(tmp_path / "task", base_image(), **{"tests/reference/out": "1"})
-    trials = await review.try_task(task := load_task(str(folder)))
+    trials = await task_check.try_task(task := load_task(str(folder)))
     assert (len(judged), trials.reference) == (3, None)
     for foreign_task in (task, load_task(str(foreign.openevolve(tmp_path / "other", **LONGER)))):
-        assert not list(review.doubts(foreign_task, trials))
+        assert not list(task_check.doubts(foreign_task, trials))
 
 
 async def test_harbors_separate_verifier_gets_only_the_artifacts(tmp_path, judging):

@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from pat_tui.catalog.tasks import load_task
+from pat_tui.judge.allocator import ResourceAllocator
 from pat_tui.judge.judge import Judge
-from pat_tui.judge.rig import Rig
 from pat_tui.sandbox.sandbox import Sandbox
 from tests.support.lab import kill_containers, write_task
 
@@ -14,7 +14,12 @@ def judged(podman, tmp_path):
     async def judge(answer="1", times=1, **task):
         loaded = load_task(str(write_task(tmp_path / "task", **task)))
         (loaded.workspace / "answer").write_text(answer)
-        judge = Judge(Sandbox(podman, loaded, tmp_path), loaded, tmp_path, Rig([loaded.settings]))
+        judge = Judge(
+            Sandbox(podman, loaded, tmp_path),
+            loaded,
+            tmp_path,
+            ResourceAllocator([loaded.settings]),
+        )
         snapshot = await judge.snapshot(loaded.workspace, tmp_path / "snapshot")
         verdicts = await asyncio.gather(*(judge.verdict(snapshot) for _ in range(times)))
         return verdicts if times > 1 else verdicts[0]

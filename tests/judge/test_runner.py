@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pat_tui.catalog.tasks import load_task
-from pat_tui.judge.alone import open_judge
+from pat_tui.judge.standalone import open_judge
 from tests.support.lab import write_task
 
 # The answer is a JSON list of commands, and the feedback what became of each.

@@ -4,7 +4,7 @@ from itertools import count
 import pytest
 
 from pat_tui.domain import limits
-from pat_tui.judge.snapshot import Choice, take_snapshot
+from pat_tui.judge.snapshot import FileSelection, take_snapshot
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def work(tmp_path):
 def take(work, tmp_path):
     numbers = count()
     return lambda *paths, **more: take_snapshot(
-        work, Choice(paths or ["src"], **more), tmp_path / str(next(numbers))
+        work, FileSelection(paths or ["src"], **more), tmp_path / str(next(numbers))
     )
 
 

@@ -11,7 +11,7 @@ import tarfile
 import pytest
 
 from pat_tui.domain.errors import BadInput, PatError
-from pat_tui.host import conda
+from pat_tui.host.install import conda
 from pat_tui.sandbox.conda import ensure_conda
 
 

@@ -5,12 +5,12 @@ import pytest
 
 from pat_tui.catalog.tasks import load_task
 from pat_tui.domain.errors import PatError
-from pat_tui.domain.task import Recipe
-from pat_tui.judge.alone import verify
-from pat_tui.sandbox import building
-from pat_tui.sandbox.building import Unpacked, ensure_image
+from pat_tui.domain.task import ImageRecipe
+from pat_tui.judge.standalone import verify
+from pat_tui.sandbox import task_image
 from pat_tui.sandbox.environment import prepare
 from pat_tui.sandbox.image import Mount, covered
+from pat_tui.sandbox.task_image import Unpacked, ensure_image
 from tests.support.images import base_image
 from tests.support.lab import write_task
 
@@ -58,7 +58,7 @@ async def test_a_named_image_is_used_as_podman_has_it(tmp_path):
 
 
 def test_a_build_finds_a_short_name_in_dockers_registry(tmp_path, monkeypatch):
-    logged, pulled, name = building._logged, [], f"pat-test/{uuid4().hex}:1"
+    logged, pulled, name = task_image._logged, [], f"pat-test/{uuid4().hex}:1"
 
     def with_no_registry(command, *rest):
         if command[1] == "pull":
@@ -66,10 +66,10 @@ def test_a_build_finds_a_short_name_in_dockers_registry(tmp_path, monkeypatch):
             command = ["podman", "tag", base_image(), command[2]]
         logged(command, *rest)
 
-    monkeypatch.setattr(building, "_logged", with_no_registry)
+    monkeypatch.setattr(task_image, "_logged", with_no_registry)
     (context := tmp_path / uuid4().hex).mkdir()
     (context / "Dockerfile").write_text(f"FROM {name} AS first\nFROM first\nENV A=b\n")
-    assert ensure_image(Recipe("Dockerfile", context)).variables["A"] == "b"
+    assert ensure_image(ImageRecipe("Dockerfile", context)).variables["A"] == "b"
     assert pulled == [f"docker.io/{name}"]
     subprocess.run(["podman", "untag", *pulled * 2], check=True)
 

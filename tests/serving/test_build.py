@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from pat_tui.domain.errors import BadInput, PatError
-from pat_tui.host import conda
 from pat_tui.host.folders import PACKAGE
-from pat_tui.serving import build
-from pat_tui.serving.build import Program, ensure_program, find_program
-from pat_tui.serving.cuda import compilers
+from pat_tui.host.install import conda
+from pat_tui.serving.llamacpp import build
+from pat_tui.serving.llamacpp.build import ServerBinary, ensure_program, find_program
+from pat_tui.serving.llamacpp.cuda import compilers
 from tests.support.nvidia import FakeDriver
 from tests.support.programs import FakePath
 
@@ -299,7 +299,7 @@ def test_a_server_that_finds_no_gpu_is_refused_whether_built_or_named(path, tool
 
 def test_a_named_server_needs_no_build(path, downloads):
     named = path.folder / "product"
-    assert ensure_program(named, gpu=True) == Program(named, "7 (abc)")
+    assert ensure_program(named, gpu=True) == ServerBinary(named, "7 (abc)")
     assert downloads == []
 
 

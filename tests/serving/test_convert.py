@@ -6,8 +6,8 @@ import pytest
 
 from pat_tui.catalog.presets import presets
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.model import Source
-from pat_tui.serving.weights import fetch, is_fetched
+from pat_tui.domain.inference.model import Source
+from pat_tui.serving.weights.model_files import fetch, is_fetched
 from tests.support.bare_server import bare_server, post
 from tests.support.hub import REPO, stand_in_hub
 

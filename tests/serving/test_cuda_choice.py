@@ -2,7 +2,7 @@ import pytest
 
 from pat_tui.domain.errors import PatError
 from pat_tui.host.hardware import Card, Driver
-from pat_tui.serving.cuda.choice import choose
+from pat_tui.serving.llamacpp.cuda.choice import choose
 
 K80, P40, SPARK, THOR = Card("K80", 37), Card("P40", 61), Card("GB10", 121), Card("Thor", 110)
 RTX_3090, RTX_4090, RTX_5090 = Card("RTX 3090", 86), Card("RTX 4090", 89), Card("RTX 5090", 120)

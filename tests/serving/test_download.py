@@ -6,7 +6,7 @@ import pytest
 from huggingface_hub import constants, file_download
 
 from pat_tui.domain.errors import BadInput, PatError
-from pat_tui.serving.download import download, find_download
+from pat_tui.serving.weights.download import download, find_download
 from tests.support.hub import REPO, Hub, serve, stand_in_hub
 
 CONTENT = random.Random(0).randbytes(10_000)

@@ -6,9 +6,9 @@ import gguf
 import pytest
 
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.shape import ModelShape
+from pat_tui.domain.inference.shape import ModelShape
 from pat_tui.domain.units import KIB, MIB
-from pat_tui.serving.header import read_header, shape_of
+from pat_tui.serving.weights.gguf_header import read_header, shape_of
 from tests.support.tiny_model import write_tiny_hybrid
 
 PLAIN = {

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from pat_tui.domain.chat import ChatRequest, Message
+from pat_tui.domain.inference.chat import ChatRequest, Message
 from tests.support.pools import Talker, converse, evaluated_per_new, local_pool, opening
 
 CONTEXT = 2048

@@ -6,12 +6,13 @@ import signal
 
 import pytest
 
-from pat_tui.domain.chat import ChatRequest, ContextOverflow, Message
 from pat_tui.domain.errors import PatError
+from pat_tui.domain.inference.chat import ChatRequest, ContextOverflow, Message
 from pat_tui.domain.units import MIB
-from pat_tui.serving import replica, weights
-from pat_tui.serving.build import ensure_program
-from pat_tui.serving.server import Server
+from pat_tui.serving.llamacpp import replica
+from pat_tui.serving.llamacpp.build import ensure_program
+from pat_tui.serving.llamacpp.server import Server
+from pat_tui.serving.weights import model_files
 from tests.support.lab import wait_until
 from tests.support.pools import (
     Talker,
@@ -143,7 +144,7 @@ async def test_a_server_is_not_restarted_while_its_models_file_is_another(
 ):
     monkeypatch.setattr(replica, "_RESTART_PAUSES", (0,))
     model = shutil.copy(hybrid_model.path, tmp_path / "model.gguf")
-    async with local_pool(weights.inspect(model), slots=1) as pool:
+    async with local_pool(model_files.inspect(model), slots=1) as pool:
         model.rename(tmp_path / "kept")
         model.write_bytes(hybrid_model.path.read_bytes() + b"more")
         pool.replicas[1].server.process.kill()

@@ -7,14 +7,15 @@ from email.utils import formatdate
 import pytest
 from aiohttp import web
 
-from pat_tui.domain.chat import ChatRequest, ContextOverflow, Message, ToolSpec, Usage
 from pat_tui.domain.errors import AgentLost, BadInput, PatError
-from pat_tui.domain.model import Sampling
-from pat_tui.domain.options import MachineOptions, RunOptions
-from pat_tui.engine.remote_planning import plan_remote
-from pat_tui.serving import endpoints, retry
-from pat_tui.serving.faults import Busy, NoCredit, reported, retry_after
-from pat_tui.serving.remote import open_remote
+from pat_tui.domain.experiment.options import MachineOptions, RunOptions
+from pat_tui.domain.inference.chat import ChatRequest, ContextOverflow, Message, ToolSpec, Usage
+from pat_tui.domain.inference.model import Sampling
+from pat_tui.engine.planning.remote import plan_remote
+from pat_tui.serving.api import retry
+from pat_tui.serving.api.errors import QuotaExceeded, RateLimited, reported, retry_after
+from pat_tui.serving.remote import endpoints
+from pat_tui.serving.remote.remote_pool import open_remote
 from tests.support.imitations import (
     DeepSeek,
     Imitation,
@@ -157,10 +158,12 @@ def test_every_makes_overflow_is_known_for_one(error):
 
 
 def test_an_empty_account_is_no_rate_limit():
-    assert isinstance(reported({"code": "rate_limit_exceeded"}, 429), Busy)
-    assert isinstance(reported({"type": "insufficient_quota"}, 429), NoCredit)
-    assert isinstance(reported({"message": "Insufficient Balance"}, 402), NoCredit)
-    assert not isinstance(reported({"message": "Cannot parse: insufficient_quota"}, 500), NoCredit)
+    assert isinstance(reported({"code": "rate_limit_exceeded"}, 429), RateLimited)
+    assert isinstance(reported({"type": "insufficient_quota"}, 429), QuotaExceeded)
+    assert isinstance(reported({"message": "Insufficient Balance"}, 402), QuotaExceeded)
+    assert not isinstance(
+        reported({"message": "Cannot parse: insufficient_quota"}, 500), QuotaExceeded
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,13 @@
 import pytest
 
-from pat_tui.serving.parking import Parking, Store
+from pat_tui.serving.llamacpp.kv_store import KvStore, Store
 
 
 @pytest.fixture
 def parking(tmp_path):
     for name in ("memory", "disk"):
         (tmp_path / name).mkdir()
-    return Parking(tmp_path, Store(tmp_path / "memory", 10), Store(tmp_path / "disk", 20))
+    return KvStore(tmp_path, Store(tmp_path / "memory", 10), Store(tmp_path / "disk", 20))
 
 
 def park(parking, owner, size=10, later=(), **options):

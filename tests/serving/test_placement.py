@@ -8,8 +8,8 @@ from pat_tui.catalog.presets import presets
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.machine import Gpu
 from pat_tui.domain.units import GIB, MIB
-from pat_tui.serving.memory import KvCache, server_bytes, split_layers
-from pat_tui.serving.placement import Machine, Wishes, place
+from pat_tui.serving.llamacpp.memory import KvCache, server_bytes, split_layers
+from pat_tui.serving.llamacpp.placement import Hardware, PlacementRequest, place
 from tests.support.bare_server import bare_server
 
 QWEN = presets()["qwen3.8-27b"]
@@ -18,8 +18,8 @@ SIZE, SHAPE, CONTEXT = QWEN.size, QWEN.shape, QWEN.context
 
 def plan(*sizes, agents=100, memory=128, **wishes):
     gpus = [Gpu(n, f"GPU-{n}", "Card", 0, 0, int(size * GIB)) for n, size in enumerate(sizes)]
-    machine = Machine(gpus, 8, memory * GIB, 64 * GIB, 1000 * GIB)
-    return place(SIZE, SHAPE, machine, Wishes(agents, CONTEXT, **wishes))
+    machine = Hardware(gpus, 8, memory * GIB, 64 * GIB, 1000 * GIB)
+    return place(SIZE, SHAPE, machine, PlacementRequest(agents, CONTEXT, **wishes))
 
 
 def devices(placement):

@@ -7,8 +7,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from pat_tui.serving.scheduling.board import GRACE, LEAD, PATIENCE, STINT, Board
-from pat_tui.serving.scheduling.policy import PASSES, Preempt, Vacate, decide, next_change
+from pat_tui.serving.scheduling.policy import PASSES, Evict, Preempt, decide, next_change
+from pat_tui.serving.scheduling.state import GRACE, LEAD, PATIENCE, STINT, SchedulerState
 
 AGENT, REPLICA = st.integers(0, 11), st.integers(0, 2)
 
@@ -17,50 +17,50 @@ class Table:
     """Plays the scheduler's part, and keeps its own record of who holds which slot."""
 
     def __init__(self, agents, team_size, replicas, slots, capacity=math.inf, stall=0.0, **pool):
-        self.board, self.now, self.slots = Board(capacity, stall), 0.0, slots
+        self.state, self.now, self.slots = SchedulerState(capacity, stall), 0.0, slots
         self.leases, self.saving, self.pool, self.needs = {}, [], pool, {}
         self.turns = dict.fromkeys(map(str, range(agents)), 0)
         for replica in range(replicas):
-            self.board.add_replica(replica, slots, **pool)
+            self.state.add_replica(replica, slots, **pool)
         for number in range(agents):
-            self.board.join(str(number), f"t{number // team_size}", 0, 0)
+            self.state.join(str(number), f"t{number // team_size}", 0, 0)
 
     def of(self, phase):
-        return [player.id for player in self.board.players.values() if player.phase == phase]
+        return [player.id for player in self.state.players.values() if player.phase == phase]
 
     def settle(self):
-        decisions = decide(self.board, self.now)
+        decisions = decide(self.state, self.now)
         assert len({decision.slot for decision in decisions}) == len(decisions)
         for decision in decisions:
             slot = decision.slot
-            assert slot in self.board.slots
+            assert slot in self.state.slots
             if isinstance(decision, Preempt):
                 self.answer(slot.resident.id, None)
                 continue
             assert slot not in [*self.leases.values(), *self.saving]
-            if isinstance(decision, Vacate):
+            if isinstance(decision, Evict):
                 self.saving.append(slot)
-                self.board.vacate(slot)
+                self.state.vacate(slot)
                 continue
             player = decision.player
             assert player.phase == "waiting"
             assert slot.resident in (None, player)
             assert player.slot in (None, slot)
-            mates = [mate for mate in self.board.teams[player.team] if mate.is_waited_for(self.now)]
+            mates = [mate for mate in self.state.teams[player.team] if mate.is_waited_for(self.now)]
             assert player.position + 1 <= min(mate.position for mate in mates) + LEAD
             self.leases[player.id] = slot
             grows = player.need > slot.tokens
-            self.board.grant(player, slot, self.now, decision.ahead_of)
-            assert not grows or self.board.free_tokens(slot.replica) >= 0
-            leased = [each for each in self.leases.values() if each in self.board.slots]
+            self.state.grant(player, slot, self.now, decision.ahead_of)
+            assert not grows or self.state.free_tokens(slot.replica) >= 0
+            leased = [each for each in self.leases.values() if each in self.state.slots]
             assert sum(each.replica == slot.replica for each in leased) <= self.slots
         return decisions
 
     def request(self, agent):
-        self.board.request(agent, self.now, self.needs.get(agent, 0))
+        self.state.request(agent, self.now, self.needs.get(agent, 0))
 
     def answer(self, agent, size=10):
-        self.board.release(agent, self.leases.pop(agent), size, self.now)
+        self.state.release(agent, self.leases.pop(agent), size, self.now)
         self.turns[agent] += size is not None
 
     def play(self, turns):
@@ -69,11 +69,11 @@ class Table:
         while self.of("tool") or self.of("waiting") or self.leases:
             for agent in self.of("tool"):
                 if self.turns[agent] >= goal[agent]:
-                    self.board.leave(agent)
+                    self.state.leave(agent)
                 else:
                     self.request(agent)
             while self.saving:
-                self.board.vacated(self.saving.pop())
+                self.state.vacated(self.saving.pop())
             moved = self.settle() or self.leases
             assert moved or not self.of("waiting"), "deadlock"
             yield
@@ -94,7 +94,7 @@ class Events(RuleBasedStateMachine):
     )
     def begin(self, team_size, replicas, slots, capacity, stall, **pool):
         self.table = Table(12, team_size, replicas, slots, capacity, stall, **pool)
-        self.board = self.table.board
+        self.state = self.table.state
 
     def pick(self, phase, number):
         agents = self.table.of(phase)
@@ -120,29 +120,29 @@ class Events(RuleBasedStateMachine):
     @rule()
     def a_save_ends(self):
         if self.table.saving:
-            self.board.vacated(self.table.saving.pop(0))
+            self.state.vacated(self.table.saving.pop(0))
 
     @rule(number=AGENT)
     def a_wait_is_withdrawn(self, number):
         for agent in self.pick("waiting", number):
-            self.board.withdraw(agent, self.table.now)
+            self.state.withdraw(agent, self.table.now)
 
     @rule(number=AGENT, leaves=st.booleans())
     def an_agent_pauses_or_leaves(self, number, leaves):
         for agent in self.pick("tool", number):
-            (self.board.leave if leaves else self.board.pause)(agent)
+            (self.state.leave if leaves else self.state.pause)(agent)
 
     @rule(number=AGENT, phase=st.sampled_from(["paused", "tool"]), team=st.sampled_from("01"))
     def an_agent_resumes_or_moves(self, number, phase, team):
         for agent in self.pick(phase, number):
-            self.board.join(agent, f"t{team}", self.table.turns[agent], self.table.now)
+            self.state.join(agent, f"t{team}", self.table.turns[agent], self.table.now)
 
     @rule(replica=REPLICA)
     def a_replica_fails_or_returns(self, replica):
-        if any(slot.replica == replica for slot in self.board.slots):
-            self.board.drop_replica(replica)
+        if any(slot.replica == replica for slot in self.state.slots):
+            self.state.drop_replica(replica)
         else:
-            self.board.add_replica(replica, self.table.slots, **self.table.pool)
+            self.state.add_replica(replica, self.table.slots, **self.table.pool)
 
     @rule(seconds=st.sampled_from([0.5, 10, PATIENCE + 1]))
     def time_passes(self, seconds):
@@ -153,17 +153,17 @@ class Events(RuleBasedStateMachine):
         table = self.table
         while table.settle():
             pass
-        for replica in self.board.replicas:
+        for replica in self.state.replicas:
             going = sum(slot.tokens for slot in table.saving if slot.replica == replica)
-            assert self.board.free_tokens(replica) + going >= 0
-        if table.of("waiting") and self.board.slots and not (table.leases or table.saving):
-            assert next_change(self.board, table.now) is not None
+            assert self.state.free_tokens(replica) + going >= 0
+        if table.of("waiting") and self.state.slots and not (table.leases or table.saving):
+            assert next_change(self.state, table.now) is not None
 
     def teardown(self):
         with suppress(AttributeError):
             table = self.table
-            if not self.board.slots:
-                self.board.add_replica(0, 1)
+            if not self.state.slots:
+                self.state.add_replica(0, 1)
             for step, _ in enumerate(table.play(turns=3)):
                 assert step < 500, "starvation"
 
@@ -191,18 +191,18 @@ def test_a_team_is_admitted_whole_and_the_next_waits_while_there_is_no_room():
 def test_a_slot_is_kept_through_a_quick_call_and_lent_during_a_long_one():
     table = Table(2, 2, 1, 1, stall=2)
     for agent in "01":
-        table.board.request(agent, 0)
+        table.state.request(agent, 0)
     table.settle()
     table.answer("0")
     assert table.settle() == []
-    table.now = next_change(table.board, 0)
-    assert table.settle() == [Vacate(table.board.slots[0])]
+    table.now = next_change(table.state, 0)
+    assert table.settle() == [Evict(table.state.slots[0])]
 
 
 def test_an_agent_moves_to_a_replica_that_has_run_dry():
     table = Table(2, 2, 1, 2)
     for _ in zip(table.play(turns=9), range(1), strict=False):
-        table.board.add_replica(1, 2)
+        table.state.add_replica(1, 2)
     moved = [d for _ in table.play(turns=2) for d in table.leases.values() if d.replica == 1]
     assert moved
 
@@ -228,7 +228,7 @@ def test_a_teammate_whose_commands_are_quick_is_waited_for():
         table.answer("1")
     table.request("1")
     assert table.settle() == []
-    assert next_change(table.board, 0) == GRACE
+    assert next_change(table.state, 0) == GRACE
 
 
 def test_short_contexts_pass_a_long_one_only_a_few_times():
@@ -238,10 +238,10 @@ def test_short_contexts_pass_a_long_one_only_a_few_times():
         table.request(agent)
     while "1" not in table.leases:
         while table.saving:
-            table.board.vacated(table.saving.pop())
+            table.state.vacated(table.saving.pop())
         if not table.settle():  # one at a time, so the pool is never empty by chance
             table.answer(agent := next(iter(table.leases)))
-            table.board.leave(agent)
+            table.state.leave(agent)
     assert 2 < sum(table.turns.values()) <= 1 + PASSES + 1
 
 

@@ -12,17 +12,25 @@ from itertools import pairwise
 import aiohttp
 import pytest
 
-from pat_tui.agent.calls import SOLO_TOOLS, tool_spec
-from pat_tui.agent.dialects import NativeCalls
-from pat_tui.domain.chat import ChatRequest, ContextOverflow, Message, Reply, ToolCall, Usage
-from pat_tui.domain.options import MachineOptions, RunOptions
-from pat_tui.engine.remote_planning import plan_remote
+from pat_tui.agent.tool_formats import NativeCalls
+from pat_tui.agent.tools.calls import SOLO_TOOLS, tool_spec
+from pat_tui.domain.experiment.options import MachineOptions, RunOptions
+from pat_tui.domain.inference.chat import (
+    ChatRequest,
+    ContextOverflow,
+    Message,
+    Reply,
+    ToolCall,
+    Usage,
+)
+from pat_tui.engine.planning.remote import plan_remote
+from pat_tui.host.child_process import child_process, log_tail
 from pat_tui.host.folders import cache_folder
-from pat_tui.host.tether import log_tail, tethered
-from pat_tui.serving import build, weights
-from pat_tui.serving.endpoints import Endpoint
-from pat_tui.serving.faults import ServerFault
-from pat_tui.serving.remote import open_remote
+from pat_tui.serving.api.errors import ServerError
+from pat_tui.serving.llamacpp import build
+from pat_tui.serving.remote.endpoints import Endpoint
+from pat_tui.serving.remote.remote_pool import open_remote
+from pat_tui.serving.weights import model_files
 from tests.support.pools import local_pool, model_spec, opening
 from tests.support.tiny_model import write_tiny_hybrid
 
@@ -42,7 +50,7 @@ def qwen(tmp_path_factory):
                 source.extractfile(member).read()
             )
         draft.rename(kept)
-    return weights.inspect(write_tiny_hybrid(folder / "qwen.gguf", kept.read_text()))
+    return model_files.inspect(write_tiny_hybrid(folder / "qwen.gguf", kept.read_text()))
 
 
 async def evaluated_again(pool):
@@ -68,12 +76,12 @@ async def test_the_cache_holds_after_a_note_to_continue(qwen):
     async with local_pool(qwen, slots=1) as pool:
         pool.scheduler.join("a1", "t1", 0)
         assert await evaluated_again(pool) == [1, 1, 1]  # the token that ended the reply
-        pool.manners = replace(pool.manners, notes_as_tool=False)
+        pool.profile = replace(pool.profile, notes_as_tool=False)
         assert min(await evaluated_again(pool)) > 20
 
 
 async def test_each_prompt_extends_the_last_one_and_its_reply(qwen):
-    dialect, messages, expected = NativeCalls(TOOLS), opening(), ""
+    tool_format, messages, expected = NativeCalls(TOOLS), opening(), ""
     turns = [
         ("", [("shell", {"timeout": 5, "command": "ls 宽"})]),
         ("Done.", []),
@@ -83,16 +91,16 @@ async def test_each_prompt_extends_the_last_one_and_its_reply(qwen):
     ]
     async with local_pool(qwen, slots=1) as pool:
         for number, (said, made) in enumerate(turns):
-            request = dialect.offer(ChatRequest(messages, 64, 0))
-            prompt = await pool.replicas[1].server.rendered(request, pool.manners)
+            request = tool_format.offer(ChatRequest(messages, 64, 0))
+            prompt = await pool.replicas[1].server.rendered(request, pool.profile)
             assert prompt.startswith(expected)
             written = "\n".join(_as_qwen_writes(*call) for call in made)
             reply = "\n\n".join(filter(None, (said, written)))
             expected = f"{prompt}Thought {number}.\n</think>\n\n{reply}<|im_end|>"
             calls = [ToolCall(f"c{n}", name, json.dumps(a)) for n, (name, a) in enumerate(made)]
             message = Message("assistant", said, f"Thought {number}.\n", tuple(calls))
-            messages.append(dialect.remembered(Reply(message, False, Usage(), 0), calls))
-            messages += [dialect.result(call, "ok") for call in calls] or [NOTE]
+            messages.append(tool_format.remembered(Reply(message, False, Usage(), 0), calls))
+            messages += [tool_format.result(call, "ok") for call in calls] or [NOTE]
 
 
 def _as_qwen_writes(name, arguments):
@@ -110,13 +118,13 @@ async def started_elsewhere(model, log, *more):
     program = build.ensure_program(None, gpu=False).path
     options = ["--host", "127.0.0.1", "--port", port, "-np", 2, "-c", 8192, "-t", 1, "--metrics"]
     async with (
-        tethered([*map(str, (program, "-m", model, *options, *more))], log=log) as process,
+        child_process([*map(str, (program, "-m", model, *options, *more))], log=log) as process,
         Endpoint(1, f"http://127.0.0.1:{port}/v1", 1, 30) as server,
     ):
         while process.poll() is None:
             try:
                 await server.ask("/health")
-            except ServerFault:
+            except ServerError:
                 await asyncio.sleep(0.02)
             else:
                 break

@@ -7,12 +7,12 @@ from aiohttp import web
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pat_tui.domain.chat import ChatRequest, Message, ToolCall, Usage
 from pat_tui.domain.errors import AgentLost, BadInput, PatError
-from pat_tui.domain.serving import RemoteServing
-from pat_tui.serving import retry
-from pat_tui.serving.remote import open_remote, server_url
-from pat_tui.serving.stream import ReplyStream
+from pat_tui.domain.inference.chat import ChatRequest, Message, ToolCall, Usage
+from pat_tui.domain.inference.serving import RemoteServing
+from pat_tui.serving.api import retry
+from pat_tui.serving.api.stream import ReplyStream
+from pat_tui.serving.remote.remote_pool import open_remote, server_url
 from tests.support.pools import model_spec
 from tests.support.scripted import Say
 

@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks.simulation import COMMANDS, Case, simulate
-from pat_tui.serving.scheduling.board import LEAD
+from pat_tui.serving.scheduling.state import LEAD
 
 AS_LONG, _, SOME_LONG = COMMANDS
 

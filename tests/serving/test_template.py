@@ -7,16 +7,16 @@ from itertools import pairwise
 
 import pytest
 
-from pat_tui.agent.calls import SOLO_TOOLS, tool_spec
-from pat_tui.agent.dialects import NativeCalls
+from pat_tui.agent.tool_formats import NativeCalls
+from pat_tui.agent.tools.calls import SOLO_TOOLS, tool_spec
 from pat_tui.catalog.presets import presets, read_template
-from pat_tui.domain.chat import ChatRequest, Message
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.model import Sampling
-from pat_tui.serving.client import ChatClient, ask
-from pat_tui.serving.probes import check_effort, date_warning, find_manners
-from pat_tui.serving.template import template_options
-from pat_tui.serving.wire import chat_body
+from pat_tui.domain.inference.chat import ChatRequest, Message
+from pat_tui.domain.inference.model import Sampling
+from pat_tui.serving.api.chat_request import chat_body
+from pat_tui.serving.api.client import ChatClient, ask
+from pat_tui.serving.llamacpp.probes import check_effort, date_warning, find_profile
+from pat_tui.serving.llamacpp.template import template_options
 from tests.support.bare_server import bare_server
 from tests.support.pools import model_spec, opening
 from tests.support.tiny_model import TEMPLATE, write_tiny_hybrid
@@ -38,7 +38,7 @@ class Served:
         return await ask(self._http, path, body, 30)
 
     async def prompt(self, request):
-        body = chat_body(request, self.manners) | {"stream": False}
+        body = chat_body(request, self.profile) | {"stream": False}
         return (await self.ask("/apply-template", body))["prompt"]
 
 
@@ -49,7 +49,7 @@ def served(tmp_path):
         size = ("-np", "1", "-c", "8192")
         async with bare_server(weights, tmp_path / "log", *size, *options) as http:
             server = Served(http, model or model_spec(8192))
-            server.manners = await find_manners(server, server.model)
+            server.profile = await find_profile(server, server.model)
             yield server
 
     return serving
@@ -65,7 +65,7 @@ async def smollm3(served, hybrid_model, tmp_path):
 
 
 async def test_smollm3s_calls_are_parsed_and_written_back_as_it_wrote_them(smollm3):
-    assert smollm3.manners.native_tools
+    assert smollm3.profile.native_tools
     shell = '<tool_call>{"name": "shell", "arguments": {"command": "echo \\"宽\\"\\n"}}</tool_call>'
     submit = '<tool_call>{"name": "submit", "arguments": {}}</tool_call>'
     messages, expected = opening(), ""
@@ -83,7 +83,7 @@ async def test_smollm3s_calls_are_parsed_and_written_back_as_it_wrote_them(smoll
         # The reply is given whole as one to continue, and the model may only end it.
         thought, _, said = written.partition("</think>")
         begun = replace(request, messages=[*messages, Message("assistant", said, thought)])
-        reply = await smollm3.client.chat(begun, smollm3.manners, echo=True, logit_bias=[[END, 99]])
+        reply = await smollm3.client.chat(begun, smollm3.profile, echo=True, logit_bias=[[END, 99]])
         calls = TOOLS.calls(reply, 1)
         assert [call.name for call in calls] == names
         messages = [*messages, TOOLS.remembered(reply, calls)]
@@ -94,7 +94,7 @@ async def test_reasoning_ends_at_its_budget_and_the_next_turn_has_it_all_cached(
     messages, usages = opening(), []
     for max_tokens, budget in [(400, 20), (270, 14), (200, 1)]:
         request = ChatRequest(messages, max_tokens, 0, model=smollm3.model)
-        reply = await smollm3.client.chat(request, smollm3.manners, logit_bias=[[ord("h"), 99]])
+        reply = await smollm3.client.chat(request, smollm3.profile, logit_bias=[[ord("h"), 99]])
         # The newline after <think> is in the prompt, but the server counts it.
         assert (
             reply.message.reasoning.strip()
@@ -115,7 +115,7 @@ async def test_an_effort_of_none_turns_smollm3s_reasoning_off(smollm3):
     request = ChatRequest(opening(), 50, 0, model=off)
     prompt = await smollm3.prompt(request)
     assert "/no_think" in prompt
-    reply = await smollm3.client.chat(request, smollm3.manners, grammar='root ::= "Done."')
+    reply = await smollm3.client.chat(request, smollm3.profile, grammar='root ::= "Done."')
     assert reply.message.reasoning == ""
     following = replace(request, messages=[*opening(), reply.message, Message("note", "Go on.")])
     assert (await smollm3.prompt(following)).startswith(f"{prompt}Done.<|im_end|>")
@@ -123,11 +123,11 @@ async def test_an_effort_of_none_turns_smollm3s_reasoning_off(smollm3):
 
 async def prompts_in_two_days(served, monkeypatch, weights, options):
     """Of a server and its successor, as one pool addresses them. Also the warning about dates."""
-    prompts, manners = [], None
+    prompts, profile = [], None
     for zone in (WEST, EAST):
         monkeypatch.setenv("TZ", zone)
         async with served(weights, options) as server:
-            manners = server.manners = manners or server.manners
+            profile = server.profile = profile or server.profile
             prompts.append(await server.prompt(ChatRequest(opening(), 1, 0)))
             template = (await server.ask("/props"))["chat_template"]
             warning = await date_warning(server, server.model, template)

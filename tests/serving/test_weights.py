@@ -3,8 +3,8 @@ import hashlib
 import pytest
 
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.model import Source
-from pat_tui.serving.weights import fetch, inspect, is_fetched
+from pat_tui.domain.inference.model import Source
+from pat_tui.serving.weights.model_files import fetch, inspect, is_fetched
 from tests.support.hub import REPO, stand_in_hub
 from tests.support.tiny_model import TRAINED_CONTEXT, write_tiny_hybrid
 

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.teams import Member, plan_teams
+from pat_tui.domain.experiment.teams import Member, plan_teams
 from pat_tui.store.database import FORMAT_VERSION, create_database
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader

@@ -6,8 +6,8 @@ import pytest
 
 from pat_tui.domain.units import MIB
 from pat_tui.store.database import open_for_reading
+from pat_tui.store.queries.records import read_records
 from pat_tui.store.reader import Reader
-from pat_tui.store.records import read_records
 from tests.support.stored_run import stored_run
 
 

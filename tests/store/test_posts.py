@@ -1,6 +1,6 @@
 from pat_tui.domain.verdict import Verdict
 from pat_tui.store.folder import RunFolder
-from pat_tui.store.posts import Reading
+from pat_tui.store.queries.posts import PostRead
 from pat_tui.store.reader import Reader
 from pat_tui.store.seen import Seen
 from tests.support.stored_run import run_spec, stored_run
@@ -32,7 +32,7 @@ async def test_scores_are_split_at_an_agents_first_reading(tmp_path):
         await run.read("a2", 1)
         await run.score("a2", 3)
         with Reader(run.folder) as reader:
-            assert reader.readings("t1", 1) == [Reading("a2", 0, before=8, next=7, since=3)]
+            assert reader.readings("t1", 1) == [PostRead("a2", 0, before=8, next=7, since=3)]
             assert reader.read_counts("t1") == {1: 2}
 
 

@@ -1,10 +1,10 @@
 import pytest
 
-from pat_tui.domain.budget import Budget
-from pat_tui.domain.chat import Usage
+from pat_tui.domain.experiment.budget import Budget
+from pat_tui.domain.experiment.status import Best
+from pat_tui.domain.experiment.steering import Command
+from pat_tui.domain.inference.chat import Usage
 from pat_tui.domain.machine import MachineSample
-from pat_tui.domain.status import Best
-from pat_tui.domain.steering import Command
 from pat_tui.domain.verdict import Verdict
 from pat_tui.store.database import add_teams
 from pat_tui.store.reader import Reader

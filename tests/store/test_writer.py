@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from pat_tui.domain.chat import Message, Reply, ToolCall, Usage
-from pat_tui.domain.effects import Outcome
-from pat_tui.domain.forum import Heading, Post, Read
+from pat_tui.domain.experiment.forum import Heading, Post, Read
+from pat_tui.domain.experiment.tool_result import ToolResult
+from pat_tui.domain.inference.chat import Message, Reply, ToolCall, Usage
 from pat_tui.domain.machine import Gpu, MachineSample
 from pat_tui.domain.verdict import Submission, Verdict
-from pat_tui.store.activity import Bookmark
+from pat_tui.store.queries.activity import Bookmark
 from pat_tui.store.reader import Reader
 from tests.support.stored_run import stored_run
 
@@ -34,10 +34,10 @@ def reader(run):
 async def test_a_result_and_its_effect_are_stored_together_or_not_at_all(run, reader):
     await run.writer.turn("a1", "t1", 1, REPLY, [CALL])
     with pytest.raises(sqlite3.IntegrityError):
-        await run.writer.result("a1", 1, 0, Outcome("Read.", 5.0, Read("t1", post=9)))
+        await run.writer.result("a1", 1, 0, ToolResult("Read.", 5.0, Read("t1", post=9)))
     await run.turn("a2", Usage())
     assert reader.status().teams[0].agents[0].working_seconds == 1
-    await run.writer.result("a1", 1, 0, Outcome("Posted.", 5.0, POST))
+    await run.writer.result("a1", 1, 0, ToolResult("Posted.", 5.0, POST))
     assert reader.status().teams[0].agents[0].working_seconds == 6
     assert reader.post("t1", 1) == POST
 

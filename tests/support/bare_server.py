@@ -7,9 +7,9 @@ from pathlib import Path
 
 import aiohttp
 
+from pat_tui.host.child_process import child_process, log_tail
 from pat_tui.host.folders import private_folder
-from pat_tui.host.tether import log_tail, tethered
-from pat_tui.serving.build import ensure_program
+from pat_tui.serving.llamacpp.build import ensure_program
 
 
 @asynccontextmanager
@@ -21,7 +21,7 @@ async def bare_server(
         socket = str(folder / "server.sock")
         command = [str(program.path), "-m", str(model), "--host", socket, "-t", "1", *options]
         async with (
-            tethered(command, log=log) as server,
+            child_process(command, log=log) as server,
             aiohttp.ClientSession("http://llama", connector=aiohttp.UnixConnector(socket)) as http,
         ):
             while not await _healthy(http):

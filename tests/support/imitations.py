@@ -10,7 +10,7 @@ from contextlib import ExitStack
 
 from aiohttp import web
 
-from pat_tui.domain.chat import Usage
+from pat_tui.domain.inference.chat import Usage
 from tests.support.scripted import listening
 
 TALKING_TURN, REPLY_TOKENS = 3, 30
@@ -77,7 +77,7 @@ class Imitation(ExitStack):
     def count(self, conversation):
         return len(json.dumps(conversation).split())
 
-    def bill(self, conversation):
+    def costs(self, conversation):
         prompt = self.count(conversation)
         usage = Usage(prompt, prompt // 2 * self.reports_cache, REPLY_TOKENS)
         self.billed += usage
@@ -88,7 +88,7 @@ class Imitation(ExitStack):
 
     def events(self, body):
         turn = 1 + sum(message["role"] == "assistant" for message in body["messages"])
-        usage, talks = self.bill(body["messages"]), turn == TALKING_TURN
+        usage, talks = self.costs(body["messages"]), turn == TALKING_TURN
         counts = {"prompt_tokens": usage.prompt_tokens, "completion_tokens": REPLY_TOKENS}
         return [
             delta(**{self.thinking: f"Thought {turn}" if turn > 1 else ""}),
@@ -204,7 +204,7 @@ class OpenAi(Imitation):
 
     def events(self, body):
         said = (i.get("role") == "assistant" or "arguments" in i for i in body["input"])
-        turn, usage = 1 + sum(said), self.bill(body["input"])
+        turn, usage = 1 + sum(said), self.costs(body["input"])
         summary = [{"type": "summary_text", "text": f"Thought {turn}"}]
         thought = {"type": "reasoning", "summary": summary, "encrypted_content": f"sealed {turn}"}
         arguments = json.dumps({"command": f"echo {turn} >> log"})

@@ -5,15 +5,15 @@ import random
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from pat_tui.domain.chat import ChatRequest, Message
-from pat_tui.domain.model import Sampling
-from pat_tui.domain.options import MachineOptions
-from pat_tui.domain.spec import ModelSpec
-from pat_tui.engine.local_planning import serving_of, this_machine, wishes_of
+from pat_tui.domain.experiment.options import MachineOptions
+from pat_tui.domain.experiment.spec import ModelSpec
+from pat_tui.domain.inference.chat import ChatRequest, Message
+from pat_tui.domain.inference.model import Sampling
+from pat_tui.engine.planning.local import serving_of, this_machine, wishes_of
 from pat_tui.host.folders import private_folder
 from pat_tui.host.hardware import usable_gpus
-from pat_tui.serving.local import open_local
-from pat_tui.serving.placement import place
+from pat_tui.serving.llamacpp.local_pool import open_local
+from pat_tui.serving.llamacpp.placement import place
 
 _WORDS = "red old box dog run sea map key car sun top cut net bag log war oil bed arm cup".split()  # noqa: SIM905
 
@@ -109,8 +109,8 @@ async def next_logprobs(pool, stranger=None, *, rewrite=False, at_once=False):
     if rewrite:
         own.messages[-2] = Message("assistant", "Other words.")
     async with pool.scheduler.lease(own.name) as lease:
-        source = await pool.contexts.load(server, lease, own.name, own.request, pool.manners)
-        prompt = await server.tokens(await server.rendered(own.request, pool.manners))
+        source = await pool.contexts.load(server, lease, own.name, own.request, pool.profile)
+        prompt = await server.tokens(await server.rendered(own.request, pool.profile))
         answer = await server.evaluate(0, prompt, n_predict=1, n_probs=5, cache_prompt=not at_once)
     for name in ("own", stranger):
         pool.leave(name)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from pat_tui.domain import limits
-from pat_tui.domain.teams import SEED_STRIDE, plan_teams
+from pat_tui.domain.experiment.teams import SEED_STRIDE, plan_teams
 
 _NUMBER_OF_SEED = {
     member.seed % SEED_STRIDE: number

@@ -7,14 +7,14 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from pat_tui.domain.budget import Budget
-from pat_tui.domain.chat import Message, Reply, Service, ToolCall, Usage
-from pat_tui.domain.effects import Outcome
-from pat_tui.domain.forum import Heading, Post, Read
-from pat_tui.domain.history import PastSubmission
-from pat_tui.domain.model import Sampling
-from pat_tui.domain.serving import RemoteServing
-from pat_tui.domain.spec import ModelSpec, RunSpec
+from pat_tui.domain.experiment.budget import Budget
+from pat_tui.domain.experiment.forum import Heading, Post, Read
+from pat_tui.domain.experiment.history import PastSubmission
+from pat_tui.domain.experiment.spec import ModelSpec, RunSpec
+from pat_tui.domain.experiment.tool_result import ToolResult
+from pat_tui.domain.inference.chat import Message, Reply, ServingStats, ToolCall, Usage
+from pat_tui.domain.inference.model import Sampling
+from pat_tui.domain.inference.serving import RemoteServing
 from pat_tui.domain.task import Task, TaskFile
 from pat_tui.domain.verdict import Submission, Verdict
 from pat_tui.store.database import create_database
@@ -73,7 +73,7 @@ class StoredRun:
         self, agent: str, usage: Usage, seconds: float = 1.0, *, gpu_seconds: float = 0.0
     ) -> None:
         self._turns[agent] += 1
-        service = Service(gpu_seconds=gpu_seconds)
+        service = ServingStats(gpu_seconds=gpu_seconds)
         reply = Reply(Message("assistant", "Working."), False, usage, seconds, service=service)
         await self.writer.turn(agent, self._teams[agent], self._turns[agent], reply, ())
 
@@ -97,7 +97,7 @@ class StoredRun:
         await self.writer.turn(agent, self._teams[agent], number, reply, made)
         for position, (_, _, result) in enumerate(calls):
             if result is not None:
-                await self.writer.result(agent, number, position, Outcome(result))
+                await self.writer.result(agent, number, position, ToolResult(result))
 
     async def read(self, agent: str, post: int) -> None:
         await self.writer.effect(agent, self._turns[agent], Read(self._teams[agent], post))

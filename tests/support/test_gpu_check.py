@@ -17,8 +17,8 @@ from benchmarks.sides import Bench
 from pat_tui.catalog.presets import presets
 from pat_tui.domain.units import MIB
 from pat_tui.host.folders import PACKAGE
-from pat_tui.serving import weights
-from pat_tui.serving.header import read_header, shape_of
+from pat_tui.serving.weights import model_files
+from pat_tui.serving.weights.gguf_header import read_header, shape_of
 
 
 def test_the_large_model_has_the_shape_and_size_of_its_preset(tmp_path):
@@ -31,7 +31,7 @@ def test_the_large_model_has_the_shape_and_size_of_its_preset(tmp_path):
 async def test_words_and_replies_keep_their_tokens_on_the_real_server(tmp_path, monkeypatch):
     monkeypatch.setattr(figures, "missed", [])
     path = write_model(tmp_path / "small.gguf", SHAPES["small"].dimensions)
-    await check_replies(Bench(weights.inspect(path)))
+    await check_replies(Bench(model_files.inspect(path)))
     assert figures.missed == []
 
 

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from pat_tui.domain.units import MIB
-from pat_tui.serving.header import read_header, shape_of
+from pat_tui.serving.weights.gguf_header import read_header, shape_of
 from tests.support.bare_server import bare_server, post
 from tests.support.tiny_model import TRAINED_CONTEXT, write_tiny_hybrid
 

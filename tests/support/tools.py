@@ -3,9 +3,9 @@
 import os
 import sys
 
-from pat_tui.cli.terminal import confirm
+from pat_tui.cli.output.terminal import confirm
 from pat_tui.domain.errors import PatError
-from pat_tui.host import packages
+from pat_tui.host.install import packages
 
 # Containers borrow the host's /usr, so a program elsewhere on the PATH would not do.
 _PACKAGES = {"/usr/bin/gcc": "gcc", "/usr/bin/g++": "g++", "/usr/bin/pgrep": "procps"}

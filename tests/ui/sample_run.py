@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from pat_tui.domain.chat import Message, Usage
+from pat_tui.domain.experiment.spec import Cell
+from pat_tui.domain.experiment.steering import Command
+from pat_tui.domain.experiment.sweep import CellPlan, SweepPlan
+from pat_tui.domain.experiment.teams import Shard
+from pat_tui.domain.inference.chat import Message, Usage
 from pat_tui.domain.machine import Gpu, MachineSample, ReplicaSample, ServingSample
-from pat_tui.domain.spec import Cell
-from pat_tui.domain.steering import Command
-from pat_tui.domain.sweep import CellPlan, SweepPlan
-from pat_tui.domain.teams import Shard
 from pat_tui.domain.units import GIB
 from pat_tui.domain.verdict import Verdict
 from pat_tui.store.sweeps import SweepFolder

@@ -1,13 +1,13 @@
 import pytest
 from textual import events
 
-from pat_tui.domain.chat import Message, ToolCall
-from pat_tui.domain.effects import Outcome
-from pat_tui.domain.history import PastCall
+from pat_tui.domain.experiment.history import PastCall
+from pat_tui.domain.experiment.tool_result import ToolResult
+from pat_tui.domain.inference.chat import Message, ToolCall
 from pat_tui.domain.machine import MachineSample
 from pat_tui.domain.verdict import Verdict
 from pat_tui.ui.agents.entries import Call
-from pat_tui.ui.agents.roll import Roll
+from pat_tui.ui.agents.table import Roll
 from pat_tui.ui.agents.transcript import Transcript
 from pat_tui.ui.widgets.page import Document
 from tests.ui.watching import watching
@@ -23,7 +23,7 @@ async def test_a_transcript_follows_its_agent_and_says_what_it_waits_for(run):
         await console.sees("● model +731", Roll)
         await run.act("a1", ("submit", {}, None))
         await console.sees("waiting for the verifier", Transcript)
-        await run.writer.result("a1", 1, 0, Outcome("Score: 4.\nsecond line"))
+        await run.writer.result("a1", 1, 0, ToolResult("Score: 4.\nsecond line"))
         await console.sees("▸ submit → Score: 4. second line", Transcript)
         await console.press("enter", "k", "enter")
         await console.sees("▾ submit │ │ → Score: 4. │ │ second line", Transcript)

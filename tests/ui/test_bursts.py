@@ -3,7 +3,7 @@
 from textual import events
 
 from pat_tui.store.reader import Reader
-from pat_tui.ui.run_screen import RunScreen
+from pat_tui.ui.run.screen import RunScreen
 from tests.support.stored_run import stored_run
 from tests.ui.watching import watching
 

@@ -2,12 +2,12 @@
 
 import pytest
 
-from pat_tui.domain.chat import Usage
+from pat_tui.domain.inference.chat import Usage
 from pat_tui.domain.machine import MachineSample, ReplicaSample, ServingSample
 from pat_tui.domain.verdict import Direction
 from pat_tui.store.reader import Reader
-from pat_tui.ui.curves import Curve, scale_of
-from pat_tui.ui.pace import seconds_left, token_rate
+from pat_tui.ui.run.curves import Curve, scale_of
+from pat_tui.ui.run.pace import seconds_left, token_rate
 
 
 def test_a_curve_keeps_only_gains_and_never_runs_backwards():

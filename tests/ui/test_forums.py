@@ -1,5 +1,5 @@
-from pat_tui.domain.forum import Heading
-from pat_tui.store.posts import Listing
+from pat_tui.domain.experiment.forum import Heading
+from pat_tui.store.queries.posts import Listing
 from pat_tui.ui.forums.post import Readers
 from pat_tui.ui.forums.threads import Threads, in_threads
 from pat_tui.ui.forums.view import Teams

@@ -2,17 +2,17 @@ import sqlite3
 import threading
 from contextlib import closing
 
-from pat_tui.domain.chat import Usage
+from pat_tui.domain.inference.chat import Usage
 from pat_tui.domain.machine import Gpu, MachineSample, ReplicaSample, ServingSample
 from pat_tui.domain.units import GIB
 from pat_tui.domain.verdict import Verdict
 from pat_tui.store.reader import Reader
-from pat_tui.ui import follower
-from pat_tui.ui.events import Events
-from pat_tui.ui.notices import Notices
 from pat_tui.ui.overview.chart import Chart
 from pat_tui.ui.overview.leaderboard import Leaderboard
 from pat_tui.ui.overview.machine import Machine
+from pat_tui.ui.run import poller
+from pat_tui.ui.run.events import Events
+from pat_tui.ui.run.notices import Notices
 from tests.support.stored_run import run_spec, stored_run
 from tests.ui.watching import SMALL, watching
 
@@ -60,7 +60,7 @@ async def test_a_replica_is_counted_once_and_one_that_is_down_says_so(run):
 
 
 async def test_the_feed_keeps_only_the_newest_events(run, monkeypatch):
-    monkeypatch.setattr(follower, "KEPT_EVENTS", 3)
+    monkeypatch.setattr(poller, "KEPT_EVENTS", 3)
     async with watching(run.folder) as console:
         for score in range(1, 6):
             await run.score("a1", score)

@@ -1,4 +1,4 @@
-from pat_tui.ui.notices import Notices
+from pat_tui.ui.run.notices import Notices
 from pat_tui.ui.widgets.table import Table
 from tests.support.stored_run import stored_run
 from tests.ui.watching import watching

@@ -8,8 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from pat_tui.store import standings, writer
-from pat_tui.ui import run_screen
+from pat_tui.store import writer
+from pat_tui.store.queries import standings
+from pat_tui.ui.run import screen
 from tests.support.stored_run import run_spec, stored_run
 from tests.ui.sample_run import fill, sample_sweep
 from tests.ui.watching import LARGE, SMALL, watching
@@ -48,7 +49,7 @@ async def sample(tmp_path, monkeypatch):
     monkeypatch.setattr(standings, "time", SimpleNamespace(time=lambda: MORNING + 400))
     monkeypatch.setattr(standings, "_LONGEST_SILENCE", 3600)
     monkeypatch.setattr(time, "localtime", time.gmtime)
-    monkeypatch.setattr(run_screen, "REFRESH_SECONDS", 3600)
+    monkeypatch.setattr(screen, "REFRESH_SECONDS", 3600)
     monkeypatch.setenv("PAT_RUNS", str(tmp_path))
     async with stored_run(tmp_path / "circle-packing-20270115-080000", run_spec(12, 3)) as run:
         await fill(run)

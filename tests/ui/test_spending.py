@@ -1,5 +1,5 @@
-from pat_tui.domain.model import TokenPrices
-from pat_tui.ui.header import Header
+from pat_tui.domain.inference.model import TokenPrices
+from pat_tui.ui.run.header import Header
 from tests.support.stored_run import run_spec, stored_run
 from tests.ui.watching import SMALL, watching
 

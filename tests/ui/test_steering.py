@@ -5,12 +5,12 @@ import asyncio
 import pytest
 
 from pat_tui.store.folder import RunFolder
-from pat_tui.ui.agents.roll import Roll
+from pat_tui.ui.agents.table import Roll
 from pat_tui.ui.agents.transcript import Transcript
 from pat_tui.ui.forums.threads import Threads
-from pat_tui.ui.header import Header
 from pat_tui.ui.log import Interventions
 from pat_tui.ui.overview.leaderboard import Leaderboard
+from pat_tui.ui.run.header import Header
 from tests.support.scripted import paced, steps, submit
 from tests.ui.watching import watching
 

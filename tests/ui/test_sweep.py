@@ -5,10 +5,10 @@ import pytest
 
 from pat_tui.domain.errors import BadInput
 from pat_tui.store.sweeps import SweepFolder
-from pat_tui.ui.events import Events
+from pat_tui.ui.run.events import Events
 from pat_tui.ui.sweep import screen
-from pat_tui.ui.sweep.follower import SweepFollower
 from pat_tui.ui.sweep.panes import Cells, Curves, Figures
+from pat_tui.ui.sweep.poller import SweepFollower
 from tests.support.lab import wait_until
 from tests.support.scripted import Say, by_seed, paced
 from tests.support.sweeps import rows, sweep

@@ -4,14 +4,14 @@ import pytest
 from rich.cells import cell_len
 
 from pat_tui.domain import limits
-from pat_tui.domain.steering import Command
+from pat_tui.domain.experiment.steering import Command
 from pat_tui.domain.verdict import Verdict
 from pat_tui.ui.agents.transcript import Transcript
-from pat_tui.ui.events import Events
 from pat_tui.ui.forums.threads import Threads
-from pat_tui.ui.header import Header
 from pat_tui.ui.log import Interventions
-from pat_tui.ui.notices import Notices
+from pat_tui.ui.run.events import Events
+from pat_tui.ui.run.header import Header
+from pat_tui.ui.run.notices import Notices
 from pat_tui.ui.submissions.view import History
 from pat_tui.ui.widgets.page import Document
 from tests.support.stored_run import run_spec, stored_run

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from pat_tui.catalog.tasks import load_task
-from pat_tui.judge.alone import verify
+from pat_tui.judge.standalone import verify
 
 C, CUDA = load_task("linear-attention"), load_task("linear-attention-cuda")
 DIM = 128

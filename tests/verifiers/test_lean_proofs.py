@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pat_tui.catalog.tasks import load_task
-from pat_tui.judge.alone import open_judge
+from pat_tui.judge.standalone import open_judge
 from pat_tui.sandbox.sandbox import Sandbox, stage
 
 TASK = load_task("lean-proofs")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pat_tui.catalog.tasks import load_task
-from pat_tui.judge.alone import open_judge
+from pat_tui.judge.standalone import open_judge
 
 VERDICT = '{"score": 1000000}'
 PRINTING = f"import os; print({VERDICT!r}, flush=True); os._exit(0)"

@@ -19,7 +19,7 @@ from pat_tui.catalog.formats.terms import (
 from pat_tui.catalog.gathering import gather, own_files, require_inside
 from pat_tui.catalog.reading import read_table, validated
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.task import ADAPTERS, OWN_PYTHON, Foreign, Recipe, Task, TaskFile
+from pat_tui.domain.task import ADAPTERS, OWN_PYTHON, Foreign, ImageRecipe, Task, TaskFile
 from pat_tui.domain.text import one_line
 
 FORMAT = "EdgeBench"
@@ -137,16 +137,16 @@ def _refuse(config: _File, file: Path) -> None:
             )
 
 
-def _recipe(folder: Path, parts: list[str], base: Recipe | None) -> Recipe:
+def _recipe(folder: Path, parts: list[str], base: ImageRecipe | None) -> ImageRecipe:
     """The last part has the Dockerfile, and the build sees only the `parts`."""
     name = f"{parts[-1]}/Dockerfile"
     if not require_inside(folder / name, folder).is_file():
         raise BadInput(f"{folder / name} is missing", "Give the whole of the task's folder.")
     files = {key: path for part in parts for key, path in own_files(folder, part).items()}
-    return Recipe(name, gather(files | {name: (folder / name).resolve()}), base)
+    return ImageRecipe(name, gather(files | {name: (folder / name).resolve()}), base)
 
 
-def _base(name: str | None, folder: Path) -> Recipe | None:
+def _base(name: str | None, folder: Path) -> ImageRecipe | None:
     if name is None:
         return None
     base = folder.parent.parent / "bases" / name
@@ -156,4 +156,4 @@ def _base(name: str | None, folder: Path) -> Recipe | None:
             "Keep the task in its benchmark, whose tasks/ lies beside bases/.",
         )
     file = require_inside(base / "Dockerfile", folder.parent.parent).resolve()
-    return Recipe("Dockerfile", gather(own_files(base.resolve()) | {"Dockerfile": file}))
+    return ImageRecipe("Dockerfile", gather(own_files(base.resolve()) | {"Dockerfile": file}))

@@ -22,7 +22,15 @@ from pat_tui.catalog.formats.terms import (
 from pat_tui.catalog.gathering import gather, own_files, plain_files, require_inside
 from pat_tui.catalog.reading import read_table, validated
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.task import ADAPTERS, OWN_PYTHON, Foreign, Recipe, Task, TaskFile, image_name
+from pat_tui.domain.task import (
+    ADAPTERS,
+    OWN_PYTHON,
+    Foreign,
+    ImageRecipe,
+    Task,
+    TaskFile,
+    image_name,
+)
 from pat_tui.domain.text import one_line
 from pat_tui.domain.units import MIB
 
@@ -141,13 +149,13 @@ def load(folder: Path) -> Task:
     )
 
 
-def _image(environment: _Environment | None, context: Path, folder: Path) -> Recipe | None:
+def _image(environment: _Environment | None, context: Path, folder: Path) -> ImageRecipe | None:
     if environment and environment.docker_image:
-        return Recipe(environment.docker_image)
+        return ImageRecipe(environment.docker_image)
     if not require_inside(context / "Dockerfile", folder).is_file():
         return None
     files = own_files(context.resolve()) | {"Dockerfile": (context / "Dockerfile").resolve()}
-    return Recipe("Dockerfile", gather(files))
+    return ImageRecipe("Dockerfile", gather(files))
 
 
 def _limits(environment: _Environment) -> dict[str, object]:

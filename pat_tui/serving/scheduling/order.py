@@ -3,54 +3,54 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pat_tui.serving.scheduling.board import LEAD, STINT, Board, Player
+from pat_tui.serving.scheduling.state import LEAD, STINT, ScheduledAgent, SchedulerState
 
 
 @dataclass(frozen=True)
 class TeamPlace:
     """`floor` is the position of the last member who is waited for, and `turns` their mean."""
 
-    members: Sequence[Player]
+    members: Sequence[ScheduledAgent]
     floor: float
     turns: int
     stint: int
     rank: int
 
-    def allows(self, player: Player) -> bool:
+    def allows(self, player: ScheduledAgent) -> bool:
         return player.position < self.floor + LEAD
 
 
 Teams = dict[str, TeamPlace]
 
 
-def admitted(board: Board, now: float) -> Teams:
+def admitted(state: SchedulerState, now: float) -> Teams:
     """Whole teams: enough to fill the slots, and then as many as can be kept warm."""
     teams: Teams = {}
     size = tokens = count = working = 0
     # A context that has not begun will grow as the others have.
-    usual = max((player.size for player in board.players.values()), default=0)
-    for team in _in_order(board, now):
+    usual = max((player.size for player in state.players.values()), default=0)
+    for team in _in_order(state, now):
         size += sum(player.size or usual for player in team.members)
         tokens += sum(player.need for player in team.members)
         count += len(team.members)
-        if working >= board.replies and _parked(board, size, tokens, count) > board.capacity:
+        if working >= state.replies and _parked(state, size, tokens, count) > state.capacity:
             break
         working += sum(not player.is_in_long_command(now) for player in team.members)
         teams[team.members[0].team] = team
     return teams
 
 
-def queue(teams: Teams) -> list[Player]:
+def queue(teams: Teams) -> list[ScheduledAgent]:
     """The agents that may take a turn now, the first in line first."""
     return sorted(_ready(teams), key=lambda player: _precedence(player, teams[player.team]))
 
 
-def by_urgency(board: Board, now: float) -> list[str]:
+def by_urgency(state: SchedulerState, now: float) -> list[str]:
     """The agents of unpaused teams, from those whose contexts are needed soonest."""
-    return [player.id for team in _in_order(board, now) for player in team.members]
+    return [player.id for team in _in_order(state, now) for player in team.members]
 
 
-def urgency(player: Player, teams: Teams) -> tuple[float, ...]:
+def urgency(player: ScheduledAgent, teams: Teams) -> tuple[float, ...]:
     """Lowest for the agent that can best do without its slot."""
     team = teams.get(player.team)
     if team is None or player.phase == "paused":
@@ -59,13 +59,13 @@ def urgency(player: Player, teams: Teams) -> tuple[float, ...]:
     return 1, team.allows(player), -team.stint, -back
 
 
-def _in_order(board: Board, now: float) -> list[TeamPlace]:
+def _in_order(state: SchedulerState, now: float) -> list[TeamPlace]:
     # Taking turns is worth it only while no context has to be thrown away for it.
-    players = board.players.values()
+    players = state.players.values()
     size, tokens = sum(p.size for p in players), sum(p.need for p in players)
-    rotating = board.rotates and _parked(board, size, tokens, len(players)) <= board.capacity
+    rotating = state.rotates and _parked(state, size, tokens, len(players)) <= state.capacity
     teams = []
-    for rank, everyone in enumerate(board.teams.values()):
+    for rank, everyone in enumerate(state.teams.values()):
         if members := [player for player in everyone if player.phase != "paused"]:
             floor = min((p.position for p in members if p.is_waited_for(now)), default=float("inf"))
             turns = sum(player.turns for player in members) // len(members)
@@ -73,13 +73,13 @@ def _in_order(board: Board, now: float) -> list[TeamPlace]:
     return sorted(teams, key=lambda team: (team.stint, team.rank))
 
 
-def _parked(board: Board, size: int, tokens: int, count: int) -> float:
+def _parked(state: SchedulerState, size: int, tokens: int, count: int) -> float:
     """The bytes of these contexts for which the replicas have no slot or no room."""
-    pool = sum(capacity.tokens for capacity in board.replicas.values())
-    return size * (1 - min(1, len(board.slots) / max(1, count), pool / max(1, tokens)))
+    pool = sum(capacity.tokens for capacity in state.replicas.values())
+    return size * (1 - min(1, len(state.slots) / max(1, count), pool / max(1, tokens)))
 
 
-def _ready(teams: Teams) -> Iterator[Player]:
+def _ready(teams: Teams) -> Iterator[ScheduledAgent]:
     for team in teams.values():
         for player in team.members:
             being_saved = player.slot and player.slot.state != "free"
@@ -87,7 +87,7 @@ def _ready(teams: Teams) -> Iterator[Player]:
                 yield player
 
 
-def _precedence(player: Player, team: TeamPlace) -> tuple[float, ...]:
+def _precedence(player: ScheduledAgent, team: TeamPlace) -> tuple[float, ...]:
     """Within a stint, whoever needs no swap goes first. The lead limit stops that being unfair.
 
     Then come teams that are well behind: left to the end, they would be too few to fill the slots.

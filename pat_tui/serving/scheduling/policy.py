@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pat_tui.serving.scheduling.board import PATIENCE, Board, Player, Slot
 from pat_tui.serving.scheduling.order import Teams, admitted, queue, urgency
+from pat_tui.serving.scheduling.state import PATIENCE, ScheduledAgent, SchedulerState, Slot
 
 PASSES = 4  # times that shorter contexts may go ahead of one for which there is no room
 
@@ -13,13 +13,13 @@ PASSES = 4  # times that shorter contexts may go ahead of one for which there is
 class Grant:
     """The slot is empty, or holds this player's own context. It goes `ahead_of` longer ones."""
 
-    player: Player
+    player: ScheduledAgent
     slot: Slot
-    ahead_of: Sequence[Player] = ()
+    ahead_of: Sequence[ScheduledAgent] = ()
 
 
 @dataclass(frozen=True)
-class Vacate:
+class Evict:
     """Park the slot's context, and free its tokens. A later decision fills the slot."""
 
     slot: Slot
@@ -32,7 +32,7 @@ class Preempt:
     slot: Slot
 
 
-Decision = Grant | Vacate | Preempt
+Decision = Grant | Evict | Preempt
 
 
 class _Room:
@@ -42,13 +42,13 @@ class _Room:
     that are being vacated are empty, less what has been promised to agents who wait for those.
     """
 
-    def __init__(self, board: Board, replica: int, teams: Teams, now: float) -> None:
-        slots = [slot for slot in board.slots if slot.replica == replica]
+    def __init__(self, state: SchedulerState, replica: int, teams: Teams, now: float) -> None:
+        slots = [slot for slot in state.slots if slot.replica == replica]
         free = [slot for slot in slots if slot.state == "free"]
         going = [slot for slot in slots if slot.state in ("saving", "preempted")]
         self.leased = [slot for slot in slots if slot.state == "leased"]
-        self.replies = board.replicas[replica].replies - len(self.leased)
-        self.tokens = board.free_tokens(replica)
+        self.replies = state.replicas[replica].replies - len(self.leased)
+        self.tokens = state.free_tokens(replica)
         self.tokens_later = self.tokens + sum(slot.tokens for slot in going)
         self.empty = [slot for slot in free if not slot.resident and not slot.tokens]
         self.slots_later = len(self.empty) + len(going)
@@ -58,7 +58,7 @@ class _Room:
         self.idle: list[Slot] = []
         self.kept: list[Slot] = []
         self.kept_growth = 0
-        swap = _swap_cost(board, len(self.leased))
+        swap = _swap_cost(state, len(self.leased))
         residents = [(slot.resident, slot) for slot in free if slot.resident]
         for player, slot in sorted(residents, key=lambda pair: urgency(pair[0], teams)):
             if _is_back_soon(player, teams, swap, now):
@@ -67,11 +67,11 @@ class _Room:
             else:
                 self.idle.append(slot)
 
-    def fits_now(self, player: Player) -> bool:
+    def fits_now(self, player: ScheduledAgent) -> bool:
         has_slot = player.slot or (self.empty and self.slots_later > 0)
         return bool(has_slot) and self._wanted(player) <= min(self.tokens, self.tokens_later)
 
-    def to_vacate(self, player: Player) -> list[Slot] | None:
+    def to_vacate(self, player: ScheduledAgent) -> list[Slot] | None:
         """The idle contexts that have to go for this player. None if all would not be enough."""
         missing = self._wanted(player) - self.tokens_later
         needs_slot = not player.slot and self.slots_later <= 0
@@ -84,15 +84,15 @@ class _Room:
             missing -= slot.tokens
         return chosen
 
-    def vacate(self, slot: Slot) -> Vacate:
+    def vacate(self, slot: Slot) -> Evict:
         for group in (self.idle, self.kept):
             if slot in group:
                 group.remove(slot)
         self.tokens_later += slot.tokens
         self.slots_later += 1
-        return Vacate(slot)
+        return Evict(slot)
 
-    def promise(self, player: Player) -> None:
+    def promise(self, player: ScheduledAgent) -> None:
         self.replies -= 1
         self.tokens_later -= _extra(player)
         if player.slot:
@@ -101,22 +101,22 @@ class _Room:
             self.slots_later -= 1
             self.residents += 1
 
-    def grant(self, player: Player) -> Slot:
+    def grant(self, player: ScheduledAgent) -> Slot:
         self.promise(player)
         self.tokens -= _extra(player)
         return player.slot or self.empty.pop(0)
 
-    def _wanted(self, player: Player) -> int:
+    def _wanted(self, player: ScheduledAgent) -> int:
         """A newcomer leaves room for the next replies of the agents who will be back soon."""
         return _extra(player) + (0 if player.slot else self.kept_growth)
 
 
-def decide(board: Board, now: float) -> list[Decision]:
-    teams = admitted(board, now)
-    rooms = {replica: _Room(board, replica, teams, now) for replica in board.replicas}
+def decide(state: SchedulerState, now: float) -> list[Decision]:
+    teams = admitted(state, now)
+    rooms = {replica: _Room(state, replica, teams, now) for replica in state.replicas}
     decisions = [decision for room in rooms.values() for decision in _tidy(room)]
-    may_move = board.capacity > 0 and all(slot.state != "saving" for slot in board.slots)
-    passed: list[Player] = []
+    may_move = state.capacity > 0 and all(slot.state != "saving" for slot in state.slots)
+    passed: list[ScheduledAgent] = []
     for player in queue(teams):
         open_rooms = [room for room in rooms.values() if room.replies > 0]
         if not open_rooms:
@@ -139,19 +139,19 @@ def decide(board: Board, now: float) -> list[Decision]:
     return decisions
 
 
-def next_change(board: Board, now: float) -> float | None:
+def next_change(state: SchedulerState, now: float) -> float | None:
     """When the decision could change though nothing has happened."""
-    players = board.players.values()
+    players = state.players.values()
     if all(player.phase != "waiting" for player in players):
         return None
-    leased = [slot.replica for slot in board.slots if slot.state == "leased"]
-    if len(leased) >= board.replies:
+    leased = [slot.replica for slot in state.slots if slot.state == "leased"]
+    if len(leased) >= state.replies:
         return None
     times = [player.until for player in players if player.phase in ("tool", "model")]
     for player in (player for player in players if player.phase == "tool"):
         times.append(player.since + PATIENCE)
         if player.slot:
-            swap = _swap_cost(board, leased.count(player.slot.replica))
+            swap = _swap_cost(state, leased.count(player.slot.replica))
             times.append(player.since + player.tool_seconds + swap)
     return min((time for time in times if time > now), default=None)
 
@@ -169,7 +169,9 @@ def _tidy(room: _Room) -> Iterator[Decision]:
         yield Preempt(room.leased.pop())
 
 
-def _serve(player: Player, rooms: Sequence[_Room], passed: list[Player]) -> list[Decision] | None:
+def _serve(
+    player: ScheduledAgent, rooms: Sequence[_Room], passed: list[ScheduledAgent]
+) -> list[Decision] | None:
     """Grants a slot, or begins to make room. None if there can be no room until a reply ends."""
     if ready := [room for room in rooms if room.fits_now(player)]:
         room = min(ready, key=lambda room: room.residents)
@@ -183,22 +185,22 @@ def _serve(player: Player, rooms: Sequence[_Room], passed: list[Player]) -> list
     return decisions
 
 
-def _is_better(room: _Room, home: _Room, player: Player) -> bool:
+def _is_better(room: _Room, home: _Room, player: ScheduledAgent) -> bool:
     """Whether to move a context to a replica that has run dry."""
     has_room = bool(room.empty) and player.need <= room.tokens - room.kept_growth
     return has_room and room.residents + 2 <= home.residents
 
 
-def _extra(player: Player) -> int:
+def _extra(player: ScheduledAgent) -> int:
     return max(0, player.need - (player.slot.tokens if player.slot else 0))
 
 
-def _swap_cost(board: Board, leased: int) -> float:
+def _swap_cost(state: SchedulerState, leased: int) -> float:
     """A swap halts every reply on its replica, so it costs this much of one slot's time."""
-    return board.stall * (leased + 1)
+    return state.stall * (leased + 1)
 
 
-def _is_back_soon(player: Player, teams: Teams, swap: float, now: float) -> bool:
+def _is_back_soon(player: ScheduledAgent, teams: Teams, swap: float, now: float) -> bool:
     """Whether waiting for the agent's command should cost less than swapping its context."""
     if player.phase != "tool" or player.team not in teams:
         return False

@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from pat_tui.domain.chat import TurnWithdrawn
-from pat_tui.serving.scheduling.board import Board, Slot
+from pat_tui.domain.inference.chat import TurnWithdrawn
 from pat_tui.serving.scheduling.order import by_urgency
 from pat_tui.serving.scheduling.policy import Grant, Preempt, decide, next_change
+from pat_tui.serving.scheduling.state import SchedulerState, Slot
 
 Park = Callable[[Slot], Awaitable[None]]
 
@@ -33,8 +33,8 @@ class Lease:
 
 
 class Scheduler:
-    def __init__(self, board: Board, park: Park | None = None) -> None:
-        self.board = board
+    def __init__(self, state: SchedulerState, park: Park | None = None) -> None:
+        self.state = state
         self._park = park
         self._loop = asyncio.get_running_loop()
         self._waiting: dict[str, asyncio.Future[Lease]] = {}
@@ -50,22 +50,22 @@ class Scheduler:
 
     @property
     def generating(self) -> list[str]:
-        return [player.id for player in self.board.players.values() if player.phase == "model"]
+        return [player.id for player in self.state.players.values() if player.phase == "model"]
 
     def by_urgency(self) -> list[str]:
-        return by_urgency(self.board, self._loop.time())
+        return by_urgency(self.state, self._loop.time())
 
     def join(self, agent: str, team: str, turns: int) -> None:
         """Between the agent's turns, like `pause` and `leave`."""
-        self.board.join(agent, team, turns, self._loop.time())
+        self.state.join(agent, team, turns, self._loop.time())
         self.reconsider()
 
     def pause(self, agent: str) -> None:
-        self.board.pause(agent)
+        self.state.pause(agent)
         self.reconsider()
 
     def leave(self, agent: str) -> None:
-        self.board.leave(agent)
+        self.state.leave(agent)
         self.reconsider()
 
     def withdraw(self, agent: str) -> None:
@@ -85,7 +85,7 @@ class Scheduler:
             raise self._failure
         asked = self._loop.time()
         granted = self._waiting[agent] = self._loop.create_future()
-        self.board.request(agent, asked, tokens)
+        self.state.request(agent, asked, tokens)
         self.reconsider()
         deadline = asyncio.timeout(None)
         try:
@@ -103,7 +103,7 @@ class Scheduler:
             raise Preempted from None
         finally:
             if self._waiting.pop(agent, None) or granted.exception():
-                self.board.withdraw(agent, self._loop.time())
+                self.state.withdraw(agent, self._loop.time())
             else:
                 self._release(agent, granted.result())
             self.reconsider()
@@ -114,7 +114,7 @@ class Scheduler:
         self.reconsider()
 
     def has_room(self, lease: Lease, tokens: int) -> bool:
-        return tokens - lease.slot.tokens <= max(0, self.board.free_tokens(lease.slot.replica))
+        return tokens - lease.slot.tokens <= max(0, self.state.free_tokens(lease.slot.replica))
 
     def reconsider(self) -> None:
         """Decides once for all the events of this pass of the loop."""
@@ -132,23 +132,23 @@ class Scheduler:
 
     def _refuse(self, agent: str, reason: BaseException) -> None:
         if granted := self._waiting.pop(agent, None):
-            self.board.withdraw(agent, self._loop.time())
+            self.state.withdraw(agent, self._loop.time())
             granted.set_exception(reason)
 
     def _release(self, agent: str, lease: Lease) -> None:
         del self._leases[lease.slot]
-        self.board.release(agent, lease.slot, lease.size, self._loop.time())
+        self.state.release(agent, lease.slot, lease.size, self._loop.time())
         if not lease.loaded:
-            self.board.abandon(lease.slot)
+            self.state.abandon(lease.slot)
 
     def _decide(self) -> None:
         self._due = False
         if self._timer:
             self._timer.cancel()
-        board, now = self.board, self._loop.time()
-        if not self._waiting and all(board.free_tokens(each) >= 0 for each in board.replicas):
+        state, now = self.state, self._loop.time()
+        if not self._waiting and all(state.free_tokens(each) >= 0 for each in state.replicas):
             return
-        for decision in decide(board, now):
+        for decision in decide(state, now):
             if isinstance(decision, Grant):
                 self._grant(decision, now)
             elif isinstance(decision, Preempt):
@@ -156,17 +156,17 @@ class Scheduler:
                 if deadline := self._leases[decision.slot].deadline:
                     deadline.reschedule(now)
             else:
-                board.vacate(decision.slot)
+                state.vacate(decision.slot)
                 task = self._loop.create_task(self._vacate(decision.slot))
                 self._parking.add(task)
                 task.add_done_callback(self._parking.discard)
-        if (when := next_change(board, now)) is not None:
+        if (when := next_change(state, now)) is not None:
             self._timer = self._loop.call_at(when + 0.001, self.reconsider)
 
     def _grant(self, grant: Grant, now: float) -> None:
         slot, player = grant.slot, grant.player
         lease = self._leases[slot] = Lease(slot, warm=slot.resident is player)
-        self.board.grant(player, slot, now, grant.ahead_of)
+        self.state.grant(player, slot, now, grant.ahead_of)
         self._waiting.pop(player.id).set_result(lease)
 
     async def _vacate(self, slot: Slot) -> None:
@@ -176,5 +176,5 @@ class Scheduler:
         except Exception as failure:
             self.fail(failure)
         finally:
-            self.board.vacated(slot)
+            self.state.vacated(slot)
             self.reconsider()

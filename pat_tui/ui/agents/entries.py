@@ -8,8 +8,8 @@ from typing import Any
 
 from textual.content import Content
 
-from pat_tui.domain.chat import Message, json_object
-from pat_tui.domain.history import PastCall, PastTurn
+from pat_tui.domain.experiment.history import PastCall, PastTurn
+from pat_tui.domain.inference.chat import Message, json_object
 from pat_tui.domain.text import one_line, well_formed
 from pat_tui.ui.widgets import prose
 from pat_tui.ui.widgets.page import Paragraph

@@ -11,7 +11,7 @@ from textual.content import Content
 
 from pat_tui.store.reader import Reader
 from pat_tui.ui.agents.entries import Entry, opening_entries, turn_entries
-from pat_tui.ui.agents.roll import Presence
+from pat_tui.ui.agents.table import Presence
 from pat_tui.ui.widgets import cells
 from pat_tui.ui.widgets.table import Column, Table
 

@@ -4,12 +4,12 @@ from collections.abc import Collection
 
 from textual.app import ComposeResult
 
-from pat_tui.domain.steering import Action
+from pat_tui.domain.experiment.steering import Action
 from pat_tui.store.reader import Reader
-from pat_tui.ui.agents.roll import Roll, roll_call
+from pat_tui.ui.agents.table import Roll, roll_call
 from pat_tui.ui.agents.transcript import Transcript
-from pat_tui.ui.follower import Snapshot
-from pat_tui.ui.view import AGENT_ACTIONS, View
+from pat_tui.ui.run.poller import Snapshot
+from pat_tui.ui.run.view import AGENT_ACTIONS, View
 
 
 class Agents(View):

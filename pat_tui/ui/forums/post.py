@@ -8,11 +8,11 @@ from functools import partial
 from textual.content import Content
 
 from pat_tui.domain import limits
-from pat_tui.domain.forum import Post
+from pat_tui.domain.experiment.forum import Post
 from pat_tui.domain.text import one_line
 from pat_tui.domain.units import format_score
 from pat_tui.domain.verdict import Direction
-from pat_tui.store.posts import Reading
+from pat_tui.store.queries.posts import PostRead
 from pat_tui.ui.widgets import cells, prose
 from pat_tui.ui.widgets.page import Paragraph
 from pat_tui.ui.widgets.table import Column, Table
@@ -38,11 +38,11 @@ def post_paragraphs(post: Post, words: Sequence[str]) -> list[Paragraph]:
     return [replace(paragraph, text=mark(paragraph.text, pattern)) for paragraph in paragraphs]
 
 
-class Readers(Table[Reading]):
+class Readers(Table[PostRead]):
     """Each reader's scores around the reading. That one followed the other shows no cause."""
 
     def __init__(self, direction: Direction) -> None:
-        columns: list[Column[Reading]] = [
+        columns: list[Column[PostRead]] = [
             Column("agent", 5, lambda reading, _: cells.name(reading.agent)),
             Column("at turn", 7, lambda reading, _: str(reading.turn), right=True, needs=50),
             Column("before", 7, lambda row, width: cells.score(row.before, width), grows=True),
@@ -53,7 +53,7 @@ class Readers(Table[Reading]):
         self.label("Readers", "sequence, not cause")
 
 
-def _since(direction: Direction, reading: Reading, width: int) -> Content:
+def _since(direction: Direction, reading: PostRead, width: int) -> Content:
     gained = direction.beats(reading.since, reading.before)
     score = cells.score(reading.since, width - 2, "$success" if gained else "")
     return score + Content.styled(" ▲" if gained else "", "$success")

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from textual.content import Content
 
 from pat_tui.domain import limits
-from pat_tui.domain.forum import OPERATOR
+from pat_tui.domain.experiment.forum import OPERATOR
 from pat_tui.domain.text import one_line
-from pat_tui.store.posts import Listing
+from pat_tui.store.queries.posts import Listing
 from pat_tui.store.seen import Seen
 from pat_tui.ui.widgets import cells
 from pat_tui.ui.widgets.table import Column, Table

@@ -11,16 +11,16 @@ from textual.containers import Grid
 from textual.content import Content
 from textual.widgets import Input
 
-from pat_tui.domain.status import TeamStatus
-from pat_tui.domain.steering import Action
+from pat_tui.domain.experiment.status import TeamStatus
+from pat_tui.domain.experiment.steering import Action
 from pat_tui.domain.units import plural
-from pat_tui.store.posts import Listing
+from pat_tui.store.queries.posts import Listing
 from pat_tui.store.reader import Reader
 from pat_tui.store.seen import Seen
-from pat_tui.ui.follower import Snapshot
 from pat_tui.ui.forums.post import Readers, post_paragraphs
 from pat_tui.ui.forums.threads import Row, Threads, in_threads
-from pat_tui.ui.view import View
+from pat_tui.ui.run.poller import Snapshot
+from pat_tui.ui.run.view import View
 from pat_tui.ui.widgets import cells
 from pat_tui.ui.widgets.page import Document, Paragraph
 from pat_tui.ui.widgets.table import Column, Table

@@ -10,8 +10,8 @@ from itertools import groupby
 
 from textual.content import Content
 
-from pat_tui.ui.curves import Curve, Scale
-from pat_tui.ui.follower import Snapshot
+from pat_tui.ui.run.curves import Curve, Scale
+from pat_tui.ui.run.poller import Snapshot
 from pat_tui.ui.widgets import cells
 from pat_tui.ui.widgets.page import Page
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from textual.content import Content
 
-from pat_tui.domain.spec import RunSpec
-from pat_tui.domain.status import TeamStatus
+from pat_tui.domain.experiment.spec import RunSpec
+from pat_tui.domain.experiment.status import TeamStatus
 from pat_tui.domain.verdict import Direction
-from pat_tui.ui.curves import Curve, Scale
-from pat_tui.ui.follower import Snapshot
+from pat_tui.ui.run.curves import Curve, Scale
+from pat_tui.ui.run.poller import Snapshot
 from pat_tui.ui.widgets import cells
 from pat_tui.ui.widgets.table import Column, Table
 

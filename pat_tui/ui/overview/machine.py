@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from textual.content import Content
 
-from pat_tui.domain.chat import Usage
+from pat_tui.domain.inference.chat import Usage
 from pat_tui.domain.machine import Gpu, MachineSample, ReplicaSample
 from pat_tui.domain.text import one_line
 from pat_tui.domain.units import GIB, format_size
-from pat_tui.ui.pace import token_rate
+from pat_tui.ui.run.pace import token_rate
 from pat_tui.ui.widgets import cells
 from pat_tui.ui.widgets.table import Column, Table
 

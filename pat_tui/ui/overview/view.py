@@ -6,17 +6,17 @@ from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.widgets import Sparkline
 
-from pat_tui.domain.serving import RemoteServing
-from pat_tui.domain.spec import RunSpec
-from pat_tui.domain.steering import Action
-from pat_tui.ui.agents.roll import Roll, roll_call
-from pat_tui.ui.events import Events
-from pat_tui.ui.follower import KEPT_SAMPLES, Snapshot
+from pat_tui.domain.experiment.spec import RunSpec
+from pat_tui.domain.experiment.steering import Action
+from pat_tui.domain.inference.serving import RemoteServing
+from pat_tui.ui.agents.table import Roll, roll_call
 from pat_tui.ui.overview.chart import Chart
 from pat_tui.ui.overview.leaderboard import Leaderboard, standings
 from pat_tui.ui.overview.machine import Machine
-from pat_tui.ui.pace import token_rates
-from pat_tui.ui.view import AGENT_ACTIONS, TEAM_ACTIONS, View
+from pat_tui.ui.run.events import Events
+from pat_tui.ui.run.pace import token_rates
+from pat_tui.ui.run.poller import KEPT_SAMPLES, Snapshot
+from pat_tui.ui.run.view import AGENT_ACTIONS, TEAM_ACTIONS, View
 from pat_tui.ui.widgets import cells
 from pat_tui.ui.widgets.table import Table
 

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from textual.content import Content
 
-from pat_tui.domain.history import PastSubmission
+from pat_tui.domain.experiment.history import PastSubmission
 from pat_tui.domain.text import one_line
 from pat_tui.domain.units import format_score, format_size
 from pat_tui.store.files import File, Files

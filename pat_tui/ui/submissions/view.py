@@ -7,14 +7,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from pat_tui.domain.history import PastSubmission
+from pat_tui.domain.experiment.history import PastSubmission
 from pat_tui.domain.text import one_line
 from pat_tui.store.files import Files, read_files
 from pat_tui.store.reader import Reader
-from pat_tui.ui.agents.roll import Roll, roll_call
-from pat_tui.ui.follower import Snapshot
+from pat_tui.ui.agents.table import Roll, roll_call
+from pat_tui.ui.run.poller import Snapshot
+from pat_tui.ui.run.view import View
 from pat_tui.ui.submissions.pages import diff_page, files_page, outcome, verdict_page
-from pat_tui.ui.view import View
 from pat_tui.ui.widgets import cells
 from pat_tui.ui.widgets.page import Document, Paragraph
 from pat_tui.ui.widgets.table import Column, Table

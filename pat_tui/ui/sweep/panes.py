@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from pat_tui.analysis import Point, plot_lines
-from pat_tui.analysis.matches import Series
-from pat_tui.analysis.plot import MARKERS
-from pat_tui.analysis.wording import number
+from pat_tui.analysis.compare.matches import Series
+from pat_tui.analysis.render.plot import MARKERS
+from pat_tui.analysis.render.wording import number
 from pat_tui.domain.text import one_line
-from pat_tui.ui.sweep.follower import CellRow
+from pat_tui.ui.sweep.poller import CellRow
 from pat_tui.ui.widgets import cells
 from pat_tui.ui.widgets.page import Page
 from pat_tui.ui.widgets.table import Column, Table

@@ -15,23 +15,23 @@ from textual.widgets import Static
 
 from pat_tui.control.sending import deliver, deliver_to_sweep
 from pat_tui.domain.errors import PatError
-from pat_tui.domain.serving import RemoteServing
-from pat_tui.domain.steering import Action, Command
-from pat_tui.domain.sweep import SweepPlan
+from pat_tui.domain.experiment.steering import Action, Command
+from pat_tui.domain.experiment.sweep import SweepPlan
+from pat_tui.domain.inference.serving import RemoteServing
 from pat_tui.domain.text import one_line, well_formed
 from pat_tui.domain.units import format_duration, plural
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader
 from pat_tui.store.sweeps import SweepFolder
-from pat_tui.ui.events import Events
-from pat_tui.ui.header import BADGE
-from pat_tui.ui.notices import Notice
 from pat_tui.ui.overview.machine import Machine
 from pat_tui.ui.palette import APP_CHOICES, Choice, Palette
+from pat_tui.ui.run.events import Events
+from pat_tui.ui.run.header import BADGE
+from pat_tui.ui.run.notices import Notice
+from pat_tui.ui.run.steering import agrees_to_quit, tell
 from pat_tui.ui.run_list import RunList
-from pat_tui.ui.steering import agrees_to_quit, tell
-from pat_tui.ui.sweep.follower import SweepFollower, SweepSnapshot
 from pat_tui.ui.sweep.panes import Cells, Curves, Figures
+from pat_tui.ui.sweep.poller import SweepFollower, SweepSnapshot
 from pat_tui.ui.widgets import cells
 from pat_tui.ui.widgets.dialogs import Question
 from pat_tui.ui.widgets.key_bar import KeyBar

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from textual.content import Content
 
-from pat_tui.domain.status import MemberState, RunState
+from pat_tui.domain.experiment.status import MemberState, RunState
 
 SCORE_WIDTH = 11
 STATE_WIDTH = 10

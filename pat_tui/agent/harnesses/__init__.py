@@ -1,0 +1,1 @@
+"""The programs that can drive an agent: pat's own loop, or an agent CLI."""

@@ -1,0 +1,1 @@
+"""Loading teams' results from runs and CSV files."""

@@ -1,0 +1,124 @@
+"""What is known of each team before any statistics, whether it came from a run or a CSV file."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from pat_tui.domain.experiment.spec import Conditions
+from pat_tui.domain.verdict import Direction
+
+CostUnit = Literal["tokens", "gpu_seconds", "gpu_dollars", "token_dollars", "dollars"]
+COST_UNITS: tuple[CostUnit, ...] = get_args(CostUnit)
+
+EARLIER = (0.25, 0.5, 0.75)
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    """Of one team. None is a cost that was not measured. `dollars` are a CSV file's own."""
+
+    tokens: float | None = None
+    gpu_seconds: float | None = None
+    gpu_dollars: float | None = None
+    token_dollars: float | None = None
+    dollars: float | None = None
+
+    def of(self, unit: CostUnit) -> float | None:
+        amount: float | None = getattr(self, unit)
+        return amount
+
+
+def mean_cost(costs: Sequence[Cost]) -> Cost:
+    """In each unit that was measured for every team."""
+
+    def mean(unit: CostUnit) -> float | None:
+        known = [amount for cost in costs if (amount := cost.of(unit)) is not None]
+        return (math.fsum(known) / len(known) or None) if len(known) == len(costs) > 0 else None
+
+    return Cost(*map(mean, COST_UNITS))
+
+
+@dataclass(frozen=True, slots=True)
+class ForumUse:
+    """Counts of posts and reads, and of the agents who made any."""
+
+    posts: int = 0
+    reads: int = 0
+    posters: int = 0
+    readers: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class TeamOutcome:
+    """One team. `score` is None if it had no valid submission.
+
+    `metrics` are those of its best submission, and `earlier` its scores at each share in EARLIER.
+    """
+
+    source: str
+    team: str
+    score: float | None
+    cost: Cost = Cost()
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    earlier: tuple[float | None, ...] = ()
+    forum: ForumUse | None = None
+    verifier_errors: int = 0
+    usage_estimated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ExcludedTeam:
+    """A team that is no sample. It is `elsewhere` if it is of a shard that was not given."""
+
+    source: str
+    team: str
+    reason: str
+    elsewhere: bool = False
+
+
+@dataclass(frozen=True)
+class BudgetPoint:
+    """Where each agent is read: at this share of its budget, or these tokens if they come first."""
+
+    share: float = 1.0
+    tokens: int | None = None
+
+    def __str__(self) -> str:
+        share = f"{self.share * 100:.3g}% of the budget" if self.share < 1 else ""
+        tokens = f"{self.tokens:,} tokens an agent" if self.tokens else ""
+        return " or ".join(filter(None, (share, tokens))) or "the end"
+
+    def scaled(self, factor: float) -> "BudgetPoint":
+        tokens = None if self.tokens is None else int(self.tokens * factor)
+        return BudgetPoint(self.share * factor, tokens)
+
+
+END = BudgetPoint()
+
+
+@dataclass
+class Cohort:
+    """The teams that may be pooled. Those from a CSV file have no `conditions`, but may have
+    words for them as `settings`."""
+
+    task: str | None
+    label: str | None
+    team_size: int
+    direction: Direction
+    conditions: Conditions | None = None
+    model: str | None = None
+    failure_score: float = 0.0
+    point: BudgetPoint = END
+    settings: str = ""
+    samples: list[TeamOutcome] = field(default_factory=list)
+    absences: list[ExcludedTeam] = field(default_factory=list)
+
+    def add(self, team: TeamOutcome | ExcludedTeam) -> None:
+        if isinstance(team, TeamOutcome):
+            self.samples.append(team)
+        else:
+            self.absences.append(team)
+
+    def or_failure(self, score: float | None) -> float:
+        return self.failure_score if score is None else score

@@ -1,0 +1,224 @@
+"""The report's first sentence: what the data show, or that they cannot tell yet."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pat_tui.analysis.compare.across_tasks import AcrossTasks, across_tasks
+from pat_tui.analysis.compare.comparisons import Comparison
+from pat_tui.analysis.compare.matches import Series
+from pat_tui.analysis.data.outcomes import END
+from pat_tui.analysis.findings.advice import Advice, MoreTeams, to_compare, to_settle
+from pat_tui.analysis.render.wording import UNITS, amount, listed, percent_span, short, span
+from pat_tui.analysis.stats.curves import signed
+from pat_tui.analysis.stats.groups import Group
+from pat_tui.domain.experiment.teams import DEFAULT_TEAM_SIZE
+from pat_tui.domain.units import plural
+from pat_tui.domain.verdict import Direction
+
+Leader = Literal["teams", "solo", "size", "baseline", "challenger", "mixed", "unclear"]
+
+CANNOT_TELL = "the data cannot tell yet"
+
+_CLAUSES: dict[Leader, str] = {
+    "teams": "teams beat solo agents",
+    "solo": "solo agents beat teams",
+    "size": "one team size beats another",
+    "challenger": "the baseline is beaten",
+    "baseline": "the baseline wins",
+    "mixed": "the winner depends on the size, budget or pricing",
+    "unclear": CANNOT_TELL,
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Of one task and setting. `more_teams` is a rough extrapolation, for when nobody leads."""
+
+    task: str | None
+    setting: str
+    leader: Leader
+    sentence: str
+    more_teams: tuple[MoreTeams, ...] = ()
+
+
+@dataclass(frozen=True)
+class Answer:
+    sentence: str
+    decided: bool
+    findings: tuple[Finding, ...]
+
+
+def answer(
+    groups: Sequence[Group],
+    all_series: Sequence[Series],
+    comparisons: Sequence[Comparison],
+    metric: str | None = None,
+) -> Answer:
+    """If there is a baseline, that is the question."""
+    of_sizes = [_size_finding(groups, series, comparisons) for series in all_series]
+    against: dict[tuple[str | None, str], list[Comparison]] = defaultdict(list)
+    for c in _like_for_like(comparisons):
+        against[c.task, groups[c.group].setting].append(c)
+    of_baseline = [_baseline_finding(groups, own) for own in against.values()]
+    leading = of_baseline or of_sizes
+    sentence = leading[0].sentence if len(leading) == 1 else _overall(leading)
+    if not of_baseline:
+        sentence += _pooled(across_tasks(groups, comparisons))
+    decided = any(finding.leader != "unclear" for finding in leading)
+    return Answer(sentence + _basis(groups, metric), decided, (*of_baseline, *of_sizes))
+
+
+def _like_for_like(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    """Those with the baseline, less any in which the team size could pass for the label's effect.
+
+    Solo agents that the baseline's own teams are compared with are no challenger either.
+    """
+    every = [c for c in comparisons if c.kind == "baseline"]
+    matched = {c.group for c in every if c.team_size == c.rival_team_size}
+    fair = [c for c in every if c.team_size == c.rival_team_size or c.group not in matched]
+    rivals = {c.rival for c in every}
+    own_solo = {c.rival for c in comparisons if c.kind == "solo" and c.group in rivals}
+    return [c for c in fair if c.group not in own_solo] or fair
+
+
+def _basis(groups: Sequence[Group], metric: str | None) -> str:
+    """What a reader of the first sentence alone would otherwise take for the final scores."""
+    text = ""
+    if metric:
+        ways = {"higher" if g.direction is Direction.MAXIMIZE else "lower" for g in groups}
+        way = f"{ways.pop()} is" if len(ways) == 1 else "the score's direction is"
+        text = f" This is by {short(metric)}, where {way} taken to be better."
+    if points := sorted({str(group.read_at) for group in groups if group.read_at != END}):
+        text += f" Scores are read at {listed(points, 3)}."
+    return text
+
+
+def _size_finding(
+    groups: Sequence[Group], series: Series, comparisons: Sequence[Comparison]
+) -> Finding:
+    def finding(leader: Leader, text: str, advice: Advice | None = None) -> Finding:
+        return _finding(series.task, series.setting, leader, text, advice, name_setting=True)
+
+    def name(group: int) -> str:
+        return groups[group].name_within(series.setting)
+
+    own = [c for c in comparisons if c.unit == "agents" and c.within(series)]
+    solo = [c for c in own if c.kind == "solo"]
+    if leader := _leader(solo, "teams", "solo"):
+        return finding(leader, _lead(_unbeaten(solo, own) if leader == "teams" else solo, name))
+    if _leader(own, "size", "size"):
+        rest = f"; against solo agents {CANNOT_TELL}" if solo else ""
+        return finding("size", _lead(own, name) + rest)
+    if solo:
+        text = f"{CANNOT_TELL} whether teams beat solo agents"
+        return finding("unclear", text, to_settle(groups, solo))
+    text = f"{CANNOT_TELL} which team size is best"
+    if own:
+        return finding("unclear", text, to_settle(groups, own))
+    if len(series.groups) > 1:
+        return finding("unclear", f"{text}: too few teams count so far", to_compare(series.groups))
+    (only,) = series.groups
+    other = "teams" if only.team_size == 1 else "solo agents"
+    advice = Advice(f"Add {other} with the same settings.")
+    return finding("unclear", f"{text}: there are only {name(only.id)}", advice)
+
+
+def _unbeaten(solo: Sequence[Comparison], every: Sequence[Comparison]) -> Sequence[Comparison]:
+    """A size must not lead the report merely because a better one is a team short of its budget."""
+    by_budget = sorted(every, key=lambda c: c.budget)
+    last = {(c.group, c.rival): c for c in by_budget if c.kind != "solo" and c.winner is not None}
+    beaten = {c.rival if c.winner == c.group else c.group for c in last.values()}
+    rest = [c for c in solo if c.group not in beaten]
+    return rest if any(c.winner is not None for c in rest) else solo
+
+
+def _baseline_finding(groups: Sequence[Group], comparisons: Sequence[Comparison]) -> Finding:
+    """At equal dollars if there are prices, with a clause for each pricing, as they may differ."""
+    task, setting = comparisons[0].task, groups[comparisons[0].group].setting
+    priced = [c for c in comparisons if c.unit.endswith("dollars")]
+    chosen = priced or [c for c in comparisons if c.unit == comparisons[0].unit]
+    if not (leader := _leader(chosen, "challenger", "baseline")):
+        rival = short(groups[chosen[0].rival].label or "")
+        unit = "dollars" if priced else UNITS[chosen[0].unit]
+        text = f"{CANNOT_TELL} whether {setting or 'the rest'} beats {rival} at equal {unit}"
+        return _finding(task, setting, "unclear", text, to_settle(groups, chosen))
+    clauses = [
+        _lead(own, lambda group: groups[group].name)
+        if any(c.winner is not None for c in own)
+        else f"at equal {UNITS[unit]} {CANNOT_TELL}"
+        for unit in dict.fromkeys(c.unit for c in chosen)
+        if (own := [c for c in chosen if c.unit == unit])
+    ]
+    return _finding(task, setting, leader, "; ".join(clauses))
+
+
+def _leader(comparisons: Sequence[Comparison], better: Leader, worse: Leader) -> Leader | None:
+    leaders = {
+        better if c.verdict == "better" else worse for c in comparisons if c.winner is not None
+    }
+    return "mixed" if len(leaders) > 1 else next(iter(leaders), None)
+
+
+def _finding(
+    task: str | None,
+    setting: str,
+    leader: Leader,
+    text: str,
+    advice: Advice | None = None,
+    *,
+    name_setting: bool = False,
+) -> Finding:
+    named = setting if name_setting else ""
+    place = f"on {short(task)}" + (named and f" ({named})") if task else named and f"with {named}"
+    sentence = f"{place}, {text}" if place else text
+    sentence = f"{sentence[0].upper()}{sentence[1:]}." + (f" {advice.sentence}" if advice else "")
+    return Finding(task, setting, leader, sentence, advice.more_teams if advice else ())
+
+
+def _lead(comparisons: Sequence[Comparison], name: Callable[[int], str]) -> str:
+    """The widest gap at the largest budget that has a verdict, and any verdict the other way."""
+
+    def beat(c: Comparison) -> str:
+        winner, loser = (c.group, c.rival) if c.verdict == "better" else (c.rival, c.group)
+        return f"{name(winner)} beat {name(loser)} at {amount(c.budget, c.unit)}"
+
+    decided = [c for c in comparisons if c.winner is not None]
+    decided.sort(key=lambda c: (c.budget, abs(c.difference)), reverse=True)
+    top = decided[0]
+    bounds = None if top.low is None or top.high is None else (top.low, top.high)
+    margin = span(signed(1 if top.difference > 0 else -1, top.difference, bounds))
+    text = f"{beat(top)}, by {margin.replace('(', '(90% interval ')}"
+    if contrary := next((c for c in decided if c.verdict != top.verdict), None):
+        text += f", but {beat(contrary)}"
+    if (largest := max(c.budget for c in comparisons)) > top.budget:
+        text += f"; at {amount(largest, top.unit)} there is no verdict yet"
+    return text
+
+
+def _pooled(rows: Sequence[AcrossTasks]) -> str:
+    """Tasks that settle nothing alone may agree. The row is chosen without looking at scores."""
+    if len({row.setting for row in rows}) != 1:
+        return ""
+    row = max(rows, key=lambda r: (r.tally.tasks, r.agents, -abs(r.team_size - DEFAULT_TEAM_SIZE)))
+    tally = row.tally
+    gain = f", with a mean gain of {percent_span(g, '+z.1%')}" if (g := tally.mean_gain) else ""
+    return (
+        f" At {row.agents:,} agents, the estimate for teams of {row.team_size} is ahead of solo "
+        f"agents' on {tally.wins} of {tally.tasks} tasks{gain}."
+    )
+
+
+def _overall(findings: Sequence[Finding]) -> str:
+    tasks, counts = len({f.task for f in findings}), Counter(f.leader for f in findings)
+    kinds = {len(findings): "tasks", 1: "settings"}
+    scope = f"{len(findings)} {kinds.get(tasks, 'pairs of task and setting')}"
+    if counts["unclear"] == len(findings):
+        needs = [n for f in findings if (n := sum(more.teams for more in f.more_teams))]
+        advice = f" The nearest needs roughly {plural(min(needs), 'more team')}." if needs else ""
+        return f"{CANNOT_TELL.capitalize()}, on any of {scope}.{advice}"
+    parts = [
+        f"{clause} on {counts[leader]}" for leader, clause in _CLAUSES.items() if counts[leader]
+    ]
+    return f"Of {scope}, {listed(parts)}."

@@ -1,0 +1,1 @@
+"""The expected best of N teams, and its intervals."""

@@ -1,0 +1,1 @@
+"""The commands that work on runs and tasks, a module for each."""

@@ -1,0 +1,97 @@
+"""pat export"""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+import click
+
+from pat_tui.cli.options.shared import run_argument
+from pat_tui.cli.output.terminal import show
+from pat_tui.domain.errors import BadInput, PatError
+from pat_tui.domain.units import plural
+from pat_tui.host.folders import remove_tree
+
+_WORDS = {
+    "atif": ("trajectory file", "no agent has taken a turn"),
+    "best": ("winning submission", "no submission is valid"),
+}
+
+
+@click.command("export")
+@run_argument
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["csv", "jsonl", "atif", "best"], case_sensitive=False),
+    required=True,
+    help="A row for each team; every record; a trajectory for each agent; the winning files.",
+)
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    help="A new file or folder. [csv, jsonl: standard output; atif, best: RUN/export/FORMAT]",
+)
+def command(run: Path, kind: str, out: Path | None) -> None:
+    """Write out a run, a sweep or a folder of shards, live or ended."""
+    from pat_tui.cli.output.summary import doubts_of_best
+    from pat_tui.export.atif import write_trajectories
+    from pat_tui.export.lines import write_lines
+    from pat_tui.export.winners import write_winner
+    from pat_tui.store.reader import Reader
+    from pat_tui.store.sources import find_sources
+
+    sources = [source for source in find_sources(run) if not isinstance(source, Path)]
+    if not sources:
+        raise BadInput(f"{run} is a file", "Give the folder of a run, a sweep or a sweep's shards.")
+    runs = [run for source in sources for run in source.runs()]
+    home = Path(os.path.commonpath([source.path for source in sources]))
+    if kind == "csv":
+        from pat_tui.export.table import write_table
+
+        with _text_file(out) as file:
+            write_table(sources, file)
+    elif kind == "jsonl":
+        with _text_file(out) as file:
+            write_lines(runs, file)
+    else:
+        if out is None and len(sources) > 1:  # the default replaces a folder, so must be pat's own
+            raise BadInput(f"{run} holds several runs or sweeps", "Say where to write with --out.")
+        folder = _empty_folder(out, home / "export" / kind)
+        write = write_trajectories if kind == "atif" else write_winner
+        count = sum(write(run, folder / run.path.relative_to(home)) for run in runs)
+        noun, why_none = _WORDS[kind]
+        if not count:
+            raise PatError(f"there is nothing to export: {why_none}", "See `pat status`.")
+        show(f"Wrote {plural(count, noun)} to {folder}")
+        for each in runs if kind == "best" else ():
+            with Reader(each) as reader:
+                for warning in doubts_of_best(reader.status()):
+                    show(f"WARNING: {each.path.name}: {warning}")
+
+
+@contextmanager
+def _text_file(out: Path | None) -> Iterator[TextIO]:
+    if out is None:
+        yield sys.stdout
+        return
+    if os.path.lexists(out):
+        raise BadInput(f"{out} already exists", "Choose another --out; pat never overwrites one.")
+    with out.open("x", encoding="utf-8", newline="") as file:
+        try:
+            yield file
+        except BaseException:
+            out.unlink()  # half a file would pass for a whole one
+            raise
+    show(f"Wrote {out}")
+
+
+def _empty_folder(out: Path | None, own: Path) -> Path:
+    if out is None:
+        remove_tree(own)
+    elif os.path.lexists(out) and (not out.is_dir() or any(out.iterdir())):
+        raise BadInput(f"{out} is not an empty folder", "Choose another --out.")
+    return out or own

@@ -1,0 +1,33 @@
+"""pat run"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pat_tui.cli.options.shared import run_options, take_machine_options, task_argument
+from pat_tui.cli.output.terminal import choose_mode, confirm
+from pat_tui.domain.experiment.options import RunOptions
+
+
+@click.command("run")
+@task_argument
+@run_options
+def command(**given: Any) -> None:
+    """Start a run on TASK: a bundled task's name, or a folder."""
+    start(**given)
+
+
+def start(out: Path | None, headless: bool, detach: bool, **given: Any) -> None:
+    from pat_tui.cli.launch import launch
+    from pat_tui.engine.planning.runs import plan_run
+    from pat_tui.engine.run.driver import Job
+    from pat_tui.store.folder import check_unused, new_folder
+
+    mode = choose_mode(headless=headless, detach=detach)
+    if out:
+        check_unused(out)
+    machine = take_machine_options(given)
+    spec = plan_run(RunOptions(**given, machine=machine), confirm)
+    with new_folder(out, spec.task.settings.name, [spec.task]) as folder:
+        launch(Job(folder=folder, plan=spec), mode, spec.dollars)

@@ -1,0 +1,83 @@
+"""pat sweep"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pat_tui.cli.commands.machine.completion import complete_task
+from pat_tui.cli.options.shared import count, run_options, take_machine_options
+from pat_tui.cli.options.sweep import SHARD, SIZES, take_axes
+from pat_tui.cli.output.terminal import Mode, choose_mode, confirm, show
+from pat_tui.domain import limits
+from pat_tui.domain.errors import BadInput, PatError
+from pat_tui.domain.experiment.grid import CellOptions, Grid, NamedTask
+from pat_tui.domain.experiment.options import RunOptions
+from pat_tui.domain.experiment.teams import Shard
+
+
+@click.command("sweep")
+@click.argument(
+    "tasks", nargs=-1, required=True, metavar="TASK...|FILE.toml", shell_complete=complete_task
+)
+@click.option("--team-sizes", type=SIZES, help="The sizes to compare.")
+@click.option("--teams", type=count(limits.AGENTS), help="Teams of each size, or give --agents.")
+@click.option(
+    "--vary", multiple=True, metavar="OPTION=A,B", help="Try each value of any option. Repeatable."
+)
+@click.option("--shard", type=SHARD, default="1/1", help="Run only this part, as in a job array.")
+@click.option("--dry-run", is_flag=True, help="Print the size and an estimate, and start nothing.")
+@run_options
+def command(**given: Any) -> None:
+    """Run every team size on every TASK, with the cells interleaved on one set of servers.
+
+    --agents is for each cell. If --out holds a sweep, that one is continued, and extended with
+    any further teams, sizes, tasks or values.
+    """
+    from pat_tui.catalog.tasks import load_task
+
+    axes = take_axes(given)
+    out, shard, dry_run = given.pop("out"), given.pop("shard"), given.pop("dry_run")
+    mode = choose_mode(headless=given.pop("headless"), detach=given.pop("detach"))
+    size, sizes, teams = given.pop("team_size"), given.pop("team_sizes"), given.pop("teams")
+    if size and sizes:
+        raise BadInput("--team-size is for one size", "List them all with --team-sizes.")
+    tasks = [NamedTask(task, load_task(task).settings.name) for task in given.pop("tasks")]
+    machine = take_machine_options(given, remote="server" in axes)
+    base = RunOptions(task="", **given, machine=machine)
+    grid = Grid(tasks, sizes or ([size] if size else []), teams, list(axes.values()), base)
+    _start(grid.cells(), shard, out, None if dry_run else mode)
+
+
+def _start(cells: Sequence[CellOptions], shard: Shard, out: Path | None, mode: Mode | None) -> None:
+    from pat_tui.cli.launch import launch
+    from pat_tui.cli.output.sweep_summary import show_size
+    from pat_tui.engine.planning.remote import check_one_key
+    from pat_tui.engine.planning.sweeps import check_cells, plan_extension, plan_sweep
+    from pat_tui.engine.run.driver import Job
+    from pat_tui.store.folder import check_unused, new_folder
+    from pat_tui.store.sweeps import SweepFolder, is_sweep
+
+    stored = SweepFolder(out.resolve()) if out and is_sweep(out) else None
+    if out and not stored:
+        check_unused(out)
+    check_cells(cells, shard, stored)
+    check_one_key([cell.options for cell in cells])
+    dollars = cells[0].options.dollars
+    show_size(cells, shard, stored)
+    if mode is None:
+        show("Nothing was started.")
+    elif stored:
+        if stored.has_engine():
+            raise PatError(
+                f"an engine is already running {stored.path}",
+                "To extend it, first stop it with `pat ctl SWEEP stop`.",
+            )
+        plan = plan_extension(stored, cells, shard, confirm)
+        launch(Job(folder=stored.path, plan=plan), mode, dollars)
+    else:
+        plan = plan_sweep(cells, shard, confirm)
+        tasks = (cell.spec.task for cell in plan.cells)
+        with new_folder(out, f"sweep-{cells[0].task}", tasks) as folder:
+            launch(Job(folder=folder, plan=plan), mode, dollars)

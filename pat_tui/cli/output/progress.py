@@ -1,0 +1,85 @@
+"""Printing what happens in a headless run or sweep."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from pat_tui.cli.output.terminal import show
+from pat_tui.domain.errors import PatError
+from pat_tui.domain.experiment.status import RunStatus, SweepStatus
+from pat_tui.domain.text import one_line
+from pat_tui.domain.units import format_duration, format_score, plural
+from pat_tui.host.clock import CLOCK
+from pat_tui.store.folder import RunFolder
+from pat_tui.store.queries.activity import PROBLEMS, Bookmark
+from pat_tui.store.queries.summaries import read_sweep_status
+from pat_tui.store.reader import Reader
+from pat_tui.store.sweeps import SweepFolder
+
+_RUN_PULSE_SECONDS, _SWEEP_PULSE_SECONDS = 15.0, 60.0
+
+
+@contextmanager
+def narration(folder: RunFolder | SweepFolder) -> Iterator[threading.Thread]:
+    """In a thread, so that a terminal or a pipe that is not being read cannot stall the engine."""
+    ended, since = threading.Event(), {}
+    for run in folder.runs():
+        with Reader(run) as reader:
+            since[run.path] = reader.bookmark()
+    narrator = threading.Thread(target=_narrate, args=(folder, since, ended))
+    try:
+        yield narrator
+    finally:
+        ended.set()
+        if narrator.is_alive():
+            narrator.join()
+
+
+def _narrate(
+    folder: RunFolder | SweepFolder, seen: Mapping[Path, Bookmark], ended: threading.Event
+) -> None:
+    """Of a sweep's many events, it tells only what went wrong and what was ordered."""
+    sweep, since = isinstance(folder, SweepFolder), dict(seen)
+    every = _SWEEP_PULSE_SECONDS if sweep else _RUN_PULSE_SECONDS
+    start = pulse = CLOCK.now()
+
+    def say(at: float, line: str) -> None:
+        show(f"{format_duration(max(0, round(at - start))):>7}  {line}")
+
+    with suppress(OSError, PatError), ExitStack() as stack:
+        readers = {run.path: stack.enter_context(Reader(run)) for run in folder.runs()}
+        last = False
+        while not last:
+            last = ended.wait(2.0 if sweep else 0.5)
+            for path, reader in readers.items():
+                events, since[path] = reader.activity(since.get(path, Bookmark()))
+                for event in events:
+                    if not sweep:
+                        say(event.at, str(event))
+                    elif event.kind in (*PROBLEMS, "command"):
+                        say(event.at, f"{path.name} {event}")
+            if CLOCK.now() > pulse + every and not last:
+                with suppress(OSError, PatError):  # its folder may have been moved for a while
+                    say(pulse := CLOCK.now(), _pulse(folder))
+
+
+def _pulse(folder: RunFolder | SweepFolder) -> str:
+    if isinstance(folder, SweepFolder):
+        sweep = read_sweep_status(folder)
+        return f"{_used(sweep)}, {sweep.progress}{_spent(sweep)}"
+    with Reader(folder) as reader:
+        status = reader.status()
+    if status.live and status.error:
+        return f"paused: {one_line(status.error, 1000)}"
+    best = format_score(status.best.score if status.best else None)
+    return f"{_used(status)}, best score {best}{_spent(status)}"
+
+
+def _used(status: RunStatus | SweepStatus) -> str:
+    tokens = plural(status.tokens_so_far, "token")
+    return f"{status.state}: {status.budget_used:.0%} of the budget used, {tokens} generated"
+
+
+def _spent(status: RunStatus | SweepStatus) -> str:
+    return f", {status.spending} spent" if status.spending else ""

@@ -1,0 +1,1 @@
+"""Runs and sweeps: their settings, teams, budgets and state."""

@@ -1,0 +1,137 @@
+"""From what the user asked of a sweep to the options of each of its cells."""
+
+import hashlib
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from itertools import product
+from typing import Any
+
+from pat_tui.domain import limits
+from pat_tui.domain.errors import BadInput
+from pat_tui.domain.experiment.options import MachineOptions, RunOptions
+from pat_tui.domain.experiment.teams import Shard, cell_seed, plan_teams
+
+_MACHINE = {field.name for field in fields(MachineOptions)}
+_LONGEST_PART = 40
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One value of an option that is varied. `text` is as the user wrote it."""
+
+    option: str
+    text: str
+    value: Any
+
+    def __str__(self) -> str:
+        return f"{self.option.replace('_', '-')}={self.text}"
+
+    def applied(self, options: RunOptions) -> RunOptions:
+        if self.option in _MACHINE:
+            return replace(options, machine=replace(options.machine, **{self.option: self.value}))
+        return replace(options, **{self.option: self.value})
+
+
+@dataclass(frozen=True)
+class NamedTask:
+    given: str
+    name: str
+
+
+@dataclass(frozen=True)
+class CellOptions:
+    name: str
+    stage: str
+    task: str
+    options: RunOptions
+
+    @property
+    def team_size(self) -> int:
+        return self.options.team_size or 1
+
+    def teams(self, shard: Shard) -> int:
+        members = plan_teams(self.options.agents or 1, self.team_size, self.options.seed, shard)
+        return len(members) // self.team_size
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Each cell has `teams` teams, or else `base.agents` agents."""
+
+    tasks: Sequence[NamedTask]
+    team_sizes: Sequence[int]
+    teams: int | None
+    axes: Sequence[Sequence[Variant]]
+    base: RunOptions
+
+    def cells(self) -> list[CellOptions]:
+        self._check()
+        cells: dict[str, CellOptions] = {}
+        for cell in self._cells():
+            if cells.setdefault(cell.name, cell) != cell:
+                raise BadInput(
+                    f"two different cells would both be named {cell.name}",
+                    "Give each task a name of its own in task.toml, and each value once.",
+                )
+        return list(cells.values())
+
+    def _cells(self) -> Iterator[CellOptions]:
+        for variants, task, size in product(product(*self.axes), self.tasks, self.team_sizes):
+            # Solo agents have no forum to vary, so one cell of them serves both sides.
+            own = [variant for variant in variants if size > 1 or variant.option != "forum"]
+            options = self.base
+            for variant in own:
+                options = variant.applied(options)
+            name = "-".join(map(_slug, (task.name, f"k{size}", *map(str, own))))
+            options = replace(
+                options,
+                task=task.given,
+                team_size=size,
+                agents=self.teams * size if self.teams else self.base.agents,
+                seed=cell_seed(options.seed, name),
+                label=", ".join(filter(None, (self.base.label, *map(str, own)))) or None,
+            )
+            needs_servers = _MACHINE if options.machine.server else {*_MACHINE, "model"}
+            stage = ", ".join(str(variant) for variant in own if variant.option in needs_servers)
+            yield CellOptions(name, stage, task.name, options)
+
+    def _check(self) -> None:
+        agents, sizes = self.base.agents, self.team_sizes
+        if not sizes:
+            raise BadInput("a sweep needs team sizes", "Add --team-sizes, such as 1,5,10.")
+        if bool(agents) == bool(self.teams):
+            raise BadInput(
+                "a sweep needs either --agents or --teams",
+                "--agents 100 gives every team size 100 agents, and --teams 20 gives it 20 teams.",
+            )
+        count = len(self.tasks) * len(sizes) * math.prod(map(len, self.axes))
+        if count > limits.CELLS:
+            raise BadInput(
+                f"that is {count:,} cells, and a sweep holds at most {limits.CELLS}",
+                "Make several sweeps; `pat report` reads them together.",
+            )
+        if self.teams and self.teams * max(sizes) > limits.AGENTS:
+            raise BadInput(
+                f"a cell holds at most {limits.AGENTS:,} agents",
+                f"Use --teams {limits.AGENTS // max(sizes)} or fewer, and several sweeps with "
+                "different seeds.",
+            )
+        if agents and (unfit := [size for size in sizes if agents % size]):
+            step = math.lcm(*sizes)
+            near = (agents - agents % step, agents - agents % step + step)
+            counts = " or ".join(str(count) for count in near if 0 < count <= limits.AGENTS)
+            raise BadInput(
+                f"{agents} agents do not split into teams of {unfit[0]}",
+                f"Use {counts and f'--agents {counts}, '}other --team-sizes, or --teams.",
+            )
+
+
+def _slug(text: str) -> str:
+    """Fit for a folder. A hash stands for whatever had to be left out."""
+    slug = re.sub(r"[^0-9a-z.]+", "-", text.lower()).strip("-.")
+    if slug and text.isascii() and len(slug) <= _LONGEST_PART:
+        return slug
+    digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:6]
+    return f"{slug[:_LONGEST_PART]}-{digest}".lstrip("-")

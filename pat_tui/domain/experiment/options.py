@@ -1,0 +1,55 @@
+"""What the user asked for. None leaves a choice to pat."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pat_tui.domain.experiment.budget import DEFAULT_TOKENS, Budget
+
+KvType = Literal["f16", "q8_0"]
+
+
+@dataclass(frozen=True)
+class MachineOptions:
+    """All but `kv_type` may change when a run is resumed. `gpus` is empty for the CPU."""
+
+    server: str | None = None
+    server_timeout: float | None = None
+    llama_server: Path | None = None
+    gpus: Sequence[int] | None = None
+    task_gpus: Sequence[int] | None = None
+    replicas: int | None = None
+    slots: int | None = None
+    cache_ram: int | None = None
+    cache_disk: int | None = None
+    kv_type: KvType | None = None
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    task: str
+    agents: int | None = None
+    team_size: int | None = None
+    seed: int = 0
+    label: str | None = None
+    tokens: int | None = None
+    turns: int | None = None
+    working_time: float | None = None
+    wall_time: float | None = None
+    dollars: float | None = None
+    prices: Path | None = None
+    model: str | None = None
+    temperature: float | None = None
+    reasoning_effort: str | None = None
+    reasoning_tokens: int | None = None
+    context: int | None = None
+    prompts: Path | None = None
+    forum: bool = True
+    harness: str = "native"
+    machine: MachineOptions = MachineOptions()
+
+    @property
+    def budget(self) -> Budget:
+        given = Budget(self.tokens, self.turns, self.working_time)
+        return Budget(tokens=DEFAULT_TOKENS) if given == Budget() else given

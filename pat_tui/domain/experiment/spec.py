@@ -1,0 +1,176 @@
+"""A run's exact settings, as stored with it."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Annotated
+
+from pydantic import Field
+
+from pat_tui.domain.experiment.budget import Budget
+from pat_tui.domain.experiment.teams import Member, Shard, plan_teams
+from pat_tui.domain.inference.model import Api, Sampling, TokenPrices
+from pat_tui.domain.inference.reasoning import BUDGET_MESSAGE, shrink_budget
+from pat_tui.domain.inference.serving import LocalServing, RemoteServing
+from pat_tui.domain.settings import Settings
+from pat_tui.domain.task import Task
+from pat_tui.domain.units import plural
+from pat_tui.domain.verdict import Direction
+
+
+class ModelSpec(Settings):
+    """`hash` is the SHA-256 of the weights. It is None for a server that pat did not start.
+
+    `template` is the text of the preset's chat template, or None for the model's own.
+    `reasoning_tokens` is the part of `reply_tokens` that may be reasoning, or None for all of it.
+    """
+
+    name: str
+    hash: str | None
+    context: int
+    reply_tokens: int
+    sampling: Sampling
+    api: Api = "chat"
+    prices: TokenPrices | None = None
+    template: str | None = None
+    reasoning_tokens: int | None = None
+    reasoning_message: str = BUDGET_MESSAGE
+
+    def reasoning_budget(self, max_tokens: int) -> int | None:
+        """For one reply, which is shorter than `reply_tokens` at the end of an agent's budget."""
+        if self.reasoning_tokens is None:
+            return None
+        return shrink_budget(self.reasoning_tokens, self.reply_tokens, max_tokens)
+
+    @property
+    def reasoning_words(self) -> str | None:
+        """How reasoning is limited, for people. None if it is left to the model."""
+        effort, tokens = self.sampling.reasoning_effort, self.reasoning_tokens
+        if effort == "none":
+            return "off"
+        parts = [f"{effort} effort"] if effort else []
+        if tokens is not None:
+            parts.append(f"at most {tokens:,} of a reply's {self.reply_tokens:,} tokens")
+        return ", ".join(parts) or None
+
+
+class Cell(Settings):
+    """A run's place in a sweep. `name` is its folder's."""
+
+    name: str
+    shard: Shard = Shard()
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """Every setting that affects an agent. Teams are samples of one thing only if these are equal.
+
+    `task`, `prompts`, `template`, `reasoning_message` and a local `model` are hashes, so a name or
+    a path makes no difference.
+    """
+
+    task: str
+    prompts: str
+    team_size: int
+    forum: bool
+    budget: Budget
+    model: str
+    context: int
+    reply_tokens: int
+    sampling: Sampling
+    harness: str = "native"
+    kv_type: str = "f16"
+    template: str | None = None
+    reasoning_tokens: int | None = None
+    reasoning_message: str | None = None
+
+    def differences(self, other: "Conditions") -> list[str]:
+        names = (field.name for field in fields(self))
+        return [n.replace("_", " ") for n in names if getattr(self, n) != getattr(other, n)]
+
+
+class RunSpec(Settings):
+    """`prompts` holds the user's own templates, by name. `agents` counts those of every shard."""
+
+    pat_version: str
+    task: Task
+    task_hash: str
+    task_gpus: tuple[str, ...] = ()  # UUIDs
+    prompts: Mapping[str, str] = {}
+    prompts_hash: str
+    agents: int
+    team_size: int
+    forum: bool = True
+    harness: str = "native"
+    harness_version: str | None = None
+    seed: int
+    label: str | None
+    cell: Cell | None = None
+    budget: Budget
+    wall_time: float | None = None
+    dollars: float | None = None
+    model: ModelSpec
+    serving: Annotated[LocalServing | RemoteServing, Field(discriminator="kind")]
+
+    @property
+    def direction(self) -> Direction:
+        return self.task.settings.score.direction
+
+    @property
+    def cap(self) -> float | None:
+        """Shards cannot see each other's spending, so each has an equal part of the dollars."""
+        return self.dollars and self.dollars / (self.cell.shard.count if self.cell else 1)
+
+    @property
+    def harness_release(self) -> str:
+        return f"{self.harness} {self.harness_version}" if self.harness_version else self.harness
+
+    @property
+    def model_in_harness(self) -> str:
+        native = self.harness == "native"
+        return self.model.name if native else f"{self.model.name} in {self.harness_release}"
+
+    @property
+    def has_forum(self) -> bool:
+        return self.forum and self.team_size > 1
+
+    @property
+    def members(self) -> list[Member]:
+        """The agents of this run, in their first teams. A shard keeps the whole cell's ids."""
+        shard = self.cell.shard if self.cell else Shard()
+        return plan_teams(self.agents, self.team_size, self.seed, shard)
+
+    @property
+    def conditions(self) -> Conditions:
+        model = self.model
+        own_message = (
+            model.reasoning_tokens is not None and model.reasoning_message != BUDGET_MESSAGE
+        )
+        return Conditions(
+            self.task_hash,
+            self.prompts_hash,
+            self.team_size,
+            self.has_forum,
+            self.budget,
+            model.hash or model.name,
+            model.context,
+            model.reply_tokens,
+            model.sampling,
+            self.harness_release,
+            kv_type=self.serving.kv_type if isinstance(self.serving, LocalServing) else "f16",
+            template=model.template and _hash(model.template),
+            reasoning_tokens=model.reasoning_tokens,
+            reasoning_message=_hash(model.reasoning_message) if own_message else None,
+        )
+
+    @property
+    def lineup(self) -> str:
+        agents = len(self.members)
+        if self.team_size == 1:
+            return plural(agents, "solo agent")
+        teams = f"{plural(agents // self.team_size, 'team')} of {self.team_size}"
+        return teams if self.forum else f"{teams} with no forum"
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

@@ -1,0 +1,185 @@
+"""Where a run stands. `pat status --json` prints these values field for field."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from pat_tui.domain.experiment.budget import Budget, Spent
+from pat_tui.domain.inference.chat import Usage
+from pat_tui.domain.inference.money import Spending
+from pat_tui.domain.units import plural
+from pat_tui.domain.verdict import Direction
+
+RunState = Literal["running", "paused", "finished", "stopped", "interrupted", "failed"]
+MemberState = Literal["running", "paused", "finished", "stopped", "lost"]
+
+
+@dataclass(frozen=True)
+class AgentStatus:
+    """`pending_tokens` estimates a reply that has not ended. No other field counts that reply."""
+
+    id: str
+    state: MemberState
+    score: float | None
+    turns: int
+    generated_tokens: int
+    context_tokens: int
+    working_seconds: float
+    waiting_seconds: float
+    budget_used: float
+    granted: Budget
+    remaining: Budget
+    forfeited: Budget
+    pending_tokens: int = 0
+
+    @property
+    def tokens_so_far(self) -> int:
+        return self.generated_tokens + self.pending_tokens
+
+    @property
+    def budget_so_far(self) -> float:
+        """The share of its budget that is used, with the reply that has not ended."""
+        return max(self.budget_used, self.granted.share_used(Spent(self.tokens_so_far)))
+
+
+@dataclass(frozen=True)
+class TeamStatus:
+    id: str
+    state: MemberState
+    score: float | None
+    rank: int
+    posts: int
+    reads: int
+    submissions: int
+    gpu_seconds: float
+    excluded: str | None
+    agents: tuple[AgentStatus, ...]
+
+    @property
+    def budget_used(self) -> float:
+        return _budget_used([self])
+
+    @property
+    def generated_tokens(self) -> int:
+        return sum(agent.generated_tokens for agent in self.agents)
+
+    @property
+    def pending_tokens(self) -> int:
+        return sum(agent.pending_tokens for agent in self.agents)
+
+
+@dataclass(frozen=True)
+class Best:
+    team: str
+    agent: str
+    score: float
+    files: str
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    state: RunState
+    pid: int | None
+    direction: Direction
+    interventions: int
+    best: Best | None
+    usage: Usage
+    teams: tuple[TeamStatus, ...]
+    run: str
+    task: str
+    label: str | None
+    team_size: int
+    seconds: float
+    wall_seconds_left: float | None
+    verifier_errors: int
+    cache_misses: int
+    error: str | None
+    spending: Spending | None = None
+    unprotected: bool = False
+    pending_tokens: int = 0
+
+    @property
+    def tokens_so_far(self) -> int:
+        """Generated, with the replies that have not ended."""
+        return self.usage.generated_tokens + self.pending_tokens
+
+    @property
+    def live(self) -> bool:
+        return self.state in ("running", "paused")
+
+    @property
+    def lost(self) -> list[AgentStatus]:
+        return [agent for team in self.teams for agent in team.agents if agent.state == "lost"]
+
+    @property
+    def budget_used(self) -> float:
+        return _budget_used(self.teams)
+
+    @property
+    def teams_finished(self) -> int:
+        return sum(team.state == "finished" for team in self.teams)
+
+    @property
+    def has_work(self) -> bool:
+        """Whether resuming it would do anything."""
+        return self.state != "finished" or any(not agent.remaining.empty for agent in self.lost)
+
+    @property
+    def leaderboard(self) -> list[TeamStatus]:
+        return sorted(self.teams, key=lambda team: team.rank)
+
+
+@dataclass(frozen=True)
+class SweepStatus:
+    """`shard` is such as "2/4", or None for a whole sweep."""
+
+    state: RunState
+    pid: int | None
+    interventions: int
+    usage: Usage
+    sweep: str
+    shard: str | None
+    seconds: float
+    cells: tuple[RunStatus, ...]
+    spending: Spending | None = None
+
+    @property
+    def tokens_so_far(self) -> int:
+        return self.usage.generated_tokens + sum(cell.pending_tokens for cell in self.cells)
+
+    @property
+    def live(self) -> bool:
+        return self.state in ("running", "paused")
+
+    @property
+    def budget_used(self) -> float:
+        return _budget_used(team for cell in self.cells for team in cell.teams)
+
+    @property
+    def progress(self) -> str:
+        finished = sum(cell.teams_finished for cell in self.cells)
+        return f"{finished:,} of {plural(sum(len(c.teams) for c in self.cells), 'team')} finished"
+
+
+def sweep_state(cells: Collection[RunState]) -> RunState:
+    precedence: tuple[RunState, ...] = ("running", "paused", "interrupted", "failed", "stopped")
+    return next((state for state in precedence if state in cells), "finished")
+
+
+def agent_state(stored: MemberState, run: RunState) -> MemberState:
+    """An agent with budget left cannot be running once its engine is gone."""
+    if stored != "running" or run in ("running", "paused"):
+        return stored
+    return "lost" if run == "failed" else "stopped"
+
+
+def team_state(members: Collection[MemberState]) -> MemberState:
+    """A team that ends with a member lost or stopped is not a whole sample, and says so."""
+    precedence: tuple[MemberState, ...] = ("running", "paused", "lost", "stopped")
+    otherwise: MemberState = "finished" if members else "stopped"  # all have been moved away
+    return next((state for state in precedence if state in members), otherwise)
+
+
+def _budget_used(teams: Iterable[TeamStatus]) -> float:
+    shares = [agent.budget_so_far for team in teams for agent in team.agents]
+    return sum(shares) / max(1, len(shares))

@@ -1,0 +1,42 @@
+"""A sweep's exact plan, as stored with it, and the order in which its teams begin."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+from pat_tui.domain.experiment.spec import RunSpec
+from pat_tui.domain.experiment.teams import Shard
+from pat_tui.domain.settings import Settings
+
+FORMAT_VERSION = 1
+
+Key = TypeVar("Key")
+
+
+class CellPlan(Settings):
+    """Cells of one `stage` share a set of servers. Stages take the machine one after another."""
+
+    name: str
+    stage: str
+    spec: RunSpec
+
+
+class SweepPlan(Settings):
+    """It lists every cell, even one that has no team in this shard, and so no folder here."""
+
+    format: int = FORMAT_VERSION
+    shard: Shard
+    cells: tuple[CellPlan, ...]
+
+    @property
+    def own_cells(self) -> list[CellPlan]:
+        return [cell for cell in self.cells if cell.spec.members]
+
+
+def interleave(cells: Mapping[Key, Sequence[str]]) -> list[tuple[Key, str]]:
+    """Each cell's teams in turn, so that at any point all cells are equally far along."""
+    places = {
+        (cell, team): (index + 0.5) / len(teams)
+        for cell, teams in cells.items()
+        for index, team in enumerate(teams)
+    }
+    return sorted(places, key=lambda team: places[team])

@@ -1,0 +1,1 @@
+"""Models, their servers, requests and prices."""

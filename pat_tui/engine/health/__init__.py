@@ -1,0 +1,1 @@
+"""Detects faults of the machine, and pauses a run until they are gone."""

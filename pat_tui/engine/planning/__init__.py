@@ -1,0 +1,1 @@
+"""Turns the user's options into exact settings. Nothing here starts an agent."""

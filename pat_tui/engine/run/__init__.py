@@ -1,0 +1,1 @@
+"""Runs a plan: servers, containers, agents and the operator's commands."""

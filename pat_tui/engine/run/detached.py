@@ -1,0 +1,64 @@
+"""An engine in a process of its own, which outlives the terminal that started it."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+
+from pat_tui.domain.errors import BadInput, PatError
+from pat_tui.engine.run.driver import Job, drive
+from pat_tui.host.key import api_key, keep_key
+from pat_tui.store.folder import Folder
+
+
+def detach(job: Job) -> None:
+    """Returns once turns have begun. Until then, the engine's progress goes to standard error."""
+    # -P keeps files in the current folder, which may be an agent's, from being imported.
+    command = [sys.executable, "-P", "-m", __name__]
+    pipe, key = subprocess.PIPE, api_key()
+    engine = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
+    assert engine.stdin is not None
+    assert engine.stdout is not None
+    try:
+        with engine.stdin:
+            engine.stdin.write(f"{json.dumps(key)}\n{job.model_dump_json()}".encode())
+        with engine.stdout:
+            word = engine.stdout.readline()
+    except KeyboardInterrupt:
+        engine.terminate()
+        engine.wait()
+        raise
+    if word == b"ready\n":
+        return
+    if engine.wait() == 0:
+        return  # stopped as it started
+    if not word:
+        raise PatError("the engine ended as it started", "Run with --headless to see why.")
+    cause, fix, status = json.loads(word)
+    raise (BadInput if status == BadInput.exit_status else PatError)(cause, fix)
+
+
+def _main() -> None:
+    keep_key(json.loads(sys.stdin.buffer.readline()))
+    job = Job.model_validate_json(sys.stdin.buffer.read())
+
+    def ready() -> None:
+        with Folder(job.folder).started.open("ab") as log:
+            os.dup2(log.fileno(), 2)
+        try:
+            os.write(1, b"ready\n")
+        except BrokenPipeError:
+            return  # whoever started the run has gone, which is no reason to end it
+        finally:
+            os.dup2(2, 1)
+
+    try:
+        asyncio.run(drive(job, ready))
+    except PatError as error:
+        print(json.dumps([error.cause, error.fix, error.exit_status]), flush=True)
+        sys.exit(error.exit_status)
+
+
+if __name__ == "__main__":
+    _main()

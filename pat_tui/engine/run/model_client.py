@@ -1,0 +1,88 @@
+"""One run's use of servers that it may share with others."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from pat_tui.domain.experiment.spec import ModelSpec
+from pat_tui.domain.inference.chat import ChatRequest, Reply, unmetered
+from pat_tui.engine.spend.spend_limiter import CostTracker
+from pat_tui.serving.pool import ServerPool
+
+
+class ModelClient:
+    """Every run has an a1 and a t1, so the pool knows them by the run's name too."""
+
+    def __init__(
+        self,
+        pool: ServerPool,
+        name: str,
+        model: ModelSpec,
+        costs: CostTracker | None,
+        report: Callable[[str], None],
+    ) -> None:
+        self.native_tools = pool.native_tools
+        self._pool = pool
+        self._scheduler = pool.scheduler
+        self._prefix = f"{name}/"
+        self._model = model
+        self._costs = costs
+        self._report = report
+        self._pending: dict[str, int] = {}
+        self._overrun_reported = False
+
+    @property
+    def active(self) -> bool:
+        return any(key.startswith(self._prefix) for key in self._scheduler.state.teams)
+
+    @property
+    def generating(self) -> dict[str, int]:
+        """The agents that the model is answering, and about how many tokens each has had."""
+        keys, prefix = self._scheduler.generating, self._prefix
+        agents = [key.removeprefix(prefix) for key in keys if key.startswith(prefix)]
+        return {agent: self._pending.get(agent, 0) for agent in agents}
+
+    def join(self, agent: str, team: str, turns: int) -> None:
+        self._scheduler.join(self._prefix + agent, self._prefix + team, turns)
+
+    def pause(self, agent: str) -> None:
+        self._scheduler.pause(self._prefix + agent)
+
+    def withdraw(self, agent: str) -> None:
+        self._scheduler.withdraw(self._prefix + agent)
+
+    def leave(self, agent: str) -> None:
+        self._pool.leave(self._prefix + agent)
+        if self._costs:
+            self._costs.forget(agent)
+
+    async def reply(self, agent: str, request: ChatRequest) -> Reply:
+        """At the cap on dollars, it halts the run and raises TurnWithdrawn."""
+        pay = partial(self._costs.pay, agent, request) if self._costs else unmetered
+        on_tokens = partial(self._pending.__setitem__, agent)
+        request = replace(request, model=self._model, on_tokens=on_tokens)
+        reply = await self._pool.reply(self._prefix + agent, request, pay)
+        if not self._overrun_reported and (overrun := _overrun(self._model, request, reply)):
+            self._overrun_reported = True
+            self._report(overrun)
+        return reply
+
+
+def _overrun(model: ModelSpec, request: ChatRequest, reply: Reply) -> str | None:
+    """What to tell the user of a reply that was cut off before its reasoning had ended."""
+    message, tokens = reply.message, reply.usage.generated_tokens
+    if not reply.cut_off or not message.reasoning or message.content or message.calls:
+        return None
+    budget = model.reasoning_budget(request.max_tokens)
+    if budget is None and tokens >= model.reply_tokens:
+        return (
+            f"A reply was all reasoning for {tokens:,} tokens, so it ran nothing. "
+            "--reasoning-tokens or --reasoning-effort would leave it room to act."
+        )
+    # No tokenizer needs more than a token for each byte of the message and the closing tag.
+    if budget is not None and tokens > budget + len(model.reasoning_message.encode()) + 32:
+        return (
+            f"The server let a reply reason for {tokens:,} tokens, past its budget of {budget:,}, "
+            "so it ran nothing. docs/servers.md says what each server needs to keep to a budget."
+        )
+    return None

@@ -1,0 +1,1 @@
+"""Counts dollars, and stops at the user's limit."""

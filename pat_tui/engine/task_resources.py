@@ -1,0 +1,75 @@
+"""What a run's tasks need of the machine: their GPUs, packages and images."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pat_tui.domain.errors import BadInput
+from pat_tui.domain.experiment.options import MachineOptions
+from pat_tui.domain.experiment.spec import RunSpec
+from pat_tui.domain.inference.serving import LocalServing
+from pat_tui.domain.task import Task
+from pat_tui.host import hardware
+from pat_tui.host.folders import cache_folder, claim
+from pat_tui.host.progress import say
+from pat_tui.host.task_gpus import choose_task_gpus, find_task_gpus
+from pat_tui.judge.snapshot import FileSelection, take_snapshot
+from pat_tui.sandbox.environment import prepare
+
+
+def divide_gpus(
+    tasks: Sequence[Task], options: MachineOptions, *, remote: bool
+) -> tuple[tuple[str, ...], MachineOptions]:
+    """The UUIDs of the tasks' GPUs, and options that leave the model the rest."""
+    settings = [task.settings for task in tasks]
+    taken = choose_task_gpus(settings, options.task_gpus, () if remote else options.gpus)
+    uuids = tuple(gpu.uuid for gpu in taken)
+    if taken and not remote and options.gpus is None:
+        rest = [gpu.index for gpu in hardware.usable_gpus() if gpu.uuid not in uuids]
+        options = replace(options, gpus=rest)
+    return uuids, options
+
+
+def keep_gpus(
+    tasks: Sequence[Task], stored: Sequence[str], named: Sequence[int] | None, models: Sequence[str]
+) -> tuple[str, ...]:
+    """On resuming. `stored` are the UUIDs of the tasks' GPUs, and `models` of the model's."""
+    if not any(task.settings.gpus for task in tasks) and not named:
+        return ()
+    if named is None:
+        named = [gpu.index for gpu in find_task_gpus(stored)]
+    used = [gpu.index for gpu in hardware.visible_gpus() if gpu.uuid in models]
+    return tuple(gpu.uuid for gpu in choose_task_gpus([t.settings for t in tasks], named, used))
+
+
+def provide(tasks: Sequence[Task]) -> None:
+    """Before the engine starts, so that the user sees the progress, the notes and any failure."""
+    for task in {task.folder: task for task in tasks}.values():
+        for note in task.foreign.notes if task.foreign else ():
+            say(f"NOTE: {note}")
+        if (start := prepare(task).workspace) and task.foreign:
+            _require_submittable(task, start)
+
+
+def _require_submittable(task: Task, start: Path) -> None:
+    """Other formats set no limit to a submission, and all of a night's would be invalid."""
+    with TemporaryDirectory(dir=cache_folder("scratch")) as desk:
+        fault = take_snapshot(start, FileSelection.of(task), Path(desk, "start")).fault
+    if fault:
+        raise BadInput(
+            f"pat cannot honour {task.settings.name}, whose starting files cannot be submitted",
+            f"{fault} Keep what agents only read outside the working folder.",
+        )
+
+
+def claim_all(specs: Sequence[RunSpec]) -> None:
+    """In the engine's own process, so that `pat clean` spares what even the last stage needs."""
+    for task in {spec.task.folder: spec.task for spec in specs}.values():
+        for folder in filter(None, (task.workspace, task.verifier, task.data)):
+            claim(folder)
+        prepare(task)
+    for spec in specs:
+        if isinstance(spec.serving, LocalServing):
+            claim(spec.serving.program)
+            claim(spec.serving.weights)

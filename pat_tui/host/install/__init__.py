@@ -1,0 +1,1 @@
+"""Installing packages with apt, pip and conda-forge."""

@@ -1,0 +1,67 @@
+"""Dividing the machine's cores and the task's GPUs between agents and verifiers."""
+
+import math
+import platform
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from itertools import cycle, islice
+
+from pat_tui.domain.machine import Gpu
+from pat_tui.domain.shell import Resources
+from pat_tui.domain.task import TaskFile
+from pat_tui.host import hardware
+from pat_tui.judge.cores import Cores, set_aside
+from pat_tui.judge.leases import Leases
+
+CDI_KIND = "nvidia.com/gpu"
+
+
+class ResourceAllocator:
+    """`everyday` are the processors for all but timed verifiers, if those have their own."""
+
+    def __init__(self, tasks: Sequence[TaskFile], gpus: Sequence[Gpu] = ()) -> None:
+        timed = max((_cpus(task) for task in tasks if task.verifier.exclusive), default=0)
+        self._quiet, self.everyday = set_aside(hardware.physical_cores(), math.ceil(timed))
+        self._cores = Cores(len(self.everyday) or hardware.cores())
+        for_agents = max(task.agent_gpus for task in tasks)
+        for_verdicts = max(task.judging_gpus for task in tasks)
+        agents = verdicts = gpus
+        if for_agents and for_verdicts and len(gpus) >= for_agents + for_verdicts:
+            cut = min(max(for_agents, len(gpus) // 2), len(gpus) - for_verdicts)
+            agents, verdicts = gpus[:cut], gpus[cut:]
+        self._agents_gpus = cycle(agents)
+        self._cards = Leases({gpu.uuid: gpu for gpu in verdicts})
+        # Every run on a machine sets the same cores aside. Machines may share a cache.
+        self._quiet_cores = Leases({f"{platform.node()}-{core}": core for core in self._quiet})
+
+    def for_agent(self, task: TaskFile) -> Resources:
+        devices = _devices(islice(self._agents_gpus, task.agent_gpus))
+        return replace(task.agent_resources, cores=self.everyday, devices=devices)
+
+    @asynccontextmanager
+    async def for_verdict(self, task: TaskFile) -> AsyncIterator[tuple[Resources, Resources]]:
+        """Waits its turn, and yields what the submission and the verifier may use."""
+        timed = task.verifier.exclusive
+        async with (
+            self._cards.leased(task.judging_gpus) as gpus,
+            self._cores.taken(math.inf if timed else _cpus(task)),
+            self._quiet_cores.leased(len(self._quiet) if timed else 0),
+        ):
+            submission, verifier = (
+                replace(
+                    table.over(task.agent_resources),
+                    cores=self._quiet if timed else self.everyday,
+                    devices=_devices(gpus[: task.gpus_of(table)]),
+                )
+                for table in (task.submission, task.verifier)
+            )
+            yield submission, verifier
+
+
+def _cpus(task: TaskFile) -> float:
+    return max(1, *(t.over(task.agent_resources).cpus for t in (task.submission, task.verifier)))
+
+
+def _devices(gpus: Iterable[Gpu]) -> tuple[str, ...]:
+    return tuple(f"{CDI_KIND}={gpu.index}" for gpu in gpus)

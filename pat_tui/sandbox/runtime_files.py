@@ -1,0 +1,58 @@
+"""pat's own programs for a task's image, with a copy of the host's Python to run them.
+
+The image may have no Python, or another C library, so the copy brings its own loader and libraries.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from pat_tui.domain.task import KIT, OWN_PYTHON
+from pat_tui.host.atomic_dir import made_once
+from pat_tui.host.folders import cache_entry
+from pat_tui.sandbox.image import PYTHON, own_files
+
+_NEEDLESS = ("test", "site-packages", "dist-packages", "config-*", "sitecustomize.*", "idlelib")
+_LAYOUT = "import os, sys; print(sys.base_prefix); print(os.path.dirname(os.__file__))"
+_LAUNCHER = f"""#!/bin/sh
+exec {KIT}/python/loader --library-path {KIT}/python/libraries {KIT}/python/bin/python3 \\
+  -I -S -X utf8 "$@"
+"""
+
+
+@cache
+def ensure_kit() -> Path:
+    files = {**own_files(), OWN_PYTHON: _LAUNCHER.encode()}
+    key = hashlib.sha256(repr((files, os.path.realpath(PYTHON))).encode()).hexdigest()[:16]
+
+    def fill(draft: Path) -> None:
+        for path, content in files.items():
+            target = draft / Path(path).relative_to(KIT)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(content)
+            target.chmod(0o755)
+        _copy_python(draft / "python")
+        subprocess.run(["chmod", "-R", "a+rX", draft], check=True)
+
+    return made_once(cache_entry("kits", key), fill)
+
+
+def _copy_python(target: Path) -> None:
+    prefix, standard = map(Path, _output(PYTHON, "-I", "-S", "-c", _LAYOUT).splitlines())
+    ignored = shutil.ignore_patterns(*_NEEDLESS)
+    shutil.copytree(standard, target / standard.relative_to(prefix), ignore=ignored)
+    for name in ("bin", "libraries"):
+        (target / name).mkdir()
+    shutil.copy(PYTHON, target / "bin" / "python3")
+    needed = _output("/usr/bin/ldd", PYTHON, *map(str, standard.glob("lib-dynload/*.so")))
+    for library in set(re.findall(r"=> (/\S+)", needed)):
+        shutil.copy(library, target / "libraries")
+    shutil.copy(re.findall(r"(/\S+/ld-\S+) \(0x", needed)[0], target / "loader")
+
+
+def _output(*command: str) -> str:
+    return subprocess.run(command, capture_output=True, text=True, check=True, env={}).stdout

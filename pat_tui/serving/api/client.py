@@ -1,0 +1,117 @@
+"""One attempt at a streamed reply."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from typing import Any
+
+import aiohttp
+
+from pat_tui.domain.inference.chat import ChatRequest, Reply
+from pat_tui.domain.nesting import parse_json
+from pat_tui.domain.units import format_duration
+from pat_tui.serving.api.chat_request import ApiProfile, chat_body
+from pat_tui.serving.api.errors import ServerError, ServerTimeout, refusal, unreachable
+from pat_tui.serving.api.stream import EventStream, ReplyStream
+
+# While a server answers others, a request may wait in its queue this many times the timeout.
+_QUEUED = 10
+
+
+class ChatClient:
+    def __init__(self, session: aiohttp.ClientSession, url: str, timeout: float) -> None:
+        self._session = session
+        self._url = url
+        self._timeout = timeout
+        self._heard = 0.0
+        self._streams: set[EventStream] = set()
+
+    @property
+    def pending_tokens(self) -> int:
+        """About how many have been generated for replies that have not ended."""
+        return sum(stream.pieces for stream in self._streams)
+
+    @property
+    def has_answered(self) -> bool:
+        return self._heard > 0
+
+    async def chat(self, request: ChatRequest, profile: ApiProfile, **extra: object) -> Reply:
+        return await self.send(request, chat_body(request, profile) | extra, ReplyStream())
+
+    async def send(
+        self, request: ChatRequest, body: Mapping[str, object], stream: EventStream
+    ) -> Reply:
+        start, url = time.monotonic(), self._url + stream.path
+        on_tokens = request.on_tokens or (lambda _: None)
+        self._streams.add(stream)
+        try:
+            async with (
+                self._listening() as hear,
+                self._session.post(url, json=body, allow_redirects=False) as response,
+            ):
+                if response.status != 200:
+                    raise await refusal(response)
+                async for data in response.content.iter_any():
+                    if stream.feed(data):
+                        hear()
+                        on_tokens(min(stream.pieces, request.max_tokens))
+                    if stream.done:
+                        break
+            return stream.reply(request, time.monotonic() - start)
+        except TimeoutError:
+            raise ServerTimeout(f"no answer for {format_duration(self._timeout)}") from None
+        except aiohttp.ClientConnectionError as error:
+            raise unreachable(error) from None
+        except aiohttp.ClientError as error:
+            raise ServerError(f"the reply broke off: {error}") from None
+        finally:
+            self._streams.discard(stream)
+            on_tokens(0)
+
+    @asynccontextmanager
+    async def _listening(self) -> AsyncIterator[Callable[[], None]]:
+        """Times out when the whole server has been silent, or this request for far longer."""
+        loop = asyncio.get_running_loop()
+        own = loop.time()
+        timer: asyncio.TimerHandle
+
+        def hear() -> None:
+            nonlocal own
+            own = self._heard = loop.time()
+
+        def check() -> None:
+            nonlocal timer
+            due = min(max(own, self._heard) + self._timeout, own + _QUEUED * self._timeout)
+            if due <= loop.time():
+                deadline.reschedule(due)
+            else:
+                timer = loop.call_at(due, check)
+
+        async with asyncio.timeout(None) as deadline:
+            timer = loop.call_later(self._timeout, check)
+            try:
+                yield hear
+            finally:
+                timer.cancel()
+
+
+async def ask(
+    session: aiohttp.ClientSession, url: str, body: Mapping[str, object] | None, timeout: float
+) -> Any:
+    """A question that is not streamed. With no `body` it is a GET."""
+    method = "GET" if body is None else "POST"
+    try:
+        async with (
+            asyncio.timeout(timeout),
+            session.request(method, url, json=body, allow_redirects=False) as response,
+        ):
+            if response.status != 200:
+                raise await refusal(response)
+            return parse_json((await response.read()).decode(errors="replace"))
+    except TimeoutError:
+        raise ServerTimeout(f"no answer for {format_duration(timeout)}") from None
+    except aiohttp.ClientError as error:
+        raise unreachable(error) from None
+    except ValueError:
+        raise ServerError("its answer is not JSON") from None

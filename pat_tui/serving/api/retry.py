@@ -1,0 +1,40 @@
+"""How often a failed reply is tried again, and whose failure it is in the end."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from pat_tui.domain.errors import AgentLost
+from pat_tui.domain.experiment.teams import later_seed
+from pat_tui.domain.inference.chat import ChatRequest, Reply
+from pat_tui.serving.api.errors import ServerError, ServerTimeout, Unreachable
+
+PAUSES = (1.0, 2.0, 4.0, 8.0, 15.0)
+_SEED_STEP = 100_003
+_SERVER_WIDE = (301, 302, 307, 308, 401, 402, 403, 404, 405, 429, 502, 503, 504)
+
+
+async def with_retries(
+    attempt: Callable[[ChatRequest], Awaitable[Reply]], request: ChatRequest, *, silences: int
+) -> Reply:
+    """Raises ServerFault if the server is at fault, and AgentLost if only this request is."""
+    pauses = iter(PAUSES)
+    while True:
+        try:
+            return await attempt(request)
+        except ServerError as fault:
+            silences -= isinstance(fault, ServerTimeout)
+            status = fault.status or 500
+            hopeless = not silences or (status < 500 and status not in (408, 409, 429))
+            pause = None if hopeless else next(pauses, None)
+            whole_server = isinstance(fault, Unreachable | ServerTimeout) or status in _SERVER_WIDE
+            if pause is None and whole_server:
+                raise
+            if pause is None:
+                raise AgentLost(
+                    f"the model's server could not answer: {fault}",
+                    "See the server's log. It must stream chat completions with tool calls.",
+                ) from fault
+        # Otherwise a reply that broke the server would be sampled again.
+        request = replace(request, seed=later_seed(request.seed, _SEED_STEP))
+        await asyncio.sleep(pause)

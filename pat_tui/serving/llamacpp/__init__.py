@@ -1,0 +1,1 @@
+"""Building, placing and supervising pat's own llama-servers."""

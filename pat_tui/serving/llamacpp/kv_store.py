@@ -1,0 +1,110 @@
+"""Files of contexts that have no slot: in shared memory up to one cap, on disk up to another.
+
+llama-server saves to a single folder, so that folder holds a link to each file.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Literal
+
+Tier = Literal["memory", "disk"]
+
+
+@dataclass(eq=False)
+class Parked:
+    """`name` is what the server calls the file. It is `busy` while being written or read."""
+
+    name: str
+    tier: Tier
+    size: int
+    busy: bool = True
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+    cap: int
+
+
+class KvStore:
+    def __init__(self, links: Path, memory: Store, disk: Store) -> None:
+        self.links = links
+        self._stores: dict[Tier, Store] = {"memory": memory, "disk": disk}
+        self._files: dict[str, Parked] = {}
+        self._used: Counter[Tier] = Counter()
+        self._numbers = count()
+
+    @property
+    def capacity(self) -> int:
+        return sum(store.cap for store in self._stores.values())
+
+    def used(self, tier: Tier) -> int:
+        return self._used[tier]
+
+    def reserve(
+        self, owner: str, size: int, later: Sequence[str], *, soon: bool = True
+    ) -> Parked | None:
+        """A place for a file, if need be at the cost of the `later` owners, the last first.
+
+        A file that is not needed `soon` leaves the memory to those that are.
+        """
+        self.discard(owner)
+        self._make_room(size, later)
+        tiers: tuple[Tier, ...] = ("memory", "disk") if soon else ("disk", "memory")
+        tier = next((tier for tier in tiers if self._fits(tier, size)), None)
+        if tier is None:
+            return None
+        file = Parked(f"{next(self._numbers)}.slot", tier, size)
+        try:
+            (self.links / file.name).symlink_to(self._path(file))
+        except OSError:
+            return None
+        self._files[owner] = file
+        self._used[tier] += size
+        return file
+
+    def written(self, owner: str, file: Parked, size: int) -> None:
+        if self._files.get(owner) is not file:  # its owner has finished meanwhile
+            self._delete(file)
+            return
+        self._used[file.tier] += size - file.size
+        file.size, file.busy = size, False
+        if self.used(file.tier) > self._stores[file.tier].cap:
+            self.discard(owner)
+
+    def take(self, owner: str) -> Parked | None:
+        """The owner's file, kept in place until it is discarded."""
+        if file := self._files.get(owner):
+            file.busy = True
+        return file
+
+    def put_back(self, owner: str) -> None:
+        if file := self._files.get(owner):
+            file.busy = False
+
+    def discard(self, owner: str) -> None:
+        if file := self._files.pop(owner, None):
+            self._used[file.tier] -= file.size
+            self._delete(file)
+
+    def _fits(self, tier: Tier, size: int) -> bool:
+        return self.used(tier) + size <= self._stores[tier].cap
+
+    def _make_room(self, size: int, later: Sequence[str]) -> None:
+        for owner in reversed(later):
+            if self._fits("memory", size) or self._fits("disk", size):
+                return
+            if (file := self._files.get(owner)) and not file.busy:
+                self.discard(owner)
+
+    def _path(self, file: Parked) -> Path:
+        return self._stores[file.tier].folder / file.name
+
+    def _delete(self, file: Parked) -> None:
+        for path in (self._path(file), self.links / file.name):
+            with suppress(OSError):
+                path.unlink()

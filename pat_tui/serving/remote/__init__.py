@@ -1,0 +1,1 @@
+"""Using a server that pat did not start."""

@@ -1,0 +1,1 @@
+"""The queries behind `Reader`, a module for each subject."""
