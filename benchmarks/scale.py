@@ -16,7 +16,7 @@ import psutil
 from benchmarks.console import Terminal
 from benchmarks.figures import table, target
 from pat_tui.host.folders import PACKAGE, remove_tree
-from pat_tui.store.sweeps import is_sweep
+from pat_tui.store.experiment import ExperimentFolder
 from tests.support.lab import Lab, wait_until
 from tests.support.scripted import Say, call, scripted_server, shell, submit
 from tests.support.sweeps import rows, sweep_arguments
@@ -124,7 +124,7 @@ def _sweep(lab, agents):
         while engine.status() != psutil.STATUS_ZOMBIE:
             _look(lab, engine, sweep)
             due = time.monotonic() > began + _LIVE_STATUS_SECONDS * (len(sweep.live) + 1)
-            if due and is_sweep(lab.run_folder):
+            if due and ExperimentFolder(lab.run_folder).is_sweep:
                 sweep.live.append(_timed(lab, "status", lab.run_folder))
             _reap(but=engine.pid)
             time.sleep(1)

@@ -4,6 +4,8 @@ from contextlib import ExitStack
 import pytest
 
 from pat_tui.catalog.presets import presets
+from pat_tui.cli.output.steps import TerminalProgress
+from pat_tui.host import progress
 from pat_tui.host.folders import private_folder
 from pat_tui.sandbox.podman import open_podman
 from pat_tui.serving.weights import model_files
@@ -13,6 +15,7 @@ from tests.support.tiny_model import write_tiny_hybrid
 
 # Tests share the cores, where llama-server's threads would spin while waiting for each other.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+progress.report_to(TerminalProgress())
 
 
 @pytest.fixture

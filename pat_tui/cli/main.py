@@ -7,8 +7,10 @@ from importlib import import_module
 import click
 from click.shell_completion import CompletionItem
 
+from pat_tui.cli.output.steps import TerminalProgress
 from pat_tui.domain.errors import PatError, suggest
 from pat_tui.domain.text import plain
+from pat_tui.host import progress
 from pat_tui.host.key import withdraw_key
 
 _COMMANDS = {
@@ -66,6 +68,7 @@ def pat() -> None:
 
 def main() -> None:
     withdraw_key()
+    progress.report_to(TerminalProgress())
     for stream in (sys.stdout, sys.stderr):  # an agent's words may not fit the locale
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

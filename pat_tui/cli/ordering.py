@@ -8,17 +8,17 @@ from pat_tui.control.sending import deliver, deliver_to_sweep
 from pat_tui.domain.errors import BadInput, PatError, suggest
 from pat_tui.domain.experiment.steering import STEERING_COST, Command
 from pat_tui.host.progress import say
+from pat_tui.store.experiment import ExperimentFolder, find
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader
-from pat_tui.store.sweeps import SweepFolder, find
 
 _FINAL = ("stop", "reallocate", "exclude")
 
 
 def send(run: Path, order: Command, yes: bool) -> None:
     folder = find(run)
-    if isinstance(folder, RunFolder):
-        _send_to_run(folder, order, yes)
+    if not folder.is_sweep:
+        _send_to_run(RunFolder(folder.path), order, yes)
     elif order.target:
         _send_to_run(*_within(folder, order), yes)
     else:
@@ -27,7 +27,7 @@ def send(run: Path, order: Command, yes: bool) -> None:
             folder.wait_for_engine()
 
 
-def _within(sweep: SweepFolder, order: Command) -> tuple[RunFolder, Command]:
+def _within(sweep: ExperimentFolder, order: Command) -> tuple[RunFolder, Command]:
     """The cell that the command names, and the command as that cell knows it."""
     runs = {run.path.name: run for run in sweep.runs()}
     cell, _, target = str(order.target).partition("/")

@@ -8,8 +8,8 @@ from pat_tui.control.client import send
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.experiment.steering import Command
 from pat_tui.domain.units import plural
+from pat_tui.store.experiment import ExperimentFolder
 from pat_tui.store.reader import Reader
-from pat_tui.store.sweeps import SweepFolder
 from pat_tui.store.writer import open_writer
 
 
@@ -27,7 +27,7 @@ async def deliver(reader: Reader, command: Command) -> str:
     return f"Done: {command}."
 
 
-async def deliver_to_sweep(sweep: SweepFolder, command: Command) -> str:
+async def deliver_to_sweep(sweep: ExperimentFolder, command: Command) -> str:
     """Pauses, resumes or stops all its live cells at once, lest one take up another's slots."""
     sockets = await asyncio.to_thread(_live_sockets, sweep)
     if not sockets:
@@ -46,7 +46,7 @@ async def deliver_to_sweep(sweep: SweepFolder, command: Command) -> str:
     return f"Stored: {command.action} {plural(len(sockets), 'cell')}, as the current turns end."
 
 
-def _live_sockets(sweep: SweepFolder) -> list[Path]:
+def _live_sockets(sweep: ExperimentFolder) -> list[Path]:
     sockets = []
     for run in sweep.runs():
         with Reader(run) as reader:

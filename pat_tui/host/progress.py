@@ -1,36 +1,39 @@
-"""Telling the user about set-up work, on standard error."""
+"""Reporting set-up work. It goes to the `pat_tui` logger, unless a program says otherwise."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import logging
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Protocol
+
+Step = AbstractContextManager[Callable[[float], None]]
+
+
+class ProgressReporter(Protocol):
+    def say(self, text: str) -> None: ...
+    def step(self, title: str) -> Step: ...
+
+
+class _LoggedProgress:
+    def say(self, text: str) -> None:
+        logging.getLogger("pat_tui").info(text)
+
+    def step(self, title: str) -> Step:
+        self.say(title)
+        return nullcontext(lambda share: None)
+
+
+_reporter: ProgressReporter = _LoggedProgress()
+
+
+def report_to(reporter: ProgressReporter) -> None:
+    global _reporter  # noqa: PLW0603
+    _reporter = reporter
 
 
 def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    _reporter.say(text)
 
 
-@contextmanager
-def step(title: str) -> Iterator[Callable[[float], None]]:
-    """Yields a function that takes the share done: a bar in a terminal, else a line per tenth."""
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.markup import escape
-        from rich.progress import Progress, TimeElapsedColumn
-
-        columns = (*Progress.get_default_columns()[:3], TimeElapsedColumn())
-        with Progress(*columns, console=Console(stderr=True)) as bar:
-            task = bar.add_task(escape(title), total=None)
-            yield lambda share: bar.update(task, total=1, completed=share)
-            bar.update(task, total=1, completed=1)
-        return
-
-    say(title)
-    shown = 0
-
-    def show(share: float) -> None:
-        nonlocal shown
-        if (tenths := int(share * 10)) > shown:
-            shown = tenths
-            say(f"  {tenths * 10}%")
-
-    yield show
+def step(title: str) -> Step:
+    """Slow work. The context yields a function that takes the share that is done."""
+    return _reporter.step(title)

@@ -74,10 +74,6 @@ class RunFolder(Folder):
     def scratch(self) -> Path:
         return self.path / "scratch"
 
-    def runs(self) -> list["RunFolder"]:
-        """As for a sweep, of which a run is the simplest case."""
-        return [self] if self.database.is_file() else []
-
     def prepare(self) -> None:
         (self.path / "logs").mkdir(parents=True, exist_ok=True)
         # Agents can leave set-user-id programs in their files, so other users must stay out.

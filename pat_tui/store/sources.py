@@ -4,10 +4,10 @@ from pathlib import Path
 
 from pat_tui.domain.errors import BadInput
 from pat_tui.host.folders import runs_folder
-from pat_tui.store.folder import DATABASE, PLAN, RunFolder, kind_of
-from pat_tui.store.sweeps import SweepFolder, run_or_sweep
+from pat_tui.store.experiment import ExperimentFolder
+from pat_tui.store.folder import DATABASE, PLAN, kind_of
 
-Source = RunFolder | SweepFolder | Path
+Source = ExperimentFolder | Path
 
 
 def find_sources(path: Path) -> list[Source]:
@@ -32,4 +32,4 @@ def _sources(path: Path) -> list[Source]:
     if not path.is_dir():
         return _sources(path.parent) if path.name in (DATABASE, PLAN) else [path]
     folders = [path] if kind_of(path) else filter(kind_of, sorted(path.iterdir()))
-    return [run_or_sweep(folder.resolve()) for folder in folders]
+    return [ExperimentFolder(folder.resolve()) for folder in folders]

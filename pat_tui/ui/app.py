@@ -10,9 +10,9 @@ from textual.screen import Screen
 
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.text import plain
+from pat_tui.store.experiment import ExperimentFolder
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader
-from pat_tui.store.sweeps import SweepFolder
 from pat_tui.ui.help import Help
 from pat_tui.ui.keyboard import PromptDriver
 from pat_tui.ui.run.poller import Follower
@@ -59,7 +59,7 @@ class Console(App[None]):
         Binding("ctrl+c", "quit", show=False),
     ]
 
-    def __init__(self, run: RunFolder | SweepFolder | None) -> None:
+    def __init__(self, run: ExperimentFolder | None) -> None:
         super().__init__(PromptDriver)
         self.run_open = run
         self._cell: RunFolder | None = None  # the one last opened from the sweep's screen
@@ -78,7 +78,7 @@ class Console(App[None]):
         if isinstance(screen, RunScreen) and screen.asking:
             return False
         if action == "back_to_sweep":
-            return isinstance(screen, RunScreen) and isinstance(self.run_open, SweepFolder)
+            return isinstance(screen, RunScreen) and bool(self.run_open and self.run_open.is_sweep)
         if action in ("command_palette", "list_runs"):
             return isinstance(screen, Attached)
         return action != "quit" or not screen.is_modal  # ctrl+q gets past a dialog
@@ -86,8 +86,8 @@ class Console(App[None]):
     def on_run_list_chosen(self, event: RunList.Chosen) -> None:
         """A cell is opened within its sweep, which stays the thing on show."""
         if self._open(event.run):
-            if self.run_open and isinstance(event.run, RunFolder):
-                self._cell = event.run
+            if self.run_open and not event.run.is_sweep:
+                self._cell = RunFolder(event.run.path)
             else:
                 self.run_open = event.run
 
@@ -111,7 +111,7 @@ class Console(App[None]):
         else:
             self.exit()
 
-    def _open(self, run: RunFolder | SweepFolder) -> bool:
+    def _open(self, run: ExperimentFolder) -> bool:
         try:
             self.switch_screen(self._screen_for(run)())
         except PatError as error:
@@ -119,9 +119,9 @@ class Console(App[None]):
             return False
         return True
 
-    def _screen_for(self, run: RunFolder | SweepFolder) -> Callable[[], Screen[None]]:
-        if isinstance(run, RunFolder):
-            return partial(RunScreen, Follower(Reader(run)))
+    def _screen_for(self, run: ExperimentFolder) -> Callable[[], Screen[None]]:
+        if not run.is_sweep:
+            return partial(RunScreen, Follower(Reader(RunFolder(run.path))))
         from pat_tui.ui.sweep.screen import SweepScreen  # its statistics take a while to import
 
         return partial(SweepScreen, run, run.plan(), self._cell)

@@ -12,9 +12,9 @@ from textual.widgets import Static
 
 from pat_tui.domain.text import one_line, well_formed
 from pat_tui.domain.units import format_duration
-from pat_tui.store.folder import RunFolder, all_folders
+from pat_tui.store.experiment import ExperimentFolder
+from pat_tui.store.folder import all_folders
 from pat_tui.store.queries.summaries import RunSummary, summarize
-from pat_tui.store.sweeps import SweepFolder, run_or_sweep
 from pat_tui.ui.run.header import BADGE
 from pat_tui.ui.widgets import cells
 from pat_tui.ui.widgets.key_bar import KeyBar
@@ -46,7 +46,7 @@ class RunList(Screen[None]):
 
     @dataclass
     class Chosen(Message):
-        run: RunFolder | SweepFolder
+        run: ExperimentFolder
 
     def __init__(self) -> None:
         super().__init__()
@@ -80,5 +80,5 @@ class RunList(Screen[None]):
         ended = {row.run: row for row in self._table.rows if row.state not in ("running", "paused")}
         return [
             ended[run] if run in ended and not run.has_engine() else summarize(run)
-            for run in map(run_or_sweep, all_folders())
+            for run in map(ExperimentFolder, all_folders())
         ]

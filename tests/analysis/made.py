@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pat_tui.analysis import Report
+from pat_tui.domain.experiment.plan import CellPlan, Plan
 from pat_tui.domain.experiment.spec import Cell, RunSpec
-from pat_tui.domain.experiment.sweep import CellPlan, SweepPlan
 from pat_tui.domain.experiment.teams import Shard, cell_seed
 from pat_tui.domain.inference.chat import Usage
 from pat_tui.domain.verdict import Verdict
-from pat_tui.store.sweeps import SweepFolder
+from pat_tui.store.experiment import ExperimentFolder
 from tests.support.stored_run import StoredRun, run_spec, stored_run
 
 QUARTER = Usage(10_000, 8000, 2500)  # of the budget that run_spec gives
@@ -55,9 +55,9 @@ async def finished_sweep(path: Path, shard: Shard, agents: int = 12, sizes=(1, 3
         name = f"k{size}"
         spec = spec_of(agents, size, seed=cell_seed(0, name), cell=Cell(name=name, shard=shard))
         cells.append(CellPlan(name=name, stage="only", spec=spec))
-    plan = SweepPlan(shard=shard, cells=tuple(cells))
+    plan = Plan(shard=shard, cells=tuple(cells))
     path.mkdir(parents=True)
-    SweepFolder(path).write_plan(plan)
+    ExperimentFolder(path).write_plan(plan)
     for cell in plan.own_cells:
         scores = [random.Random(member.seed).uniform(1, 9) for member in cell.spec.members]
         await finished_run(path / cell.name, cell.spec, scores, gpu_seconds=0.1 * len(cell.name))

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.grid import Grid, NamedTask, Variant
 from pat_tui.domain.experiment.options import MachineOptions, RunOptions
-from pat_tui.domain.experiment.sweep import interleave
+from pat_tui.domain.experiment.plan import interleave
 from pat_tui.domain.experiment.teams import Shard, plan_teams
 
 seeded = settings(derandomize=True, max_examples=50, deadline=None)

@@ -11,7 +11,7 @@ from pat_tui.catalog.presets import presets
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.grid import CellOptions
 from pat_tui.domain.experiment.options import MachineOptions, RunOptions
-from pat_tui.domain.experiment.sweep import CellPlan, SweepPlan
+from pat_tui.domain.experiment.plan import CellPlan, Plan
 from pat_tui.domain.experiment.teams import Shard
 from pat_tui.domain.inference.chat import ChatRequest, Message
 from pat_tui.engine.planning.model_settings import model_spec
@@ -83,7 +83,7 @@ def test_a_sweep_that_began_with_no_budget_is_extended_with_none(hybrid_model):
     old = spec.model_copy(
         update={"model": spec.model.model_copy(update={"reasoning_tokens": None})}
     )
-    stored = SweepPlan(shard=Shard(), cells=(CellPlan(name="c", stage="", spec=old),))
+    stored = Plan(shard=Shard(), cells=(CellPlan(name="c", stage="", spec=old),))
     sweep = SimpleNamespace(plan=lambda: stored, path=Path(), run=lambda _: RunFolder(Path("none")))
 
     def extended(**more):

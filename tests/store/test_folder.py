@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from pat_tui.domain.errors import BadInput, PatError
+from pat_tui.store.experiment import find
 from pat_tui.store.folder import RunFolder, claim_folder
-from pat_tui.store.sweeps import find
 
 HOLDER = """
 import pathlib, sys
@@ -78,14 +78,14 @@ def test_the_latest_run_is_found_wherever_it_was_put(tmp_path):
     newer = start(tmp_path / "elsewhere")
     with older.locked(), newer.locked():
         os.utime(older.path / "lock", (0, 0))
-    assert find(None) == newer
+    assert find(None).path == newer.path
     newer.path.rename(tmp_path / "moved")
-    assert find(None) == older
+    assert find(None).path == older.path
 
 
 def test_a_run_is_found_by_its_folder_its_database_or_its_name(tmp_path):
     run = start()
-    assert {find(path) for path in (run.path, run.database, Path(run.path.name))} == {run}
+    assert {find(path).path for path in (run.path, run.database, Path(run.path.name))} == {run.path}
     with pytest.raises(BadInput, match="holds no run"):
         find(tmp_path)
 

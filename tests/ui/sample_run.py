@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
+from pat_tui.domain.experiment.plan import CellPlan, Plan
 from pat_tui.domain.experiment.spec import Cell
 from pat_tui.domain.experiment.steering import Command
-from pat_tui.domain.experiment.sweep import CellPlan, SweepPlan
 from pat_tui.domain.experiment.teams import Shard
 from pat_tui.domain.inference.chat import Message, Usage
 from pat_tui.domain.machine import Gpu, MachineSample, ReplicaSample, ServingSample
 from pat_tui.domain.units import GIB
 from pat_tui.domain.verdict import Verdict
-from pat_tui.store.sweeps import SweepFolder
+from pat_tui.store.experiment import ExperimentFolder
 from tests.support.stored_run import StoredRun, run_spec, stored_run
 
 _SCORES = {
@@ -52,7 +52,7 @@ async def fill(run: StoredRun) -> None:
         await run.writer.machine(_sample(reading), {"a5": 0, "a7": 0})
 
 
-async def sample_sweep(path: Path) -> SweepFolder:
+async def sample_sweep(path: Path) -> ExperimentFolder:
     """Finished, with twelve agents at each of three sizes."""
     cells = []
     for size in (1, 2, 4):
@@ -67,8 +67,8 @@ async def sample_sweep(path: Path) -> SweepFolder:
                 run.writer.incident("[red]" + "A long story. " * 40 + "the end")
             await run.writer.machine(_sample(size))
             await run.finish()
-    sweep = SweepFolder(path)
-    sweep.write_plan(SweepPlan(shard=Shard(), cells=tuple(cells)))
+    sweep = ExperimentFolder(path)
+    sweep.write_plan(Plan(shard=Shard(), cells=tuple(cells)))
     return sweep
 
 

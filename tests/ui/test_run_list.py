@@ -18,7 +18,7 @@ async def test_runs_are_listed_and_opened_and_a_damaged_one_says_so(lab, monkeyp
         await console.sees("permissions,")
         await console.click("crashed", Table, times=2)
         await console.sees("Run interrupted", Notices)
-        assert console.app.run_open == run.folder
+        assert console.app.run_open.path == run.folder.path
         await console.press("o")
         await console.sees("Choose a run")
         await console.press("q")

@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 
 from pat_tui.domain.errors import BadInput
-from pat_tui.store.sweeps import SweepFolder
+from pat_tui.store.experiment import ExperimentFolder
 from pat_tui.ui.run.events import Events
 from pat_tui.ui.sweep import screen
 from pat_tui.ui.sweep.panes import Cells, Curves, Figures
@@ -31,7 +31,7 @@ async def test_a_live_sweep_is_steered_and_its_curves_grow(lab, serve):
 
     options = {"team_sizes": "1,2", "agents": 2, "tokens": 4000, "detach": True}
     await asyncio.to_thread(partial(sweep, lab, serve(script), **options))
-    async with watching(SweepFolder(lab.run_folder)) as console:
+    async with watching(ExperimentFolder(lab.run_folder)) as console:
         await console.sees("Pause all")
         await console.sees("The curves begin when a team finishes.", Curves)
         await console.press("P")
@@ -68,4 +68,4 @@ async def test_a_cells_problem_shows_on_the_sweeps_screen_and_opens_in_full(tmp_
 
 def test_a_sweep_whose_folder_has_gone_is_an_error_that_the_screen_can_show(tmp_path):
     with pytest.raises(BadInput, match="still there"):
-        SweepFollower(SweepFolder(tmp_path / "moved")).read()
+        SweepFollower(ExperimentFolder(tmp_path / "moved")).read()

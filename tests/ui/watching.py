@@ -10,6 +10,7 @@ from textual.command import CommandList
 from textual.pilot import Pilot
 from textual.widget import Widget
 
+from pat_tui.store.experiment import ExperimentFolder
 from pat_tui.store.folder import Folder
 from pat_tui.ui.app import Console
 
@@ -83,7 +84,7 @@ class Watcher:
 
 @asynccontextmanager
 async def watching(run: Folder | None, size: tuple[int, int] = MEDIUM) -> AsyncIterator[Watcher]:
-    app = Console(run)
+    app = Console(run and ExperimentFolder(run.path))
     async with app.run_test(size=size, notifications=True) as pilot:
         watcher = Watcher(app, pilot)
         await watcher.sees("Quit")

@@ -10,10 +10,10 @@ from pat_tui.domain import limits
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.text import well_formed
 from pat_tui.host.user_files import read_text
+from pat_tui.store.experiment import ExperimentFolder
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader
 from pat_tui.store.sources import find_sources
-from pat_tui.store.sweeps import SweepFolder
 
 
 @dataclass
@@ -30,11 +30,9 @@ def load(paths: Iterable[Path], *, every_turn: bool = True) -> Inputs:
     inputs = Inputs()
     folders: list[RunFolder] = []
     for source in (source for path in paths for source in find_sources(path)):
-        if isinstance(source, SweepFolder):
-            inputs.planned += [cell.spec for cell in source.plan().cells]
+        if isinstance(source, ExperimentFolder):
+            inputs.planned += [cell.spec for cell in source.plan().cells if source.is_sweep]
             folders += source.runs()
-        elif isinstance(source, RunFolder):
-            folders.append(source)
         else:
             text = read_text(source, limits.CSV_BYTES, exported=True)
             inputs.files.append((well_formed(str(source)), text))

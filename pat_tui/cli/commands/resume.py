@@ -14,10 +14,7 @@ from pat_tui.cli.output.terminal import choose_mode
 from pat_tui.domain.errors import PatError
 
 if TYPE_CHECKING:
-    from pat_tui.domain.experiment.spec import RunSpec
-    from pat_tui.domain.experiment.sweep import SweepPlan
-    from pat_tui.store.folder import RunFolder
-    from pat_tui.store.sweeps import SweepFolder
+    from pat_tui.store.experiment import ExperimentFolder
 
 
 @click.command("resume")
@@ -48,34 +45,26 @@ def command(
     **given: Any,
 ) -> None:
     """Continue a run or a sweep after a stop, a spent wall time or cap, a crash or a reboot."""
-    from pat_tui.cli.launch import launch, show_ending, wait_if_stopping
-    from pat_tui.engine.planning.resume import TaskSearch, plan_resume
-    from pat_tui.engine.planning.sweeps import plan_sweep_resume
+    from pat_tui.cli.launch import launch
+    from pat_tui.cli.output.ending import show_ending, wait_if_stopping
+    from pat_tui.engine.planning.resume import TaskSearch
+    from pat_tui.engine.planning.sweeps import plan_remaining_work
     from pat_tui.engine.run.driver import Job
-    from pat_tui.store.reader import Reader
-    from pat_tui.store.sweeps import SweepFolder, find
+    from pat_tui.store.experiment import find
 
     mode = choose_mode(headless=headless, detach=detach)
     folder, options = find(run), take_machine_options(given, resuming=True)
     wait_if_stopping(folder)
     _refuse_live(folder)
     search = TaskSearch(folder.path, [task.absolute() for task in tasks])
-    plan: RunSpec | SweepPlan | None = None
-    if isinstance(folder, SweepFolder):
-        plan = plan_sweep_resume(folder, options, model, wall_time, search)
-    else:
-        with Reader(folder) as reader:
-            if reader.status().has_work:
-                (plan,) = plan_resume([reader.spec], options, model, wall_time, search)
-    if plan:
+    if plan := plan_remaining_work(folder, options, model, wall_time, search):
         launch(Job(folder=folder.path, plan=plan, resuming=True), mode, dollars)
     else:
         show_ending(folder)
 
 
-def _refuse_live(folder: RunFolder | SweepFolder) -> None:
+def _refuse_live(folder: ExperimentFolder) -> None:
     from pat_tui.store.queries.summaries import summarize
-    from pat_tui.store.sweeps import SweepFolder, is_sweep
 
     if folder.has_engine():
         name = shlex.quote(str(folder.path))
@@ -85,7 +74,7 @@ def _refuse_live(folder: RunFolder | SweepFolder) -> None:
             if summarize(folder).state == "paused"
             else f"See it with `pat watch {name}`.",
         )
-    if is_sweep(folder.path.parent) and SweepFolder(folder.path.parent).has_engine():
+    if (sweep := folder.parent_sweep) and sweep.has_engine():
         raise PatError(
             f"{folder.path.name} is a cell of a sweep that is running",
             f"Resume {shlex.quote(str(folder.path.parent))} once it has ended or been stopped.",

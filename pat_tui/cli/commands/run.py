@@ -20,6 +20,7 @@ def command(**given: Any) -> None:
 
 def start(out: Path | None, headless: bool, detach: bool, **given: Any) -> None:
     from pat_tui.cli.launch import launch
+    from pat_tui.domain.experiment.plan import Plan
     from pat_tui.engine.planning.runs import plan_run
     from pat_tui.engine.run.driver import Job
     from pat_tui.store.folder import check_unused, new_folder
@@ -30,4 +31,4 @@ def start(out: Path | None, headless: bool, detach: bool, **given: Any) -> None:
     machine = take_machine_options(given)
     spec = plan_run(RunOptions(**given, machine=machine), confirm)
     with new_folder(out, spec.task.settings.name, [spec.task]) as folder:
-        launch(Job(folder=folder, plan=spec), mode, spec.dollars)
+        launch(Job(folder=folder, plan=Plan.of_run(spec)), mode, spec.dollars)

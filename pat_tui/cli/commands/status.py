@@ -17,32 +17,20 @@ def command(run: Path | None, as_json: bool) -> None:
     """Show where a run or a sweep stands, or the latest one."""
     from pat_tui.cli.output.summary import show_standing
     from pat_tui.cli.output.sweep_summary import show_sweep_standing
-    from pat_tui.store.queries.summaries import read_sweep_status
-    from pat_tui.store.reader import Reader
-    from pat_tui.store.sweeps import SweepFolder, find
+    from pat_tui.store.experiment import find
 
     folder = find(run)
-    if isinstance(folder, SweepFolder):
-        sweep = read_sweep_status(folder)
-        if as_json:
-            show_json(asdict(sweep))
-        else:
-            show(f"Sweep: {sweep.sweep}")
-            _show_pending(sum(cell.pending_tokens for cell in sweep.cells))
-            show_sweep_standing(sweep)
-        return
-    with Reader(folder) as reader:
-        status = reader.status()
+    plan = folder.plan()
+    status = folder.combine(plan, folder.run_statuses())
     if as_json:
-        show_json(asdict(status))
+        show_json(asdict(status if plan.is_sweep else status.cells[0]))
         return
-    show(f"Run: {status.run}")
-    _show_pending(status.pending_tokens)
-    show_standing(status, reader.spec)
-    if status.error and not status.live:  # a live run's is why it waits, which is shown above
-        show(f"It failed because {status.error}")
-
-
-def _show_pending(tokens: int) -> None:
-    if tokens:
+    show(f"{'Sweep' if plan.is_sweep else 'Run'}: {folder.path}")
+    if tokens := sum(cell.pending_tokens for cell in status.cells):
         show(f"Generating: about {plural(tokens, 'token')} so far, in replies that have not ended")
+    if plan.is_sweep:
+        show_sweep_standing(status)
+        return
+    show_standing(only := status.cells[0], plan.cells[0].spec)
+    if only.error and not only.live:  # a live run's is why it waits, which is shown above
+        show(f"It failed because {only.error}")

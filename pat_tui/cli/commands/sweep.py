@@ -56,10 +56,10 @@ def _start(cells: Sequence[CellOptions], shard: Shard, out: Path | None, mode: M
     from pat_tui.engine.planning.remote import check_one_key
     from pat_tui.engine.planning.sweeps import check_cells, plan_extension, plan_sweep
     from pat_tui.engine.run.driver import Job
+    from pat_tui.store.experiment import ExperimentFolder
     from pat_tui.store.folder import check_unused, new_folder
-    from pat_tui.store.sweeps import SweepFolder, is_sweep
 
-    stored = SweepFolder(out.resolve()) if out and is_sweep(out) else None
+    stored = ExperimentFolder(out.resolve()) if out and ExperimentFolder(out).is_sweep else None
     if out and not stored:
         check_unused(out)
     check_cells(cells, shard, stored)

@@ -7,21 +7,18 @@ from pathlib import Path
 
 from pat_tui.cli.output.terminal import show
 from pat_tui.domain.errors import PatError
-from pat_tui.domain.experiment.status import RunStatus, SweepStatus
 from pat_tui.domain.text import one_line
 from pat_tui.domain.units import format_duration, format_score, plural
 from pat_tui.host.clock import CLOCK
-from pat_tui.store.folder import RunFolder
+from pat_tui.store.experiment import ExperimentFolder
 from pat_tui.store.queries.activity import PROBLEMS, Bookmark
-from pat_tui.store.queries.summaries import read_sweep_status
 from pat_tui.store.reader import Reader
-from pat_tui.store.sweeps import SweepFolder
 
 _RUN_PULSE_SECONDS, _SWEEP_PULSE_SECONDS = 15.0, 60.0
 
 
 @contextmanager
-def narration(folder: RunFolder | SweepFolder) -> Iterator[threading.Thread]:
+def narration(folder: ExperimentFolder) -> Iterator[threading.Thread]:
     """In a thread, so that a terminal or a pipe that is not being read cannot stall the engine."""
     ended, since = threading.Event(), {}
     for run in folder.runs():
@@ -37,10 +34,10 @@ def narration(folder: RunFolder | SweepFolder) -> Iterator[threading.Thread]:
 
 
 def _narrate(
-    folder: RunFolder | SweepFolder, seen: Mapping[Path, Bookmark], ended: threading.Event
+    folder: ExperimentFolder, seen: Mapping[Path, Bookmark], ended: threading.Event
 ) -> None:
     """Of a sweep's many events, it tells only what went wrong and what was ordered."""
-    sweep, since = isinstance(folder, SweepFolder), dict(seen)
+    sweep, since = folder.is_sweep, dict(seen)
     every = _SWEEP_PULSE_SECONDS if sweep else _RUN_PULSE_SECONDS
     start = pulse = CLOCK.now()
 
@@ -64,22 +61,15 @@ def _narrate(
                     say(pulse := CLOCK.now(), _pulse(folder))
 
 
-def _pulse(folder: RunFolder | SweepFolder) -> str:
-    if isinstance(folder, SweepFolder):
-        sweep = read_sweep_status(folder)
-        return f"{_used(sweep)}, {sweep.progress}{_spent(sweep)}"
-    with Reader(folder) as reader:
-        status = reader.status()
-    if status.live and status.error:
-        return f"paused: {one_line(status.error, 1000)}"
-    best = format_score(status.best.score if status.best else None)
-    return f"{_used(status)}, best score {best}{_spent(status)}"
-
-
-def _used(status: RunStatus | SweepStatus) -> str:
+def _pulse(folder: ExperimentFolder) -> str:
+    status = folder.status()
+    if folder.is_sweep:
+        standing = status.progress
+    elif (run := status.cells[0]).live and run.error:
+        return f"paused: {one_line(run.error, 1000)}"
+    else:
+        standing = f"best score {format_score(run.best.score if run.best else None)}"
+    used = f"{status.budget_used:.0%} of the budget used"
     tokens = plural(status.tokens_so_far, "token")
-    return f"{status.state}: {status.budget_used:.0%} of the budget used, {tokens} generated"
-
-
-def _spent(status: RunStatus | SweepStatus) -> str:
-    return f", {status.spending} spent" if status.spending else ""
+    spent = f", {status.spending} spent" if status.spending else ""
+    return f"{status.state}: {used}, {tokens} generated, {standing}{spent}"

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pat_tui.cli.output.terminal import show, show_table
 from pat_tui.domain.experiment.budget import Budget
 from pat_tui.domain.experiment.options import KvType
+from pat_tui.domain.experiment.plan import Plan
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.experiment.status import RunStatus
-from pat_tui.domain.experiment.sweep import SweepPlan
 from pat_tui.domain.inference.chat import Usage
 from pat_tui.domain.inference.money import Spending, format_dollars
 from pat_tui.domain.inference.serving import LocalServing, ReplicaPlan, Speculation, SplitMode
@@ -16,14 +16,15 @@ from pat_tui.domain.units import format_duration, format_score, format_size, plu
 from pat_tui.domain.verdict import UNPROTECTED
 
 
-def show_plan(plan: RunSpec | SweepPlan, cap: float | None, *, resuming: bool) -> None:
+def show_plan(plan: Plan, cap: float | None, *, resuming: bool) -> None:
     from pat_tui.sandbox.podman import ends_at_logout
 
-    if isinstance(plan, RunSpec):
-        task = ("Task", f"{plan.task.settings.name}, by {plan.lineup}")
-        own = [("Prompts", f"your own {', '.join(plan.prompts)}")] if plan.prompts else []
-        budget = ("Budget", f"{plan.budget} for each agent")
-        show_table([task, budget, *own, *_serving([plan]), *([] if resuming else _time(plan))])
+    if not plan.is_sweep:
+        spec = plan.cells[0].spec
+        task = ("Task", f"{spec.task.settings.name}, by {spec.lineup}")
+        own = [("Prompts", f"your own {', '.join(spec.prompts)}")] if spec.prompts else []
+        budget = ("Budget", f"{spec.budget} for each agent")
+        show_table([task, budget, *own, *_serving([spec]), *([] if resuming else _time(spec))])
     else:
         for stage in dict.fromkeys(cell.stage for cell in plan.own_cells):
             show_table(_serving([cell.spec for cell in plan.own_cells if cell.stage == stage]))

@@ -7,19 +7,18 @@ from pathlib import Path
 from pat_tui.cli.output.summary import more_dollars, show_usage, warnings
 from pat_tui.cli.output.terminal import show, show_table
 from pat_tui.domain.experiment.grid import CellOptions
-from pat_tui.domain.experiment.status import SweepStatus
+from pat_tui.domain.experiment.status import ExperimentStatus
 from pat_tui.domain.experiment.teams import Shard
 from pat_tui.domain.units import format_duration, format_score, plural
-from pat_tui.store.queries.summaries import read_sweep_status
-from pat_tui.store.sweeps import SweepFolder
+from pat_tui.store.experiment import ExperimentFolder
 
 _CELLS_SHOWN = 40
 
 
-def show_size(cells: Sequence[CellOptions], shard: Shard, stored: SweepFolder | None) -> None:
+def show_size(cells: Sequence[CellOptions], shard: Shard, stored: ExperimentFolder | None) -> None:
     from pat_tui.engine.planning.estimate import pace_of
 
-    had = read_sweep_status(stored).cells if stored else ()
+    had = stored.status().cells if stored else ()
     done = {Path(cell.run).name: cell.teams_finished for cell in had}
     paces = {model: pace_of(model) for model in {cell.options.model for cell in cells}}
     rows, teams, agents, tokens, seconds, one_agent = [], 0, 0, 0.0, 0.0, 0.0
@@ -53,7 +52,7 @@ def show_size(cells: Sequence[CellOptions], shard: Shard, stored: SweepFolder | 
         show(f"These need servers of their own, so they run in turn: {'; '.join(stages)}")
 
 
-def show_sweep_standing(status: SweepStatus) -> None:
+def show_sweep_standing(status: ExperimentStatus) -> None:
     part = f"Shard {status.shard} of a sweep" if status.shard else "Sweep"
     show(f"{part}: {status.state} after {format_duration(status.seconds)}, {status.progress}")
     rows = [

@@ -130,7 +130,7 @@ class RunStatus:
 
 
 @dataclass(frozen=True)
-class SweepStatus:
+class ExperimentStatus:
     """`shard` is such as "2/4", or None for a whole sweep."""
 
     state: RunState

@@ -12,8 +12,8 @@ from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.inference.serving import LocalServing
 from pat_tui.domain.units import MIB, format_size
 from pat_tui.serving.weights.model_files import change_in
+from pat_tui.store.experiment import ExperimentFolder
 from pat_tui.store.folder import DATABASE, RunFolder
-from pat_tui.store.sweeps import is_sweep
 
 # Below the first the run pauses, while there is room to store the turns under way.
 _LOW, _ENOUGH = 256 * MIB, 512 * MIB
@@ -46,7 +46,7 @@ class HealthChecks:
     def __init__(self, home: Path, handle: int) -> None:
         self._home = home
         self._handle = handle
-        self._in_sweep = is_sweep(home.parent)
+        self._in_sweep = ExperimentFolder(home.parent).is_sweep
         self._low = False
 
     def trouble(self) -> PatError | None:
@@ -67,7 +67,7 @@ class HealthChecks:
             if os.path.samestat(own, (self._home / DATABASE).stat()):
                 return None
         place, home = Path(os.readlink(f"/proc/self/fd/{self._handle}")), self._home
-        if self._in_sweep and place.name == home.name and is_sweep(place.parent):
+        if self._in_sweep and place.name == home.name and ExperimentFolder(place.parent).is_sweep:
             place, home = place.parent, home.parent
         return PatError(
             "the run's folder has been moved",

@@ -9,9 +9,9 @@ from pathlib import Path
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.experiment.budget import Budget
 from pat_tui.serving.llamacpp.tunings import latest_tuning
+from pat_tui.store.experiment import ExperimentFolder
 from pat_tui.store.folder import all_folders
 from pat_tui.store.reader import Reader
-from pat_tui.store.sweeps import run_or_sweep
 
 _MOST_READ = 50
 _FEWEST_TURNS = 20
@@ -74,6 +74,6 @@ def _measured(path: Path, model: str) -> Pace | None:
 
 
 def _readers(path: Path) -> Iterator[Reader]:
-    for run in run_or_sweep(path).runs():
+    for run in ExperimentFolder(path).runs():
         with Reader(run) as reader:
             yield reader

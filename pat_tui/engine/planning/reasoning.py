@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.grid import CellOptions
+from pat_tui.domain.experiment.plan import CellPlan, Plan
 from pat_tui.domain.experiment.spec import ModelSpec
-from pat_tui.domain.experiment.sweep import CellPlan, SweepPlan
 from pat_tui.domain.inference.reasoning import default_budget
 from pat_tui.domain.inference.serving import LocalServing, RemoteServing
 from pat_tui.host.progress import say
@@ -36,7 +36,7 @@ def settle_reasoning(
     return models
 
 
-def keep_unlimited(asked: SweepPlan, stored: SweepPlan, cells: Sequence[CellOptions]) -> SweepPlan:
+def keep_unlimited(asked: Plan, stored: Plan, cells: Sequence[CellOptions]) -> Plan:
     """A sweep that began before pat had defaults for reasoning is extended without them."""
     unlimited = {
         (cell.stage, model.hash): model

@@ -7,21 +7,20 @@ from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.grid import CellOptions
 from pat_tui.domain.experiment.options import KvType, MachineOptions, RunOptions
+from pat_tui.domain.experiment.plan import CellPlan, Plan
 from pat_tui.domain.experiment.spec import Cell, RunSpec
-from pat_tui.domain.experiment.sweep import CellPlan, SweepPlan
 from pat_tui.domain.experiment.teams import Shard
 from pat_tui.domain.inference.serving import LocalServing
 from pat_tui.engine.planning.models import Confirm, model_source
 from pat_tui.engine.planning.reasoning import keep_unlimited
 from pat_tui.engine.planning.resume import TaskSearch, plan_resume, same_task
 from pat_tui.engine.planning.runs import draft_run, plan_runs, refuse_local_options
-from pat_tui.engine.run.driver import has_work
 from pat_tui.host.progress import say
 from pat_tui.serving.remote.remote_pool import server_url
-from pat_tui.store.sweeps import SweepFolder
+from pat_tui.store.experiment import ExperimentFolder
 
 
-def check_cells(cells: Sequence[CellOptions], shard: Shard, sweep: SweepFolder | None) -> None:
+def check_cells(cells: Sequence[CellOptions], shard: Shard, sweep: ExperimentFolder | None) -> None:
     """All that needs no download or server, so that a slip in the last cell shows at once."""
     stored = sweep.plan() if sweep else None
     if stored and shard != stored.shard:
@@ -42,7 +41,7 @@ def check_cells(cells: Sequence[CellOptions], shard: Shard, sweep: SweepFolder |
 
 def plan_sweep(
     cells: Sequence[CellOptions], shard: Shard, confirm: Confirm, kv_type: KvType | None = None
-) -> SweepPlan:
+) -> Plan:
     """Cells that name no cache type get `kv_type`, or else the one that is chosen first."""
     planned = []
     for stage in dict.fromkeys(cell.stage for cell in cells):
@@ -60,12 +59,12 @@ def plan_sweep(
         for cell, spec in zip(own, specs, strict=True):
             placed = spec.model_copy(update={"cell": Cell(name=cell.name, shard=shard)})
             planned.append(CellPlan(name=cell.name, stage=stage, spec=placed))
-    return SweepPlan(shard=shard, cells=tuple(planned))
+    return Plan(shard=shard, cells=tuple(planned))
 
 
 def plan_extension(
-    sweep: SweepFolder, cells: Sequence[CellOptions], shard: Shard, confirm: Confirm
-) -> SweepPlan:
+    sweep: ExperimentFolder, cells: Sequence[CellOptions], shard: Shard, confirm: Confirm
+) -> Plan:
     """What the sweep has, and what `cells` add. Nothing that it has can change or go."""
     stored = sweep.plan()
     local = (c.spec.serving for c in stored.cells if isinstance(c.spec.serving, LocalServing))
@@ -79,27 +78,27 @@ def plan_extension(
     planned = []
     for cell in merged.values():
         changes: dict[str, object] = {"wall_time": cells[0].options.wall_time}
-        if has_work(sweep.run(cell), cell.spec):
+        if sweep.has_work(cell):
             changes["task"] = same_task(cell.spec, TaskSearch(sweep.path))
         if (lead := leads.get(cell.stage)) and _context(cell) <= lead.model.context:
             changes["serving"] = lead.serving
         if lead and len(lead.task_gpus) >= cell.spec.task.settings.gpus:
             changes["task_gpus"] = lead.task_gpus
         planned.append(cell.model_copy(update={"spec": cell.spec.model_copy(update=changes)}))
-    return SweepPlan(shard=shard, cells=tuple(planned))
+    return Plan(shard=shard, cells=tuple(planned))
 
 
-def plan_sweep_resume(
-    sweep: SweepFolder,
+def plan_remaining_work(
+    sweep: ExperimentFolder,
     options: MachineOptions,
     model: str | None,
     wall_time: float | None,
     search: TaskSearch,
-) -> SweepPlan | None:
-    """None if there is nothing left to do."""
+) -> Plan | None:
+    """The stored plan of a run or a sweep, fitted to today's machine. None if it is all done."""
     stored = sweep.plan()
     cells = {cell.name: cell for cell in stored.cells}
-    left = [cell for cell in stored.own_cells if has_work(sweep.run(cell), cell.spec)]
+    left = [cell for cell in stored.own_cells if sweep.has_work(cell)]
     for stage in dict.fromkeys(cell.stage for cell in left):
         own = [cell for cell in left if cell.stage == stage]
         _refuse_varied(stage, options)
@@ -109,7 +108,7 @@ def plan_sweep_resume(
     return stored.model_copy(update={"cells": tuple(cells.values())}) if left else None
 
 
-def _merged(old: CellPlan | None, new: CellPlan, stored: SweepPlan) -> CellPlan:
+def _merged(old: CellPlan | None, new: CellPlan, stored: Plan) -> CellPlan:
     spec = new.spec
     if like := _most_like(stored, new.name, spec):
         _require_alike(like, new.name, spec)
@@ -122,7 +121,7 @@ def _merged(old: CellPlan | None, new: CellPlan, stored: SweepPlan) -> CellPlan:
     return new.model_copy(update={"spec": spec.model_copy(update={"agents": agents})})
 
 
-def _most_like(stored: SweepPlan, name: str, spec: RunSpec) -> CellPlan | None:
+def _most_like(stored: Plan, name: str, spec: RunSpec) -> CellPlan | None:
     """The same cell, or else one that should differ only in its size, or also in its task."""
     kin = [cell for cell in stored.cells if cell.name == name or cell.spec.label == spec.label]
     task = spec.task.settings.name
@@ -142,7 +141,7 @@ def _require_alike(like: CellPlan, name: str, spec: RunSpec) -> None:
         raise _other_sweep(f"{like.name} differs in its {' and '.join(differences)}")
 
 
-def _with_context(cell: CellOptions, stored: SweepPlan) -> CellOptions:
+def _with_context(cell: CellOptions, stored: Plan) -> CellOptions:
     """Left out, it is the one that the sweep has, even if today's machine would give another."""
     mates = [old for old in stored.cells if old.stage == cell.stage and old.spec.model.hash]
     if cell.options.context or not mates:

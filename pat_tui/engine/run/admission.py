@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Sequence
 
-from pat_tui.domain.experiment.sweep import interleave
+from pat_tui.domain.experiment.plan import interleave
 from pat_tui.engine.run.agent_runner import AgentRunner
 from pat_tui.engine.run.agents import RunAgents
 from pat_tui.serving.scheduling.state import SchedulerState

@@ -3,22 +3,17 @@
 from collections.abc import Sequence
 
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.experiment.spec import RunSpec
-from pat_tui.domain.experiment.sweep import SweepPlan
-from pat_tui.domain.inference.money import Spending, format_dollars, total_spending
+from pat_tui.domain.experiment.plan import Plan
+from pat_tui.domain.inference.money import format_dollars, total_spending
 from pat_tui.engine.run.live_run import LiveRun
 from pat_tui.engine.spend.spend_limiter import SpendLimiter
-from pat_tui.store.folder import RunFolder
-from pat_tui.store.reader import Reader
-from pat_tui.store.sweeps import SweepFolder, is_sweep
-
-Home = RunFolder | SweepFolder
+from pat_tui.store.experiment import ExperimentFolder
 
 
-def cap_of(home: Home, plan: RunSpec | SweepPlan, given: float | None) -> float | None:
+def cap_of(home: ExperimentFolder, plan: Plan, given: float | None) -> float | None:
     """The `given` --dollars, or else the last that was. Leaving it out never lifts a cap."""
-    specs = [plan] if isinstance(plan, RunSpec) else [cell.spec for cell in plan.cells]
-    stored = _spending(home)
+    specs = [cell.spec for cell in plan.cells]
+    stored = [status.spending for status in home.run_statuses()]
     total = total_spending(stored)
     cap = specs[0].model_copy(update={"dollars": given}).cap or (total.cap if total else None)
     cap = cap or next((spec.cap for spec in specs if spec.cap), None)
@@ -27,14 +22,14 @@ def cap_of(home: Home, plan: RunSpec | SweepPlan, given: float | None) -> float 
             f"{home.path} has no token prices for some or all of its work, so it cannot be capped",
             "Give --prices, as well as --dollars, from the start and to every extension.",
         )
-    if cap and isinstance(home, RunFolder) and is_sweep(home.path.parent):
+    if cap and not plan.is_sweep and home.parent_sweep:
         raise BadInput("a cap is that of the whole sweep", f"Resume {home.path.parent}.")
     return cap
 
 
-def open_limiter(home: Home, cap: float | None, runs: Sequence[LiveRun]) -> None:
+def open_limiter(home: ExperimentFolder, cap: float | None, runs: Sequence[LiveRun]) -> None:
     """Gives the runs one purse. When it is empty, they all stop."""
-    total = total_spending(_spending(home))
+    total = total_spending(status.spending for status in home.run_statuses())
 
     def stop(most: float) -> None:
         assert cap
@@ -51,11 +46,3 @@ def open_limiter(home: Home, cap: float | None, runs: Sequence[LiveRun]) -> None
         run.limiter = limiter
         if cap:
             run.writer.cap(cap)
-
-
-def _spending(home: Home) -> list[Spending | None]:
-    found = []
-    for run in (run for run in home.runs() if run.database.exists()):
-        with Reader(run) as reader:
-            found.append(reader.status().spending)
-    return found

@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 
 from pat_tui.analysis import Glance, Group, glance
 from pat_tui.domain.experiment.spec import RunSpec
-from pat_tui.domain.experiment.status import RunStatus, SweepStatus
+from pat_tui.domain.experiment.status import ExperimentStatus, RunStatus
 from pat_tui.domain.machine import MachineSample
+from pat_tui.store.experiment import ExperimentFolder
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.queries.activity import PROBLEMS, Bookmark, Event
-from pat_tui.store.queries.summaries import sweep_status
 from pat_tui.store.reader import Reader
-from pat_tui.store.sweeps import SweepFolder
 from pat_tui.ui.run.poller import KEPT_EVENTS, KEPT_SAMPLES
 
 _FEW = 5  # more readings than come between two refreshes
@@ -30,7 +29,7 @@ class CellRow:
 class SweepSnapshot:
     """`problems` are newest first, each with its cell's name before its team's."""
 
-    status: SweepStatus
+    status: ExperimentStatus
     cells: Sequence[CellRow]
     glance: Glance
     machine: Sequence[MachineSample]
@@ -40,7 +39,7 @@ class SweepSnapshot:
 class SweepFollower:
     """Blocking, and for one caller at a time."""
 
-    def __init__(self, sweep: SweepFolder) -> None:
+    def __init__(self, sweep: ExperimentFolder) -> None:
         self._sweep = sweep
         self._cells: dict[RunFolder, CellRow] = {}
         self._written: dict[RunFolder, int] = {}
@@ -62,7 +61,7 @@ class SweepFollower:
         figures = self._glance[1]
         groups = {sample.source: g for g in figures.groups for sample in g.cohort.samples}
         return SweepSnapshot(
-            sweep_status(self._sweep, plan, [cell.status for cell in cells]),
+            self._sweep.combine(plan, [cell.status for cell in cells]),
             [replace(cell, group=groups.get(cell.run.path.name)) for cell in cells],
             figures,
             tuple(self._machine.values()),

@@ -15,14 +15,14 @@ from textual.widgets import Static
 
 from pat_tui.control.sending import deliver, deliver_to_sweep
 from pat_tui.domain.errors import PatError
+from pat_tui.domain.experiment.plan import Plan
 from pat_tui.domain.experiment.steering import Action, Command
-from pat_tui.domain.experiment.sweep import SweepPlan
 from pat_tui.domain.inference.serving import RemoteServing
 from pat_tui.domain.text import one_line, well_formed
 from pat_tui.domain.units import format_duration, plural
+from pat_tui.store.experiment import ExperimentFolder
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader
-from pat_tui.store.sweeps import SweepFolder
 from pat_tui.ui.overview.machine import Machine
 from pat_tui.ui.palette import APP_CHOICES, Choice, Palette
 from pat_tui.ui.run.events import Events
@@ -71,7 +71,7 @@ class SweepScreen(Screen[None]):
         *(Binding(k.upper(), f"order('{a}', True)", f"{a.title()} all") for a, k in _KEYS.items()),
     ]
 
-    def __init__(self, sweep: SweepFolder, plan: SweepPlan, selected: RunFolder | None) -> None:
+    def __init__(self, sweep: ExperimentFolder, plan: Plan, selected: RunFolder | None) -> None:
         super().__init__()
         self._sweep = sweep
         self._follower = SweepFollower(sweep)
@@ -119,7 +119,7 @@ class SweepScreen(Screen[None]):
         yield from APP_CHOICES
 
     def action_open(self, index: int) -> None:
-        self.post_message(RunList.Chosen(self._cells.rows[index].run))
+        self.post_message(RunList.Chosen(ExperimentFolder(self._cells.rows[index].run.path)))
 
     def action_order(self, action: Action, everything: bool) -> None:
         if row := self._cells.selected:

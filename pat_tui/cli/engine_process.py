@@ -1,15 +1,31 @@
-"""An engine in a process of its own, which outlives the terminal that started it."""
+"""Running the engine in this process, or in its own so that it outlives the terminal."""
 
 import asyncio
 import json
 import os
+import signal
 import subprocess
 import sys
+from collections.abc import Callable
 
+from pat_tui.cli.output.steps import TerminalProgress
 from pat_tui.domain.errors import BadInput, PatError
-from pat_tui.engine.run.driver import Job, drive
+from pat_tui.engine.run.driver import Job, run_job
+from pat_tui.host import progress
 from pat_tui.host.key import api_key, keep_key
 from pat_tui.store.folder import Folder
+
+
+def run_here(job: Job, on_start: Callable[[], None]) -> None:
+    """SIGINT and SIGTERM stop the run in a way that can be resumed."""
+
+    async def run() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        await run_job(job, on_start, stop)
+
+    asyncio.run(run())
 
 
 def detach(job: Job) -> None:
@@ -40,6 +56,7 @@ def detach(job: Job) -> None:
 
 
 def _main() -> None:
+    progress.report_to(TerminalProgress())
     keep_key(json.loads(sys.stdin.buffer.readline()))
     job = Job.model_validate_json(sys.stdin.buffer.read())
 
@@ -54,7 +71,7 @@ def _main() -> None:
             os.dup2(2, 1)
 
     try:
-        asyncio.run(drive(job, ready))
+        run_here(job, ready)
     except PatError as error:
         print(json.dumps([error.cause, error.fix, error.exit_status]), flush=True)
         sys.exit(error.exit_status)

@@ -1,7 +1,7 @@
-"""A sweep's exact plan, as stored with it, and the order in which its teams begin."""
+"""The exact settings of a run or a sweep, and the order in which its teams begin."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.experiment.teams import Shard
@@ -20,12 +20,24 @@ class CellPlan(Settings):
     spec: RunSpec
 
 
-class SweepPlan(Settings):
-    """It lists every cell, even one that has no team in this shard, and so no folder here."""
+class Plan(Settings):
+    """One or more cells, each of which is stored as a run. A sweep keeps it in sweep.json.
+
+    It lists every cell, even one that has no team in this shard, and so no folder here.
+    """
 
     format: int = FORMAT_VERSION
     shard: Shard
     cells: tuple[CellPlan, ...]
+
+    @classmethod
+    def of_run(cls, spec: RunSpec) -> Self:
+        """A lone run is one cell with no name, which is stored in the experiment's own folder."""
+        return cls(shard=Shard(), cells=(CellPlan(name="", stage="", spec=spec),))
+
+    @property
+    def is_sweep(self) -> bool:
+        return [cell.name for cell in self.cells] != [""]
 
     @property
     def own_cells(self) -> list[CellPlan]:
