@@ -1,6 +1,5 @@
-"""The text and TOML files that people give pat, however an editor or a spreadsheet saved them."""
+"""Reading the text and TOML files that users give pat, however they were saved."""
 
-import codecs
 import os
 import re
 import select
@@ -15,46 +14,52 @@ from pat_tui.domain.nesting import leaves
 from pat_tui.domain.text import one_line
 from pat_tui.domain.units import format_size
 
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_WRITER_SECONDS = 1.0  # for a program to open the other end of a named pipe
-# tomllib's time and memory grow with the square of a key's parts.
+_ARCHIVE_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx or .zip, and .xls
+_PIPE_TIMEOUT = 1.0  # seconds for a program to open the other end of a named pipe
+# tomllib's time and memory grow with the square of the number of a key's parts.
 _KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
 _DEEP_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{{limits.NESTING}}}")
 
 
 def read_text(path: Path, most: int = limits.INPUT_FILE_BYTES, *, exported: bool = False) -> str:
-    """An `exported` file may come from a spreadsheet, and so be in Windows' Western code page.
+    """The text of a UTF-8 or UTF-16 file of at most `most` bytes, with Unix line endings.
 
-    That is a guess, which figures survive. Words that a model will read might not.
+    An `exported` file, which may come from a spreadsheet, may also be in Windows-1252. Others may
+    not: any code page passes for that one, which leaves numbers intact but would garble a prompt.
     """
-    data = _read(path, most)
-    if data.startswith(_WORKBOOKS):
+    from charset_normalizer import from_bytes  # slow to import, and `pat --help` reads no file
+
+    data = _read_bytes(path, most)
+    if data.startswith(_ARCHIVE_SIGNATURES):
         fix = "Save the sheet as CSV." if exported else "Save it as text, in UTF-8."
         raise BadInput(f"{path} is a workbook or an archive", fix)
-    try:
-        text = _decode(data, exported)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        cause = f"{path} is not plain text" if exported else f"{path}, line {line}, is not UTF-8"
-        raise BadInput(cause, "Save the file as UTF-8.") from None
-    if "\0" in text:
+    encodings = ["utf_8", "utf_16", "cp1252"] if exported else ["utf_8", "utf_16"]
+    # With an empty sample, the first encoding that fits the whole file is chosen. The library's
+    # scoring of a sample takes short UTF-8 files that hold symbols such as € for Windows-1252.
+    match = from_bytes(
+        data, steps=1, chunk_size=0, cp_isolation=encodings, preemptive_behaviour=False
+    ).best()
+    if match is None and not exported:
+        line = data.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
+        raise BadInput(f"{path}, line {line}, is not UTF-8", "Save the file as UTF-8.")
+    if match is None or "\0" in (text := str(match)):
         raise BadInput(f"{path} is not plain text", "Save the file as UTF-8.")
-    if exported:  # files that were joined end to end have a byte order mark in the middle
+    if exported:  # joining files leaves byte order marks inside, and DOS's Ctrl-Z at the end
         text = text.replace("\ufeff", "").rstrip("\x1a")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_toml(path: Path, fix: str, *, exported: bool = False) -> dict[str, object]:
-    """`fix` shows how a line of this kind of file is written."""
+    """Parses a TOML file. `fix` is the advice to give if it is not valid."""
     text = read_text(path, exported=exported)
     try:
         if _DEEP_KEY.search(text.replace("\xa0", " ")):
             raise ValueError(f"a key has over {limits.NESTING} parts")
-        table = _parse(text)
+        table = _parse_toml(text)
         for value in leaves(table):
             if isinstance(value, int) and abs(value) >= 10**limits.NUMBER_DIGITS:
                 raise ValueError(f"a number has over {limits.NUMBER_DIGITS} digits")
-            if isinstance(value, str) and "\0" in value:  # no path, command or variable can
+            if isinstance(value, str) and "\0" in value:  # no path or command can hold one
                 raise ValueError(f"{one_line(value, 60)} holds a NUL")
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} is not valid TOML: {one_line(str(error), 200)}", fix) from None
@@ -62,14 +67,14 @@ def read_toml(path: Path, fix: str, *, exported: bool = False) -> dict[str, obje
 
 
 def option_key(written: str) -> str:
-    """One spelling for gpu_hour, GPU-Hour and --gpu-hour."""
+    """Normalizes an option's name: GPU-Hour and --gpu-hour both become gpu_hour."""
     return written.strip().lower().lstrip("-").replace("-", "_")
 
 
 def by_key(
     table: Mapping[str, object], where: object, spell: Callable[[str], str] = option_key
 ) -> dict[str, object]:
-    """The table with each key in one spelling."""
+    """The table with its keys normalized by `spell`. `where` names the table in an error."""
     keyed: dict[str, object] = {}
     for written, value in table.items():
         if (key := spell(written)) in keyed:
@@ -78,12 +83,12 @@ def by_key(
     return keyed
 
 
-def _read(path: Path, most: int) -> bytes:
+def _read_bytes(path: Path, most: int) -> bytes:
     try:
-        # A named pipe that nobody writes to would never open.
+        # Without O_NONBLOCK, opening a named pipe that has no writer would block forever.
         with open(path, "rb", opener=lambda name, how: os.open(name, how | os.O_NONBLOCK)) as file:
             if pipe := stat.S_ISFIFO(os.fstat(file.fileno()).st_mode):
-                select.select([file], [], [], _WRITER_SECONDS)
+                select.select([file], [], [], _PIPE_TIMEOUT)
             os.set_blocking(file.fileno(), True)
             data = file.read(most + 1)
     except OSError as error:
@@ -96,20 +101,7 @@ def _read(path: Path, most: int) -> bytes:
     return data
 
 
-def _decode(data: bytes, exported: bool) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    if exported and b"\0" in data[:2]:
-        return data.decode("utf-16-le" if data[0] else "utf-16-be")
-    try:
-        return data.decode("utf-8")
-    except UnicodeDecodeError:
-        if not exported:
-            raise
-        return data.decode("cp1252")
-
-
-def _parse(text: str) -> dict[str, object]:
+def _parse_toml(text: str) -> dict[str, object]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError:  # text that is copied from a web page has no-break spaces

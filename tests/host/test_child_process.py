@@ -13,11 +13,11 @@ PARENT = """
 import asyncio, sys
 from pathlib import Path
 from pat_tui.host.folders import private_folder
-from pat_tui.host.child_process import tethered
+from pat_tui.host.child_process import child_process
 
 async def main():
     log, script = sys.argv[1:]
-    async with private_folder() as folder, tethered(["sh", "-c", script], log=Path(log)):
+    async with private_folder() as folder, child_process(["sh", "-c", script], log=Path(log)):
         print(folder, flush=True)
         await asyncio.Event().wait()
 
