@@ -1,11 +1,13 @@
 import ast
+import re
 from collections import Counter, defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 import grimp
 
-SOURCES = sorted((Path(__file__).parent.parent / "pat_tui").rglob("*.py"))
+TESTS = Path(__file__).parent
+SOURCES = sorted((TESTS.parent / "pat_tui").rglob("*.py"))
 
 
 def test_no_class_name_is_defined_twice():
@@ -30,3 +32,9 @@ def test_no_import_is_circular():
     graph = grimp.build_graph("pat_tui", cache_dir=None)
     imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
     assert len(list(TopologicalSorter(imports).static_order())) > 100
+
+
+def test_the_benchmarks_use_the_tests_and_not_the_reverse():
+    """The tests of the benchmarks themselves are in benchmarks/tests."""
+    importing = re.compile(r"^ *(from|import) benchmarks\b", re.MULTILINE)
+    assert [path for path in TESTS.rglob("*.py") if importing.search(path.read_text())] == []
