@@ -19,8 +19,9 @@ class Hub:
     """Holds one repository, REPO, at the revision main."""
 
     files: dict[str, bytes] = field(default_factory=dict)
-    cut_after: int | None = None  # bytes of the next transfer; the hub then answers 503
+    cut_after: int | None = None  # bytes of the next transfer
     refusal: tuple[int, str] | None = None  # a status and X-Error-Code for every transfer
+    refusal_after_cut: tuple[int, str] | None = None
     corrupt: bool = False
     honours_ranges: bool = True
     storage: str = ""  # another server, to which transfers are redirected
@@ -48,6 +49,8 @@ class _Handler(BaseHTTPRequestHandler):
         hub = self.server.hub
         if hub.refusal:
             return self._refuse(*hub.refusal)
+        if hub.storage:
+            return self._answer(302, {"Location": hub.storage + self.path, "Content-Length": 0})
         name = self.path.partition("/resolve/main/")[2]
         wanted = self.headers["Range"] if hub.honours_ranges else None
         start = int(wanted.removeprefix("bytes=").rstrip("-")) if wanted else 0
@@ -59,7 +62,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._answer(206 if wanted else 200, headers)
         self.wfile.write(content[start:][: hub.cut_after])
         if hub.cut_after is not None:
-            hub.cut_after, hub.refusal = None, (503, "")
+            hub.cut_after, hub.refusal = None, hub.refusal_after_cut
         return None
 
     def log_message(self, *_: object) -> None:
@@ -102,7 +105,6 @@ def stand_in_hub(folder: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Hub]
             "HF_HUB_CACHE": str(folder / "huggingface"),
             "HF_HUB_OFFLINE": False,
             "HF_HUB_DISABLE_TELEMETRY": True,
-            "DOWNLOAD_CHUNK_SIZE": 1000,
         }.items():
             monkeypatch.setattr(constants, name, value)
         yield hub

@@ -5,8 +5,10 @@ This module imports gguf and numpy, which are slow to load: import it only to co
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,54 +17,69 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pat_tui.domain.errors import BadInput, PatError
+from pat_tui.domain.inference.model import Source
 from pat_tui.host.progress import step
+from pat_tui.serving.weights.download import NoSuchFile, download, download_folder, find_download
 
-DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json")
-TENSORS = "model.safetensors"
-INDEX = "model.safetensors.index.json"  # in place of TENSORS, where they are in several files
-TEMPLATE = "chat_template.jinja"  # where tokenizer_config.json does not hold the template
-
+_CONFIG_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
+_TENSORS = "model.safetensors"
+_INDEX = "model.safetensors.index.json"  # in place of _TENSORS, where they are in several files
+_TEMPLATE = "chat_template.jinja"  # where tokenizer_config.json does not hold the template
 _Q8_0 = gguf.GGMLQuantizationType.Q8_0
-_STORED = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 _FIX = "pat converts only SmolLM2 and SmolLM3 models. For any other, name a GGUF file."
 
 
 @dataclass(frozen=True)
-class _Family:
-    """`splitters` are the steps of its pre-tokenizer, and `splitting` llama.cpp's name for them."""
-
+class _ModelFamily:
     architecture: gguf.MODEL_ARCH
-    splitters: tuple[str, ...]
-    splitting: str
+    pre_tokenizer_steps: tuple[str, ...]
+    pre_tokenizer: str  # llama.cpp's name for those steps
 
 
 _FAMILIES = {
-    "llama": _Family(gguf.MODEL_ARCH.LLAMA, ("Digits", "ByteLevel"), "smollm"),
+    "llama": _ModelFamily(gguf.MODEL_ARCH.LLAMA, ("Digits", "ByteLevel"), "smollm"),
     # Llama 3's tokenizer, which takes a word of its vocabulary whole, whatever the merges give.
-    "smollm3": _Family(gguf.MODEL_ARCH.SMOLLM3, ("Split", "ByteLevel"), "llama-bpe"),
+    "smollm3": _ModelFamily(gguf.MODEL_ARCH.SMOLLM3, ("Split", "ByteLevel"), "llama-bpe"),
 }
 
 
-@dataclass(frozen=True)
-class _Tensor:
-    name: str
-    stored: str
-    shape: tuple[int, ...]
-    path: Path
-    offset: int
-
-
-def require_convertible(name: str, files: Mapping[str, Path]) -> None:
-    """Needs only DESCRIPTIONS. Another family would convert, and then talk nonsense."""
+def convert(source: Source, target: Path) -> None:
+    """Downloads and converts the model. `target` appears whole, or not at all."""
+    repo, get = source.repo, partial(download, source.repo, revision=source.revision)
     try:
-        config, tokenizer, settings = (json.loads(files[f].read_bytes()) for f in DESCRIPTIONS)
-        splitters = tuple(part["type"] for part in tokenizer["pre_tokenizer"]["pretokenizers"])
-        known = _FAMILIES[config["model_type"]].splitters == splitters and _has_usual_rope(config)
-        known = known and isinstance(settings, dict)
+        config, tokenizer, settings = (json.loads(get(name).read_bytes()) for name in _CONFIG_FILES)
+        steps = tuple(part["type"] for part in tokenizer["pre_tokenizer"]["pretokenizers"])
+        family = _FAMILIES[config["model_type"]]
+        known = steps == family.pre_tokenizer_steps and _has_usual_rope(config)
     except (LookupError, TypeError, ValueError):
         known = False
-    if not known:
-        raise BadInput(f"{name} does not have a SmolLM architecture and tokenizer", _FIX)
+    if not known or not isinstance(settings, dict):  # it would convert, and then talk nonsense
+        raise BadInput(f"{repo} does not have a SmolLM architecture and tokenizer", _FIX)
+
+    jinja_file = None if "chat_template" in settings else get(_TEMPLATE)
+    shards = {name: get(name) for name in _shard_names(source)}
+    part = target.with_name(target.name + ".part")
+    try:
+        with closing(gguf.GGUFWriter(part, gguf.MODEL_ARCH_NAMES[family.architecture])) as writer:
+            writer.add_name(repo)
+            _describe_model(writer, config)
+            _describe_tokenizer(writer, config, tokenizer, family)
+            template = jinja_file.read_text("utf-8") if jinja_file else settings["chat_template"]
+            writer.add_chat_template(template)
+            _write(writer, config, family, _tensors(shards.values()), f"Converting {repo} to GGUF")
+        part.replace(target)
+    except (LookupError, NotImplementedError, TypeError, ValueError, gguf.QuantError) as error:
+        raise BadInput(f"{repo} could not be converted: {error!r}", _FIX) from error
+    except OSError as error:
+        raise PatError(
+            f"could not write {target}: {error.strerror or error}",
+            "Make room there, or set PAT_CACHE to a folder on a larger disk.",
+        ) from error
+    finally:
+        part.unlink(missing_ok=True)
+    # Only pat's own downloads are deleted, and nothing in the user's Hugging Face cache.
+    for name in (*_CONFIG_FILES, _TEMPLATE, _INDEX, *shards):
+        (download_folder(repo, source.revision) / name).unlink(missing_ok=True)
 
 
 def _has_usual_rope(config: Mapping[str, Any]) -> bool:
@@ -71,47 +88,18 @@ def _has_usual_rope(config: Mapping[str, Any]) -> bool:
     return not config.get("rope_scaling") and config.get("no_rope_layers", usual) == usual
 
 
-def has_template(files: Mapping[str, Path]) -> bool:
-    """Whether DESCRIPTIONS hold the chat template, so that TEMPLATE is not needed."""
-    return "chat_template" in json.loads(files["tokenizer_config.json"].read_bytes())
-
-
-def tensor_files(name: str, index: Path) -> list[str]:
-    """The files that an INDEX names."""
+def _shard_names(source: Source) -> list[str]:
+    """The repository's safetensors files."""
+    if not find_download(source.repo, _INDEX, source.revision):
+        with suppress(NoSuchFile):
+            download(source.repo, _TENSORS, source.revision)
+            return [_TENSORS]
+    index = download(source.repo, _INDEX, source.revision)
     try:
         return sorted(set(map(str, json.loads(index.read_bytes())["weight_map"].values())))
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise BadInput(f"{name} could not be converted: {INDEX} is damaged", _FIX) from error
-
-
-def convert(name: str, files: Mapping[str, Path], target: Path) -> None:
-    """`files` maps the repository's names to paths. `target` appears whole, or never."""
-    partial = target.with_name(target.name + ".part")
-    config, tokenizer, settings = (json.loads(files[file].read_bytes()) for file in DESCRIPTIONS)
-    family = _FAMILIES[config["model_type"]]
-    writer = gguf.GGUFWriter(partial, gguf.MODEL_ARCH_NAMES[family.architecture])
-    try:
-        try:
-            writer.add_name(name)
-            _describe_model(writer, config)
-            _describe_tokenizer(writer, config, tokenizer, family)
-            own = files.get(TEMPLATE)
-            writer.add_chat_template(own.read_text("utf-8") if own else settings["chat_template"])
-            shards = [path for file, path in files.items() if file.endswith(".safetensors")]
-            tensors = [tensor for shard in shards for tensor in _list_tensors(shard)]
-            _write(writer, config, family, tensors, f"Converting {name} to GGUF")
-        finally:
-            writer.close()
-        partial.replace(target)
-    except (LookupError, TypeError, ValueError, gguf.QuantError) as error:
-        raise BadInput(f"{name} could not be converted: {error!r}", _FIX) from error
-    except OSError as error:
-        raise PatError(
-            f"could not write {target}: {error.strerror or error}",
-            "Make room there, or set PAT_CACHE to a folder on a larger disk.",
-        ) from error
-    finally:
-        partial.unlink(missing_ok=True)
+        cause = f"{source.repo} could not be converted: {_INDEX} is damaged"
+        raise BadInput(cause, _FIX) from error
 
 
 def _describe_model(writer: gguf.GGUFWriter, config: Mapping[str, Any]) -> None:
@@ -133,7 +121,7 @@ def _describe_tokenizer(
     writer: gguf.GGUFWriter,
     config: Mapping[str, Any],
     tokenizer: Mapping[str, Any],
-    family: _Family,
+    family: _ModelFamily,
 ) -> None:
     texts = {number: text for text, number in tokenizer["model"]["vocab"].items()}
     kinds = dict.fromkeys(texts, gguf.TokenType.NORMAL)
@@ -143,7 +131,7 @@ def _describe_tokenizer(
     numbers = range(config["vocab_size"])
     merges = tokenizer["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre(family.splitting)
+    writer.add_tokenizer_pre(family.pre_tokenizer)
     writer.add_token_list([texts[number] for number in numbers])
     writer.add_token_types([kinds[number] for number in numbers])
     writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in merges])
@@ -155,52 +143,41 @@ def _describe_tokenizer(
 def _write(
     writer: gguf.GGUFWriter,
     config: Mapping[str, Any],
-    family: _Family,
-    tensors: Sequence[_Tensor],
+    family: _ModelFamily,
+    tensors: Mapping[str, gguf.LocalTensor],
     title: str,
 ) -> None:
-    """Holds one tensor in memory at a time."""
+    """Writes the header, then the tensors, with one in memory at a time."""
     names = gguf.get_tensor_name_map(family.architecture, config["num_hidden_layers"])
-    for tensor in tensors:
-        name = names.get_name(tensor.name, try_suffixes=(".weight",))
-        if name is None:
-            raise ValueError(f"unknown tensor {tensor.name}")
+    for name, tensor in tensors.items():
+        if not (gguf_name := names.get_name(name, try_suffixes=(".weight",))):
+            raise ValueError(f"unknown tensor {name}")
         kind = _Q8_0 if len(tensor.shape) == 2 else gguf.GGMLQuantizationType.F32
         size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kind))
-        writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, raw_dtype=kind)
+        writer.add_tensor_info(gguf_name, tensor.shape, np.dtype(np.float32), size, raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
     with step(title) as show:
-        for done, tensor in enumerate(tensors, start=1):
-            values = _read(tensor)
-            if tensor.name.endswith("q_proj.weight"):
+        for done, (name, tensor) in enumerate(tensors.items(), start=1):
+            stored = tensor.mmap_bytes().reshape(*tensor.shape[:-1], -1)
+            values = gguf.dequantize(stored, gguf.GGMLQuantizationType[tensor.dtype])
+            values = values.reshape(tensor.shape)  # fails if the file's header is inconsistent
+            if name.endswith("q_proj.weight"):
                 values = _interleave(values, config["num_attention_heads"])
-            elif tensor.name.endswith("k_proj.weight"):
+            elif name.endswith("k_proj.weight"):
                 values = _interleave(values, config["num_key_value_heads"])
             writer.write_tensor_data(gguf.quantize(values, _Q8_0) if values.ndim == 2 else values)
             show(done / len(tensors))
 
 
-def _list_tensors(path: Path) -> list[_Tensor]:
-    with path.open("rb") as file:
-        length = int.from_bytes(file.read(8), "little")
-        entries = json.loads(file.read(min(length, path.stat().st_size)))
-    start = 8 + length
-    return [
-        _Tensor(name, entry["dtype"], tuple(entry["shape"]), path, start + entry["data_offsets"][0])
-        for name, entry in entries.items()
-        if name != "__metadata__"
-    ]
-
-
-def _read(tensor: _Tensor) -> NDArray[np.float32]:
-    values = np.fromfile(
-        tensor.path, _STORED[tensor.stored], math.prod(tensor.shape), offset=tensor.offset
-    ).reshape(tensor.shape)
-    if tensor.stored == "BF16":  # numpy has no such type; it is the top half of a float32
-        return (values.astype(np.uint32) << 16).view(np.float32)
-    return values.astype(np.float32)
+def _tensors(shards: Iterable[Path]) -> dict[str, gguf.LocalTensor]:
+    """In the order in which they are stored, on which the converted file's hash depends."""
+    tensors: dict[str, gguf.LocalTensor] = {}
+    for shard in shards:
+        by_name = gguf.SafetensorsLocal(shard).tensors
+        tensors.update(sorted(by_name.items(), key=lambda item: item[1].data_range.offset))
+    return tensors
 
 
 def _interleave(values: NDArray[np.float32], heads: int) -> NDArray[np.float32]:

@@ -1,30 +1,26 @@
-"""Downloading from Hugging Face, in a way that goes on after an interruption.
+"""Downloading from Hugging Face, in a way that resumes after an interruption.
 
-hf_hub_download writes to a temporary name of its own and deletes it on failure, so a model of
-19 GB would start again from nothing. pat keeps the partial file, and uses the calls underneath.
+hf_hub_download deletes its temporary file on failure, so a model of 19 GB would start again from
+nothing. pat keeps the partial file, and asks for the rest through the library's HTTP client. The
+library is slow to import, so each function imports what it needs.
 """
 
 import hashlib
-import io
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from logging import ERROR
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote
 
 from pat_tui.domain.errors import BadInput, PatError
-from pat_tui.domain.units import format_size
+from pat_tui.domain.units import MIB, format_size
 from pat_tui.host.folders import cache_entry, cache_folder, sole_maker
 from pat_tui.host.progress import step
 from pat_tui.serving.weights.gguf_header import shard_names
 
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
-
-_LOCAL = "give --model a local FILE.gguf"
+_USE_LOCAL = "give --model a local FILE.gguf"
 
 
 class NoSuchFile(BadInput):
@@ -32,7 +28,7 @@ class NoSuchFile(BadInput):
 
 
 def download(repo: str, file: str, revision: str) -> Path:
-    """The file on this machine. For a split GGUF, the first shard, with the others beside it."""
+    """Returns the local file. For a split GGUF, that is the first shard, beside the others."""
     if found := find_download(repo, file, revision):
         return found
     folder = download_folder(repo, revision)
@@ -78,45 +74,31 @@ def named_by(name: str) -> tuple[str, str] | None:
     return (f"{match[1]}/{match[2]}", match[3]) if match else None
 
 
-def _require_room(folder: Path, size: int, purpose: str) -> None:
-    if size > (free := shutil.disk_usage(folder).free):
-        raise PatError(
-            f"{purpose} needs {format_size(size)}, but {folder} has {format_size(free)} free",
-            "Make room there, or set PAT_CACHE to a folder on a larger disk.",
-        )
-
-
 def _download(repo: str, file: str, revision: str, target: Path) -> None:
-    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, logging
-    from huggingface_hub.file_download import http_get
-    from huggingface_hub.utils import (  # type: ignore[attr-defined]  # its __all__ is computed
-        build_hf_headers,
-        disable_progress_bars,
-    )
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url, logging
 
-    logging.set_verbosity(ERROR)  # it would print a signed address at every retry
-    disable_progress_bars("huggingface_hub.http_get")
+    logging.set_verbosity(ERROR)  # it would print a warning at every retry
     url = hf_hub_url(repo, file, revision=revision)
     remote = get_hf_file_metadata(url)
     if not remote.etag or remote.size is None:
         raise PatError(
             f"the answer for {file} in {repo} does not come from a Hugging Face hub",
-            f"Check HF_ENDPOINT and any proxy, or {_LOCAL}.",
+            f"Check HF_ENDPOINT and any proxy, or {_USE_LOCAL}.",
         )
-    size, etag = remote.size, remote.etag
-    headers = build_hf_headers()
-    if urlsplit(remote.location)[:2] != urlsplit(url)[:2]:
-        headers.pop("authorization", None)  # the address is signed, and the host is another's
-
-    part = _partial_file(target, etag, size)
-    have = part.stat().st_size
-    _require_room(target.parent, size - have, f"downloading {target.name}")
-    title = f"{'Resuming' if have else 'Downloading'} {target.name} ({format_size(size)})"
-    with step(title) as show, _Metered(part, size, show) as output:
-        # Told of a size over its limit, http_get refuses, though it can fetch such a file.
-        expected = size if have or size <= constants.MAX_HTTP_DOWNLOAD_SIZE else None
-        http_get(remote.location, output, resume_size=have, headers=headers, expected_size=expected)
-    if not _is_intact(part, etag, size):
+    part = _partial_file(target, remote.etag, remote.size)
+    have, free = part.stat().st_size, shutil.disk_usage(target.parent).free
+    if remote.size - have > free:
+        raise PatError(
+            f"downloading {target.name} needs {format_size(remote.size - have)}, "
+            f"but {target.parent} has {format_size(free)} free",
+            "Make room there, or set PAT_CACHE to a folder on a larger disk.",
+        )
+    verb = "Resuming" if have else "Downloading"
+    with step(f"{verb} {target.name} ({format_size(remote.size)})") as show:
+        while have < remote.size and (grown := _transfer(url, part, remote.size, show)) > have:
+            have = grown
+    has_checksum = re.fullmatch("[0-9a-f]{64}", remote.etag)  # only large files' ETags are SHA-256
+    if have != remote.size or (has_checksum and sha256_of([part], file) != remote.etag):
         part.unlink()
         raise PatError(
             f"{file} from {repo} does not match its checksum",
@@ -125,41 +107,62 @@ def _download(repo: str, file: str, revision: str, target: Path) -> None:
     part.replace(target)
 
 
+def _transfer(url: str, part: Path, size: int, show: Callable[[float], None]) -> int:
+    """Appends to `part` until the connection ends. Returns the file's new size."""
+    from huggingface_hub import constants, hf_raise_for_status
+    from huggingface_hub.utils import (  # type: ignore[attr-defined]  # its __all__ is computed
+        build_hf_headers,
+        http_stream_backoff,
+        httpx,
+    )
+
+    start = part.stat().st_size
+    # The client drops the token when it follows a redirect to another host.
+    headers = build_hf_headers(headers={"Accept-Encoding": "identity"})
+    if start:
+        headers["Range"] = f"bytes={start}-"
+    timeout = constants.HF_HUB_DOWNLOAD_TIMEOUT
+    try:
+        with http_stream_backoff("GET", url, headers=headers, timeout=timeout) as response:
+            hf_raise_for_status(response)
+            with part.open("ab" if response.status_code == 206 else "wb") as output:
+                for chunk in response.iter_bytes():
+                    output.write(chunk)
+                    show(output.tell() / size)
+    except httpx.TransportError:
+        if part.stat().st_size <= start:  # a broken connection is retried while it makes progress
+            raise
+    return part.stat().st_size
+
+
+def sha256_of(files: Sequence[Path], name: str) -> str:
+    """The hash of the files joined in order. Progress is shown under `name`."""
+    digest, done, size = hashlib.sha256(), 0, sum(file.stat().st_size for file in files)
+    with step(f"Hashing {name}") as show:
+        for file in files:
+            with file.open("rb") as content:
+                while chunk := content.read(16 * MIB):
+                    digest.update(chunk)
+                    done += len(chunk)
+                    show(done / size)
+    return digest.hexdigest()
+
+
 def _partial_file(target: Path, etag: str, size: int) -> Path:
-    """Named for the content, so that a file that changed upstream is not joined to the old one."""
+    """Named for the ETag, so that a file that changed upstream is not joined to the old part."""
     key = hashlib.sha256(etag.encode()).hexdigest()[:16]
     part = target.with_name(f"{target.name}.{key}.part")
     for other in target.parent.glob("*.part"):
-        ours = other.name.rsplit(".", 2)[0] == target.name
-        if ours and (other != part or other.stat().st_size > size):
+        is_same_file = other.name.rsplit(".", 2)[0] == target.name
+        if is_same_file and (other != part or other.stat().st_size > size):
             other.unlink()
     part.touch()
     return part
 
 
-def _is_intact(part: Path, etag: str, size: int) -> bool:
-    if part.stat().st_size != size:
-        return False
-    if not re.fullmatch("[0-9a-f]{64}", etag):
-        return True  # only large files have their SHA-256 for an ETag
-    with step("Checking the download"), part.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == etag
-
-
-class _Metered(io.BufferedWriter):
-    def __init__(self, path: Path, size: int, show: Callable[[float], None]) -> None:
-        super().__init__(io.FileIO(path, "a"))
-        self._size = size
-        self._show = show
-
-    def write(self, data: "ReadableBuffer") -> int:
-        written = super().write(data)
-        self._show(self.tell() / max(self._size, 1))
-        return written
-
-
 @contextmanager
 def _explained(repo: str, file: str, revision: str) -> Iterator[None]:
+    """Turns a failure of the network, the hub or the disk into a PatError with a fix."""
     try:
         yield
     except Exception as error:
@@ -177,9 +180,7 @@ def _explain(error: Exception, repo: str, file: str, revision: str) -> PatError:
     if isinstance(error, errors.HFValidationError):
         return BadInput(f"{repo!r} is not a Hugging Face repository", "Name one as OWNER/NAME.")
     # The hub answers 401 for a repository that does not exist, so that private ones stay secret.
-    if isinstance(error, errors.RepositoryNotFoundError) and not isinstance(
-        error, errors.GatedRepoError
-    ):
+    if type(error) is errors.RepositoryNotFoundError:  # and not its subclass for a gated one
         return BadInput(
             f"Hugging Face has no repository {repo}",
             "Check its spelling. If it is private, set HF_TOKEN.",
@@ -191,12 +192,12 @@ def _explain(error: Exception, repo: str, file: str, revision: str) -> PatError:
     if status in (401, 403):
         return PatError(
             f"Hugging Face refuses access to {repo} (HTTP {status})",
-            f"If the model is gated, accept its terms and set HF_TOKEN. Or {_LOCAL}.",
+            f"If the model is gated, accept its terms and set HF_TOKEN. Or {_USE_LOCAL}.",
         )
     if isinstance(error, errors.OfflineModeIsEnabled):
         return PatError(
             f"{file} from {repo} is not on this machine, and HF_HUB_OFFLINE is set",
-            f"Unset it, or {_LOCAL}.",
+            f"Unset it, or {_USE_LOCAL}.",
         )
     if isinstance(error, OSError) and error.strerror:
         return PatError(
@@ -206,5 +207,5 @@ def _explain(error: Exception, repo: str, file: str, revision: str) -> PatError:
     reason = f"HTTP {status}" if status else str(error).partition("\n")[0] or type(error).__name__
     return PatError(
         f"could not download {file} from {repo}: {reason}",
-        f"Check the network and run the command again to go on from here, or {_LOCAL}.",
+        f"Check the network and run the command again to go on from here, or {_USE_LOCAL}.",
     )

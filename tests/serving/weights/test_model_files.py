@@ -34,10 +34,10 @@ def test_a_model_is_hashed_again_only_when_it_changes(model, capsys):
     assert inspect(model).hash != first.hash
 
 
-def test_a_torn_note_is_made_again(model, tmp_path):
+def test_a_damaged_record_is_made_again(model, tmp_path):
     first = inspect(model)
-    (note,) = (tmp_path / "cache" / "weights").iterdir()
-    note.write_text('{"path": ')
+    (record,) = (tmp_path / "cache" / "weights").iterdir()
+    record.write_text('{"path": ')
     assert inspect(model) == first
 
 

@@ -1,9 +1,10 @@
 import random
 import shutil
+import time
 from types import SimpleNamespace
 
 import pytest
-from huggingface_hub import constants, file_download
+from huggingface_hub import constants
 
 from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.serving.weights.download import download, find_download
@@ -14,7 +15,7 @@ CONTENT = random.Random(0).randbytes(10_000)
 
 @pytest.fixture(autouse=True)
 def hub(tmp_path, monkeypatch):
-    monkeypatch.setattr(file_download, "time", SimpleNamespace(sleep=lambda _: None))
+    monkeypatch.setattr(time, "sleep", lambda _: None)  # between the library's retries
     with stand_in_hub(tmp_path, monkeypatch) as hub:
         hub.files["model.gguf"] = CONTENT
         yield hub
@@ -25,7 +26,7 @@ def fetch():
 
 
 def interrupt(hub):
-    hub.cut_after = 4000
+    hub.cut_after, hub.refusal_after_cut = 4000, (503, "")
     with pytest.raises(PatError, match="HTTP 503\nCheck the network and run the command again"):
         fetch()
     assert find_download(REPO, "model.gguf", "main") is None
@@ -45,6 +46,18 @@ def test_a_download_goes_on_from_where_it_was_cut(hub):
     interrupt(hub)
     assert fetch().read_bytes() == CONTENT
     assert [start for _, start, _ in hub.transfers] == [0, 4000]
+
+
+def test_a_broken_connection_is_resumed_at_once(hub):
+    hub.cut_after = 4000
+    assert fetch().read_bytes() == CONTENT
+    assert [start for _, start, _ in hub.transfers] == [0, 4000]
+
+
+def test_a_transfer_that_makes_no_progress_is_given_up(hub):
+    hub.cut_after = 0
+    with pytest.raises(PatError, match="could not download"):
+        fetch()
 
 
 def test_a_server_that_ignores_ranges_still_gives_a_whole_file(hub):
