@@ -20,7 +20,7 @@ class ServerPool(Protocol):
     native_tools: bool
 
     async def reply(self, agent: str, request: ChatRequest, pay: BillingHook = unmetered) -> Reply:
-        """The agent must have joined the scheduler."""
+        """Waits for a slot and gets a reply, with retries. The agent must have joined first."""
 
     def leave(self, agent: str) -> None: ...
 
@@ -32,7 +32,10 @@ def open_pool(
     model: ModelSpec,
     log: Callable[[str], Path],
     report: Report,
+    *,
+    rotates: bool = True,
 ) -> AbstractAsyncContextManager[ServerPool]:
+    """Starts or connects to the servers. Unless it `rotates`, earlier teams finish first."""
     if isinstance(serving, RemoteServing):
-        return open_remote(serving, model, report)
-    return open_local(serving, model, log, report)
+        return open_remote(serving, model, report, rotates=rotates)
+    return open_local(serving, model, log, report, rotates=rotates)

@@ -1,37 +1,30 @@
-"""A chat request as an OpenAI-compatible server reads it."""
+"""The body of a request to the Chat Completions API."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pat_tui.domain.inference.chat import ChatRequest, Message
+from pat_tui.domain.inference.chat import ChatRequest, Message, ToolSpec
 from pat_tui.domain.inference.model import Api, Sampling
 
 
 @dataclass(frozen=True)
 class ApiProfile:
-    """How one server is addressed.
-
-    Qwen's template drops all earlier reasoning at each user message, which spoils the cache. So
-    where the template allows it, pat's notes go in the tool role.
-
-    Earlier reasoning goes back under each of `reasoning_fields`, for the template to keep or drop.
-    A server that `demands_reasoning` wants the field even when it is empty. `refused` names the
-    parameters that are left out. `budget_field` is the server's name for a budget of reasoning
-    tokens, if it takes one, and `template_variables` are set for llama-server's template.
-    """
+    """What one server accepts in a request, and under which names."""
 
     model: str
     sampling: Sampling
     native_tools: bool = True
+    # Qwen's template drops all earlier reasoning at each user message, which spoils the cache.
+    # So where the template allows it, pat's notes to the agent go in the tool role.
     notes_as_tool: bool = False
     api: Api = "chat"
     limit_field: str = "max_tokens"
-    reasoning_fields: tuple[str, ...] = ("reasoning_content",)
-    demands_reasoning: bool = False
-    refused: frozenset[str] = frozenset()
-    budget_field: str | None = None
-    template_variables: Mapping[str, str] = field(default_factory=dict)
+    reasoning_fields: tuple[str, ...] = ("reasoning_content",)  # for sending earlier reasoning back
+    demands_reasoning: bool = False  # whether it wants that field even when it is empty
+    refused: frozenset[str] = frozenset()  # parameters to leave out
+    budget_field: str | None = None  # its name for a budget of reasoning tokens, if it takes one
+    template_variables: Mapping[str, str] = field(default_factory=dict)  # for llama-server
 
     def accepted(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in parameters.items() if name not in self.refused}
@@ -53,21 +46,15 @@ def chat_body(request: ChatRequest, profile: ApiProfile) -> dict[str, Any]:
     if profile.template_variables:
         body["chat_template_kwargs"] = dict(profile.template_variables)
     if request.tools:
-        body["tools"] = [
-            {
-                "type": "function",
-                "function": {
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parameters": tool.parameters,
-                },
-            }
-            for tool in request.tools
-        ]
+        body["tools"] = [{"type": "function", "function": function(tool)} for tool in request.tools]
     if request.schema:
         schema = {"name": "action", "schema": request.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     return profile.accepted(body)
+
+
+def function(tool: ToolSpec) -> dict[str, Any]:
+    return {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
 
 
 def _budget(name: str | None, tokens: int, message: str) -> dict[str, Any]:
@@ -90,7 +77,9 @@ def _messages(messages: Sequence[Message], profile: ApiProfile) -> list[dict[str
     for message in messages:
         entry = _message(message, profile)
         if entry["role"] == "user" and sent and sent[-1]["role"] == "user":
-            sent[-1]["content"] += f"\n\n{message.content}"  # some templates insist on taking turns
+            sent[-1]["content"] += (
+                f"\n\n{message.content}"  # some templates want roles to alternate
+            )
         else:
             sent.append(entry)
     return sent

@@ -1,4 +1,4 @@
-"""One attempt at a streamed reply."""
+"""The HTTP client for one server. Each call is one attempt, with no retries."""
 
 import asyncio
 import time
@@ -16,25 +16,25 @@ from pat_tui.serving.api.errors import ServerError, ServerTimeout, refusal, unre
 from pat_tui.serving.api.stream import EventStream, ReplyStream
 
 # While a server answers others, a request may wait in its queue this many times the timeout.
-_QUEUED = 10
+_QUEUE_FACTOR = 10
 
 
 class ChatClient:
     def __init__(self, session: aiohttp.ClientSession, url: str, timeout: float) -> None:
         self._session = session
         self._url = url
-        self._timeout = timeout
-        self._heard = 0.0
+        self.timeout = timeout
+        self._last_event = 0.0
         self._streams: set[EventStream] = set()
 
     @property
     def pending_tokens(self) -> int:
-        """About how many have been generated for replies that have not ended."""
-        return sum(stream.pieces for stream in self._streams)
+        """About how many tokens have been generated for replies that have not ended."""
+        return sum(stream.tokens for stream in self._streams)
 
     @property
     def has_answered(self) -> bool:
-        return self._heard > 0
+        return self._last_event > 0
 
     async def chat(self, request: ChatRequest, profile: ApiProfile, **extra: object) -> Reply:
         return await self.send(request, chat_body(request, profile) | extra, ReplyStream())
@@ -47,20 +47,20 @@ class ChatClient:
         self._streams.add(stream)
         try:
             async with (
-                self._listening() as hear,
+                self._idle_timeout() as note_event,
                 self._session.post(url, json=body, allow_redirects=False) as response,
             ):
                 if response.status != 200:
                     raise await refusal(response)
                 async for data in response.content.iter_any():
                     if stream.feed(data):
-                        hear()
-                        on_tokens(min(stream.pieces, request.max_tokens))
+                        note_event()
+                        on_tokens(min(stream.tokens, request.max_tokens))
                     if stream.done:
                         break
             return stream.reply(request, time.monotonic() - start)
         except TimeoutError:
-            raise ServerTimeout(f"no answer for {format_duration(self._timeout)}") from None
+            raise ServerTimeout(f"no answer for {format_duration(self.timeout)}") from None
         except aiohttp.ClientConnectionError as error:
             raise unreachable(error) from None
         except aiohttp.ClientError as error:
@@ -69,49 +69,48 @@ class ChatClient:
             self._streams.discard(stream)
             on_tokens(0)
 
+    async def ask(
+        self, path: str, body: Mapping[str, object] | None = None, timeout: float | None = None
+    ) -> Any:
+        """Fetches JSON, by GET if there is no `body`. A relative `path` is under /v1."""
+        base = self._url.removesuffix("/v1") if path.startswith("/") else f"{self._url}/"
+        method, timeout = "GET" if body is None else "POST", timeout or self.timeout
+        request = self._session.request(method, base + path, json=body, allow_redirects=False)
+        try:
+            async with asyncio.timeout(timeout), request as response:
+                if response.status != 200:
+                    raise await refusal(response)
+                return parse_json((await response.read()).decode(errors="replace"))
+        except TimeoutError:
+            raise ServerTimeout(f"no answer for {format_duration(timeout)}") from None
+        except aiohttp.ClientError as error:
+            raise unreachable(error) from None
+        except ValueError:
+            raise ServerError("its answer is not JSON") from None
+
     @asynccontextmanager
-    async def _listening(self) -> AsyncIterator[Callable[[], None]]:
+    async def _idle_timeout(self) -> AsyncIterator[Callable[[], None]]:
         """Times out when the whole server has been silent, or this request for far longer."""
         loop = asyncio.get_running_loop()
-        own = loop.time()
+        own_event = loop.time()
         timer: asyncio.TimerHandle
 
-        def hear() -> None:
-            nonlocal own
-            own = self._heard = loop.time()
+        def note_event() -> None:
+            nonlocal own_event
+            own_event = self._last_event = loop.time()
 
         def check() -> None:
             nonlocal timer
-            due = min(max(own, self._heard) + self._timeout, own + _QUEUED * self._timeout)
+            longest = own_event + _QUEUE_FACTOR * self.timeout
+            due = min(max(own_event, self._last_event) + self.timeout, longest)
             if due <= loop.time():
                 deadline.reschedule(due)
             else:
                 timer = loop.call_at(due, check)
 
         async with asyncio.timeout(None) as deadline:
-            timer = loop.call_later(self._timeout, check)
+            timer = loop.call_later(self.timeout, check)
             try:
-                yield hear
+                yield note_event
             finally:
                 timer.cancel()
-
-
-async def ask(
-    session: aiohttp.ClientSession, url: str, body: Mapping[str, object] | None, timeout: float
-) -> Any:
-    """A question that is not streamed. With no `body` it is a GET."""
-    method = "GET" if body is None else "POST"
-    try:
-        async with (
-            asyncio.timeout(timeout),
-            session.request(method, url, json=body, allow_redirects=False) as response,
-        ):
-            if response.status != 200:
-                raise await refusal(response)
-            return parse_json((await response.read()).decode(errors="replace"))
-    except TimeoutError:
-        raise ServerTimeout(f"no answer for {format_duration(timeout)}") from None
-    except aiohttp.ClientError as error:
-        raise unreachable(error) from None
-    except ValueError:
-        raise ServerError("its answer is not JSON") from None

@@ -1,4 +1,4 @@
-"""What each way of failing means, in the words of every server that pat knows."""
+"""The ways in which a request can fail, and how to tell them from each provider's errors."""
 
 import json
 import math
@@ -23,42 +23,38 @@ _OVERFLOW = re.compile(
     re.IGNORECASE,
 )
 # OpenAI gives these the status of a rate limit, but no wait will end them.
-_NO_CREDIT = re.compile(r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_exceeded")
-# Nor this, a prompt of more tokens than the account may send in a minute. A shorter one can pass.
+_QUOTA = re.compile(r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_exceeded")
+# A prompt of more tokens than the account may send in a minute. Only a shorter one can pass.
 _OVER_RATE = re.compile(r"Request too large for .{0,300} tokens per min")
 # An error in mid-stream has no status. SGLang and vLLM put one in `code`, and OpenAI a word.
 _STATUS_OF_CODE = {"rate_limit_exceeded": 429, "slow_down": 429, "server_is_overloaded": 503}
-_BUSY = (429, 503, 529)
-_MOST_READ = 65_536
+_RATE_LIMITED = (429, 503, 529)
+_MAX_BODY_BYTES = 65_536
 
 
 class ServerError(Exception):
-    """An attempt failed. `status` is the HTTP status, where the server gave one.
+    """An attempt failed. `status` is the HTTP status, and `param` the parameter it objects to."""
 
-    It is `free` if the model is known to have done no work. `param` is the parameter at fault.
-    """
+    free = False  # whether the model is known to have done no work, so that nothing is billed
 
     def __init__(self, reason: str, status: int | None = None, param: str = "") -> None:
         super().__init__(one_line(well_formed(hide_key(reason)), 300))
         self.status = status
         self.param = well_formed(param)
-        self.free = False
 
 
 class Unreachable(ServerError):
-    pass
+    """The connection failed."""
 
 
 class ConnectFailed(Unreachable):
     """No connection was made."""
 
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
-        self.free = True
+    free = True
 
 
 class ServerTimeout(ServerError):
-    pass
+    """The server sent nothing for too long."""
 
 
 class RateLimited(ServerError):
@@ -72,12 +68,13 @@ class PoolFull(ServerError):
 
 
 class QuotaExceeded(ServerError):
-    pass
+    """The account is out of credit."""
 
 
 async def refusal(response: aiohttp.ClientResponse) -> Exception:
+    """The exception for a response whose status is not 200."""
     data = b""
-    while len(data) < _MOST_READ and (more := await response.content.readany()):
+    while len(data) < _MAX_BODY_BYTES and (more := await response.content.readany()):
         data += more
     text = data.decode(errors="replace")
     try:
@@ -85,16 +82,16 @@ async def refusal(response: aiohttp.ClientResponse) -> Exception:
         error = error.get("error") or error
     except (ValueError, AttributeError):
         error = {"message": response.reason, "body": text}
-    fault = reported(error, response.status)
-    if isinstance(fault, ServerError):
-        fault.free = response.status not in (502, 504, 524)  # a proxy gave up, not the model
-    if isinstance(fault, RateLimited):
-        fault.wait = retry_after(response.headers, time.time())
-    return fault
+    failure = reported(error, response.status)
+    if isinstance(failure, ServerError):
+        failure.free = response.status not in (502, 504, 524)  # a proxy gave up, not the model
+    if isinstance(failure, RateLimited):
+        failure.wait = retry_after(response.headers, time.time())
+    return failure
 
 
 def reported(error: object, status: int | None = None) -> Exception:
-    """For an error that the server put in words, with a `status` or in the middle of a stream."""
+    """The exception for a server's error object. One sent in mid-stream has no `status`."""
     fields = error if isinstance(error, Mapping) else {"message": error}
     detail = json.dumps(error, ensure_ascii=False)
     reason = str(fields.get("message") or fields.get("detail") or detail)
@@ -104,14 +101,14 @@ def reported(error: object, status: int | None = None) -> Exception:
         status = code
     else:
         status = _STATUS_OF_CODE.get(str(code))
-    # Not by the message, which may quote an agent.
-    if status == 402 or _NO_CREDIT.search(f"{fields.get('type')} {fields.get('code')}"):
+    # The message is not searched for a quota, since it may quote an agent.
+    if status == 402 or _QUOTA.search(f"{fields.get('type')} {fields.get('code')}"):
         return QuotaExceeded(reason, 402)
     if fields.get("message") == "Context size has been exceeded.":
         return PoolFull(reason, status)
     if _OVER_RATE.search(detail):
         return ContextOverflow()
-    if status in _BUSY:
+    if status in _RATE_LIMITED:
         return RateLimited(reason, status)
     if _OVERFLOW.search(detail):
         return ContextOverflow()
@@ -119,7 +116,7 @@ def reported(error: object, status: int | None = None) -> Exception:
 
 
 def retry_after(headers: Mapping[str, str], now: float) -> float | None:
-    """Seconds, from a number of them, a date, or OpenAI's header in milliseconds."""
+    """The seconds to wait, from Retry-After (seconds or a date) or OpenAI's retry-after-ms."""
     for name, unit in (("retry-after-ms", 0.001), ("Retry-After", 1.0)):
         with suppress(KeyError, ValueError):
             if math.isfinite(seconds := float(headers[name]) * unit):

@@ -1,4 +1,4 @@
-"""How often a failed reply is tried again, and whose failure it is in the end."""
+"""Retrying a failed reply, for both kinds of pool."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -15,26 +15,25 @@ _SERVER_WIDE = (301, 302, 307, 308, 401, 402, 403, 404, 405, 429, 502, 503, 504)
 
 
 async def with_retries(
-    attempt: Callable[[ChatRequest], Awaitable[Reply]], request: ChatRequest, *, silences: int
+    attempt: Callable[[ChatRequest], Awaitable[Reply]], request: ChatRequest, *, timeouts: int
 ) -> Reply:
-    """Raises ServerFault if the server is at fault, and AgentLost if only this request is."""
+    """Gives up with ServerError if the whole server fails, and AgentLost if only this request."""
     pauses = iter(PAUSES)
     while True:
         try:
             return await attempt(request)
-        except ServerError as fault:
-            silences -= isinstance(fault, ServerTimeout)
-            status = fault.status or 500
-            hopeless = not silences or (status < 500 and status not in (408, 409, 429))
-            pause = None if hopeless else next(pauses, None)
-            whole_server = isinstance(fault, Unreachable | ServerTimeout) or status in _SERVER_WIDE
-            if pause is None and whole_server:
-                raise
+        except ServerError as error:
+            timeouts -= isinstance(error, ServerTimeout)
+            status = error.status or 500
+            is_final = not timeouts or (status < 500 and status not in (408, 409, 429))
+            pause = None if is_final else next(pauses, None)
             if pause is None:
+                if isinstance(error, Unreachable | ServerTimeout) or status in _SERVER_WIDE:
+                    raise
                 raise AgentLost(
-                    f"the model's server could not answer: {fault}",
+                    f"the model's server could not answer: {error}",
                     "See the server's log. It must stream chat completions with tool calls.",
-                ) from fault
+                ) from error
         # Otherwise a reply that broke the server would be sampled again.
         request = replace(request, seed=later_seed(request.seed, _SEED_STEP))
         await asyncio.sleep(pause)

@@ -1,13 +1,12 @@
-"""Putting a streamed reply back together."""
+"""Reading a streamed reply: what both APIs share, and the events of Chat Completions."""
 
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from pat_tui.domain import limits
 from pat_tui.domain.inference.chat import ChatRequest, Message, Reply, ToolCall, Usage
@@ -18,46 +17,50 @@ from pat_tui.serving.api.errors import RateLimited, ServerError, reported
 
 _CHARACTERS_PER_TOKEN = 3
 _SHORTEST_REAL_KEY = 20
-_CUT_OFF = ("length", "content_filter")
+_CUT_OFF = ("length", "content_filter", "response.incomplete")
 _ABANDONED = ("abort", "aborted", "error", "insufficient_system_resource")
 # From a server with no reasoning parser. Qwen's template puts the opening tag in the prompt.
 _INLINE_THINKING = re.compile(r"(?:\s*<think>(.*?)|(.*?)\n)</think>\s*", re.DOTALL)
+_PROMPT = AliasChoices("prompt_tokens", "input_tokens")
+_OUTPUT = AliasChoices("completion_tokens", "output_tokens")
+_CACHED = AliasChoices(
+    AliasPath("prompt_tokens_details", "cached_tokens"),
+    AliasPath("input_tokens_details", "cached_tokens"),
+)
 
 Count = Annotated[int, Field(ge=0, lt=2**40)]
 
 
-class _Function(BaseModel):
+class _FunctionDelta(BaseModel):
     name: str | None = None
     arguments: str | dict[str, Any] | None = None
 
 
-class _Call(BaseModel):
+class _CallDelta(BaseModel):
     index: int | None = None
     id: str | None = None
-    function: _Function | None = None
+    function: _FunctionDelta | None = None
 
 
 class _Delta(BaseModel):
     content: str | None = None
     reasoning_content: str | None = None
     reasoning: str | None = None
-    tool_calls: list[_Call] | None = None
+    tool_calls: list[_CallDelta] | None = None
 
 
-class _Choice(BaseModel):
+class _ChunkChoice(BaseModel):
     delta: _Delta | None = None
     finish_reason: str | None = None
 
 
-class _Details(BaseModel):
-    cached_tokens: Count | None = None
+class TokenCounts(BaseModel):
+    """The `usage` object of Chat Completions or of the Responses API."""
 
-
-class _Usage(BaseModel):
-    prompt_tokens: Count = 0
-    completion_tokens: Count = 0
-    prompt_tokens_details: _Details | None = None
-    prompt_cache_hit_tokens: Count | None = None  # DeepSeek's
+    prompt: Count = Field(default=0, validation_alias=_PROMPT)
+    output: Count = Field(default=0, validation_alias=_OUTPUT)
+    cached: Count | None = Field(default=None, validation_alias=_CACHED)
+    prompt_cache_hit_tokens: Count | None = None  # DeepSeek's name for `cached`
 
 
 class _Timings(BaseModel):
@@ -68,35 +71,36 @@ class _Timings(BaseModel):
 
 
 class _Chunk(BaseModel):
-    choices: list[_Choice] | None = None
-    usage: _Usage | None = None
+    choices: list[_ChunkChoice] | None = None
+    usage: TokenCounts | None = None
     timings: _Timings | None = None
     error: object = None
 
 
 @dataclass
-class _Draft:
+class _PartialCall:
     id: str = ""
     name: str = ""
     arguments: list[str] = field(default_factory=list)
 
 
 class EventStream(ABC):
-    """Takes server-sent events in pieces of any size. `path` is where they are asked for.
+    """Reads one reply from server-sent events, which may arrive in pieces of any size."""
 
-    `pieces` counts the events that held generated text. Most servers send one for each token.
-    """
-
-    path: str
+    path: str  # of its API, after /v1
 
     def __init__(self) -> None:
         self.done = False
-        self.pieces = 0
+        self.tokens = 0  # so far, estimated: most servers send one event for each
         self._pending = bytearray()
         self._size = 0
+        self._finish = ""
+        self._counts = TokenCounts()
+        self._cached = 0
+        self._model_seconds = 0.0
 
     def feed(self, data: bytes) -> bool:
-        """Whether the piece completed an event. A keep-alive comment is no sign of progress."""
+        """Returns whether `data` completed an event. A keep-alive comment is not one."""
         self._size += len(data)
         if self._size > limits.REPLY_BYTES:
             raise ServerError("the reply does not end")
@@ -110,105 +114,99 @@ class EventStream(ABC):
                 self.done = True
                 continue
             try:
-                self._take(parse_json(event))
+                self._read_event(parse_json(event))
             except ValueError:
                 shown = hide_key(event)[:100]
                 raise ServerError(f"it sent {shown!r}, which is no part of a reply") from None
         return bool(events)
 
-    @abstractmethod
     def reply(self, request: ChatRequest, seconds: float) -> Reply:
-        """Raises ServerFault unless the reply is whole."""
+        """The reply, with estimated token counts if the server gave none. It must be whole."""
+        self.feed(b"\n")
+        if not (message := self._message()):
+            raise ServerError("the reply ended early")
+        if 0 < self._model_seconds < seconds:  # the rest was spent in the server's queue
+            seconds = self._model_seconds
+        counts = self._counts
+        usage = Usage(counts.prompt, min(self._cached, counts.prompt), counts.output)
+        if not counts.output:  # at least one token, or a token budget would never end
+            prompt = sum(sent.length for sent in request.messages) // _CHARACTERS_PER_TOKEN
+            usage = Usage(prompt, 0, message.length // _CHARACTERS_PER_TOKEN + 1)
+        cut_off = self._finish in _CUT_OFF
+        return Reply(message, cut_off, usage, seconds, usage_estimated=not counts.output)
+
+    def _read_counts(self, counts: TokenCounts | None) -> None:
+        if counts:
+            self._counts = counts
+            self._cached = counts.cached or counts.prompt_cache_hit_tokens or self._cached
 
     @abstractmethod
-    def _take(self, event: object) -> None: ...
+    def _read_event(self, event: object) -> None: ...
+
+    @abstractmethod
+    def _message(self) -> Message | None:
+        """What the model wrote. None if the stream ended before the reply did."""
 
 
 class ReplyStream(EventStream):
+    """A reply from the Chat Completions API."""
+
     path = "/chat/completions"
 
     def __init__(self) -> None:
         super().__init__()
         self._content: list[str] = []
         self._reasoning: list[str] = []
-        self._calls: dict[object, _Draft] = {}
-        self._finish = ""
-        self._usage = _Usage()
-        self._cached = 0
-        self._worked = 0.0
+        self._calls: dict[object, _PartialCall] = {}
 
-    def reply(self, request: ChatRequest, seconds: float) -> Reply:
-        self.feed(b"\n")
+    def _message(self) -> Message | None:
         if not self._finish and not self.done:
-            raise ServerError("the reply ended early")
+            return None
         if self._finish in _ABANDONED:
             raise ServerError(f"the server abandoned the reply ({self._finish})")
-        calls = tuple(
-            ToolCall(joined([call.id]), joined([call.name]), joined(call.arguments))
-            for call in self._calls.values()
-        )
-        content, reasoning = joined(self._content), joined(self._reasoning)
+        calls = [tool_call(call.id, call.name, *call.arguments) for call in self._calls.values()]
+        content, reasoning = safe_text(*self._content), safe_text(*self._reasoning)
         if not reasoning and (inline := _INLINE_THINKING.match(content)):
             content, reasoning = content[inline.end() :], (inline[1] or inline[2] or "").strip()
-        message = Message("assistant", content, reasoning, calls)
-        if 0 < self._worked < seconds:  # the rest was spent in the server's queue
-            seconds = self._worked
-        usage = Usage(self._usage.prompt_tokens, self._cached, self._usage.completion_tokens)
-        return counted(request, Reply(message, self._finish in _CUT_OFF, usage, seconds))
+        return Message("assistant", content, reasoning, tuple(calls))
 
-    def _take(self, event: object) -> None:
+    def _read_event(self, event: object) -> None:
         chunk = _Chunk.model_validate(event)
         if chunk.error:
-            fault = reported(chunk.error)
-            if isinstance(
-                fault, RateLimited
-            ):  # SGLang's full queue, which it reports with status 200
-                fault.free = not (any(self._content) or any(self._reasoning) or self._calls)
-            raise fault
-        if usage := chunk.usage:
-            self._usage = usage
-            details = usage.prompt_tokens_details
-            cached = (details and details.cached_tokens) or usage.prompt_cache_hit_tokens
-            self._cached = cached or self._cached
-        if chunk.timings:
-            self._cached = chunk.timings.cache_n
-            self._worked = (
-                (chunk.timings.prompt_ms or 0) + (chunk.timings.predicted_ms or 0)
-            ) / 1000
+            error = reported(chunk.error)
+            if isinstance(error, RateLimited):  # SGLang reports a full queue with status 200
+                error.free = not (any(self._content) or any(self._reasoning) or self._calls)
+            raise error
+        self._read_counts(chunk.usage)
         for choice in (chunk.choices or [])[:1]:
             self._finish = choice.finish_reason or self._finish
             if delta := choice.delta:
-                texts = (delta.content, delta.reasoning_content, delta.reasoning, delta.tool_calls)
-                self.pieces += any(texts)
+                reasoning = delta.reasoning_content or delta.reasoning
+                self.tokens += bool(delta.content or reasoning or delta.tool_calls)
                 self._content.append(delta.content or "")
-                self._reasoning.append(delta.reasoning_content or delta.reasoning or "")
+                self._reasoning.append(reasoning or "")
                 for call in delta.tool_calls or ():
-                    self._take_call(call)
-        if chunk.timings:  # llama-server's own count, which includes tokens that gave no text yet
-            self.pieces = chunk.timings.predicted_n or self.pieces
+                    self._read_call(call)
+        if timings := chunk.timings:  # llama-server's counts include tokens that gave no text yet
+            self.tokens = timings.predicted_n or self.tokens
+            self._cached = timings.cache_n
+            self._model_seconds = ((timings.prompt_ms or 0) + (timings.predicted_ms or 0)) / 1000
 
-    def _take_call(self, call: _Call) -> None:
+    def _read_call(self, call: _CallDelta) -> None:
         last = next(reversed(self._calls), None)
         key = call.index if call.index is not None else call.id or last
-        draft = self._calls.setdefault(key, _Draft())
-        draft.id = draft.id or call.id or ""
+        partial = self._calls.setdefault(key, _PartialCall())
+        partial.id = partial.id or call.id or ""
         if function := call.function:
-            draft.name = draft.name or function.name or ""
+            partial.name = partial.name or function.name or ""
             given = function.arguments
-            draft.arguments.append(json.dumps(given) if isinstance(given, dict) else given or "")
+            partial.arguments.append(json.dumps(given) if isinstance(given, dict) else given or "")
 
 
-def joined(pieces: Iterable[str]) -> str:
+def tool_call(call_id: str, name: str, *arguments: str) -> ToolCall:
+    return ToolCall(safe_text(call_id), safe_text(name), safe_text(*arguments))
+
+
+def safe_text(*pieces: str) -> str:
+    """The pieces joined, as text that can be stored and that does not hold the API key."""
     return hide_key(well_formed("".join(pieces)), _SHORTEST_REAL_KEY)
-
-
-def counted(request: ChatRequest, reply: Reply) -> Reply:
-    """With the server's counts, or an estimate if it gave none."""
-    usage = reply.usage
-    if usage.generated_tokens:
-        cached = min(usage.cached_tokens, usage.prompt_tokens)
-        return replace(reply, usage=replace(usage, cached_tokens=cached))
-    # At least one token, or a token budget would never end.
-    prompt = sum(sent.length for sent in request.messages) // _CHARACTERS_PER_TOKEN
-    usage = Usage(prompt, 0, reply.message.length // _CHARACTERS_PER_TOKEN + 1)
-    return replace(reply, usage=usage, usage_estimated=True)

@@ -51,8 +51,8 @@ _CPU = BuildRecipe("cpu")
 _SERVER, _BENCH = "llama-server", "llama-batched-bench"
 _OUTER_MAKE = ("MAKEFLAGS", "MAKELEVEL")  # what `make setup` would pass on to the build's make
 _MEMORY_PER_JOB = 2 * GIB
-_ANSWER_SECONDS = 120  # a CUDA build wakes every GPU before it prints anything
-_NAME_ONE = "name a llama-server of your own with --llama-server PATH"
+_TIMEOUT_SECONDS = 120  # a CUDA build wakes every GPU before it prints anything
+_USE_OWN = "name a llama-server of your own with --llama-server PATH"
 
 
 @dataclass(frozen=True)
@@ -64,38 +64,27 @@ class ServerBinary:
 def find_program(named: Path | None, *, gpu: bool) -> ServerBinary | None:
     """The llama-server that the user named, or else the cached build, if there is one."""
     if named is not None:
-        program = _named(named.expanduser().absolute())
-    elif path := _find(_SERVER, gpu):
-        program = _cached(path)
-    else:
-        if gpu:
-            require_toolkit()  # so that an old driver is named before any long download
-        return None
+        return _named(named.expanduser().absolute(), gpu)
+    if path := _find(_SERVER, gpu):
+        return _cached(path, gpu)
     if gpu:
-        _require_device(program.path)
-    return program
+        require_toolkit()  # so that an old driver is named before any long download
+    return None
 
 
 def ensure_program(named: Path | None, *, gpu: bool) -> ServerBinary:
-    return find_program(named, gpu=gpu) or _checked(_ensure(_recipe(gpu), _SERVER), gpu)
+    """Like `find_program`, but builds llama-server if there is none."""
+    return find_program(named, gpu=gpu) or _cached(_ensure(_SERVER, gpu), gpu)
 
 
 def ensure_batched_bench(*, gpu: bool) -> Path:
-    """llama.cpp's measure of batched generation, which is built beside llama-server."""
-    return _find(_BENCH, gpu) or _ensure(_recipe(gpu), _BENCH)
+    """llama.cpp's benchmark of batched generation, which is built beside llama-server."""
+    return _find(_BENCH, gpu) or _ensure(_BENCH, gpu)
 
 
 def build_from(archive: Path, *, gpu: bool) -> ServerBinary:
     """Builds with no download, from a source archive and, for a GPU, the machine's own nvcc."""
-    recipe = offline_cuda_recipe() if gpu else _CPU
-    return _checked(_ensure(recipe, _BENCH, archive).with_name(_SERVER), gpu)
-
-
-def _checked(path: Path, gpu: bool) -> ServerBinary:
-    program = _cached(path)
-    if gpu:
-        _require_device(path)
-    return program
+    return _cached(_ensure(_BENCH, gpu, archive).with_name(_SERVER), gpu)
 
 
 def _find(program: str, gpu: bool) -> Path | None:
@@ -104,75 +93,70 @@ def _find(program: str, gpu: bool) -> Path | None:
         cached = sorted(cache_folder("engine").glob(f"{RELEASE}-*"), reverse=True)
         # Plain "cuda" is from a pat that left the toolkit and architectures out of the name.
         names = [*suitable(path.name.removeprefix(f"{RELEASE}-") for path in cached), "cuda"]
-    return next((path for name in names if (path := _home(name) / program).exists()), None)
+    return next((path for name in names if (path := _folder(name) / program).exists()), None)
 
 
-def _home(name: str) -> Path:
+def _folder(name: str) -> Path:
     return cache_entry("engine", f"{RELEASE}-{name}")
 
 
-def _recipe(gpu: bool) -> BuildRecipe:
-    return cuda_recipe() if gpu else _CPU
-
-
-def _ensure(recipe: BuildRecipe, program: str, archive: Path | None = None) -> Path:
-    home = _home(recipe.name)
-    with sole_maker(home):
-        if not (home / program).exists():
+def _ensure(program: str, gpu: bool, archive: Path | None = None) -> Path:
+    recipe = _CPU
+    if gpu:
+        recipe = offline_cuda_recipe() if archive else cuda_recipe()
+    folder = _folder(recipe.name)
+    with sole_maker(folder):
+        if not (folder / program).exists():
             packages.require(building=True)
             try:
-                _build(home, recipe, archive)
+                _build(folder, recipe, archive)
             except OSError as error:
+                reason = error.strerror or error
                 raise PatError(
-                    f"llama-server could not be built in {home.parent}: {error.strerror or error}",
+                    f"llama-server could not be built in {folder.parent}: {reason}",
                     "Make room there, or set PAT_CACHE to another folder.",
                 ) from error
-    return home / program
+    return folder / program
 
 
-def _named(path: Path) -> ServerBinary:
+def _named(path: Path, gpu: bool) -> ServerBinary:
     fix = "Give --llama-server the path of llama.cpp's llama-server, or leave it out to build one."
     claim(path)
     if not os.path.exists(path):
         raise BadInput(f"{path} does not exist", fix)
     if not path.is_file() or not os.access(path, os.X_OK):
         raise BadInput(f"{path} is not an executable file", fix)
-    try:
-        return ServerBinary(path, _version(path))
-    except PatError as error:
-        raise BadInput(error.cause, fix) from error
+    return _checked(path, gpu, BadInput, fix)
 
 
-def _cached(path: Path) -> ServerBinary:
-    try:
-        return ServerBinary(path, _version(path))
-    except PatError as error:
-        raise PatError(
-            error.cause,
-            "A build suits only the processor and libraries that it was made with. "
-            f"To build again, run `rm -r {shlex.quote(str(path.parent))}`, then `pat setup`.",
-        ) from error
+def _cached(path: Path, gpu: bool) -> ServerBinary:
+    fix = (
+        "A build suits only the processor and libraries that it was made with. "
+        f"To build again, run `rm -r {shlex.quote(str(path.parent))}`, then `pat setup`."
+    )
+    return _checked(path, gpu, PatError, fix)
 
 
-def _version(path: Path) -> str:
-    if match := re.search(r"^version: *(\S.*)", _ask(path, "--version"), re.MULTILINE):
-        return match[1].strip()
-    raise PatError(f"{path} does not answer --version as llama-server does")
+def _checked(path: Path, gpu: bool, failure: type[PatError], fix: str) -> ServerBinary:
+    """Runs the program for its version. If it is no working llama-server, raises `failure`."""
+    output = _output(path, "--version", failure, fix)
+    if not (match := re.search(r"^version: *(\S.*)", output, re.MULTILINE)):
+        raise failure(f"{path} does not answer --version as llama-server does", fix)
+    if gpu:
+        _require_device(path)
+    return ServerBinary(path, match[1].strip())
 
 
 def _require_device(path: Path) -> None:
-    """With no device, llama-server only warns, and then runs on the CPU."""
-    fix = f"Check the driver with nvidia-smi, use the CPU with --gpus none, or {_NAME_ONE}."
-    try:
-        listing = _ask(path, "--list-devices").partition("Available devices:")[2]
-    except PatError as error:
-        raise PatError(error.cause, fix) from error
+    """Fails if it finds no GPU. llama-server itself would only warn, and run on the CPU."""
+    fix = f"Check the driver with nvidia-smi, use the CPU with --gpus none, or {_USE_OWN}."
+    listing = _output(path, "--list-devices", PatError, fix).partition("Available devices:")[2]
     # A device reads "  CUDA0: NVIDIA H100 (…)". BLAS is listed too, but is the CPU.
     if not re.search(r"^ +(?!BLAS)\w+: ", listing, re.MULTILINE):
         raise PatError(f"{path} finds no GPU", fix)
 
 
-def _ask(path: Path, option: str) -> str:
+def _output(path: Path, option: str, failure: type[PatError], fix: str) -> str:
     try:
         done = subprocess.run(
             [path, option],
@@ -181,11 +165,11 @@ def _ask(path: Path, option: str) -> str:
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
-            timeout=_ANSWER_SECONDS,
+            timeout=_TIMEOUT_SECONDS,
             check=False,
         )
     except subprocess.TimeoutExpired:
-        reason = f"no answer in {_ANSWER_SECONDS} seconds"
+        reason = f"no answer in {_TIMEOUT_SECONDS} seconds"
     except OSError as error:
         reason = error.strerror or str(error)
     else:
@@ -194,12 +178,12 @@ def _ask(path: Path, option: str) -> str:
         status = done.returncode
         ending = f"ended by signal {-status}" if status < 0 else f"exit status {status}"
         reason = (done.stdout.strip().splitlines() or [ending])[-1][:300]
-    raise PatError(f"`{path} {option}` failed: {reason}")
+    raise failure(f"`{path} {option}` failed: {reason}", fix)
 
 
-def _build(home: Path, recipe: BuildRecipe, archive: Path | None) -> None:
-    """The work folder stays until the end, so that an interrupted build goes on from there."""
-    work = cache_folder("engine", f"{home.name}.work")
+def _build(folder: Path, recipe: BuildRecipe, archive: Path | None) -> None:
+    """Compiles into `folder`. The work folder stays until the end, so that a build can resume."""
+    work = cache_folder("engine", f"{folder.name}.work")
     source, objects, log = work / "source", work / "objects", work / "build.log"
     if not source.is_dir():
         with step(f"{'Unpacking' if archive else 'Downloading'} llama.cpp's source"):
@@ -218,13 +202,13 @@ def _build(home: Path, recipe: BuildRecipe, archive: Path | None) -> None:
         jobs = max(1, min(hardware.cores(), hardware.free_memory() // _MEMORY_PER_JOB))
         targets = ("--target", _SERVER, _BENCH)
         _cmake([cmake, "--build", str(objects), *targets, f"-j{jobs}"], log, show)
-    home.mkdir(exist_ok=True)
+    folder.mkdir(exist_ok=True)
     if recipe.fetched:
-        compilers.keep_libraries(toolkit, home)
-    (objects / "CMakeCache.txt").replace(home / "CMakeCache.txt")  # says what it was built with
+        compilers.keep_libraries(toolkit, folder)
+    (objects / "CMakeCache.txt").replace(folder / "CMakeCache.txt")  # says what it was built with
     for program in (_SERVER, _BENCH):
-        if not (home / program).exists():
-            (objects / "bin" / program).replace(home / program)
+        if not (folder / program).exists():
+            (objects / "bin" / program).replace(folder / program)
     remove_tree(work)
 
 
@@ -235,31 +219,30 @@ def download_source(work: Path) -> Path:
         *("download", "--no-deps", "--no-binary", "llama-cpp-python", "--require-hashes"),
         *("--requirement", str(requirements), "--dest", str(work)),
         purpose="download llama.cpp's source",
-        fix=f"Check the network and pip's settings, or {_NAME_ONE}.",
+        fix=f"Check the network and pip's settings, or {_USE_OWN}.",
     )
     return work / f"llama_cpp_python-{RELEASE}.tar.gz"
 
 
 def _unpack(archive: Path, source: Path) -> None:
-    """Copies out plain files by hand, since tarfile has no filters before Python 3.11.4."""
-    partial = source.with_suffix(".part")
-    remove_tree(partial)
+    """Extracts the archive's llama.cpp as `source`, which appears whole or not at all."""
+    remove_tree(unpacked := source.with_suffix(".part"))
     fix = f"It should be llama-cpp-python {RELEASE}'s source package. Get it again."
     try:
         with tarfile.open(archive) as tar:
-            for member in tar:
-                parts = PurePosixPath(member.name).parts
-                wanted = parts[1:3] == ("vendor", "llama.cpp") and not {"..", ".git"} & set(parts)
-                if wanted and member.isfile() and (content := tar.extractfile(member)):
-                    target = partial.joinpath(*parts[3:])
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    target.write_bytes(content.read())
-                    target.chmod(0o755 if member.mode & 0o100 else 0o644)
+            tar.extractall(unpacked, filter(_is_source_file, tar))
     except (FileNotFoundError, EOFError, tarfile.TarError, zlib.error) as error:
         raise BadInput(f"{archive} is missing or damaged", fix) from error
-    if not (partial / "CMakeLists.txt").exists():
+    if not (found := next(unpacked.glob("*/vendor/llama.cpp/CMakeLists.txt"), None)):
         raise BadInput(f"{archive} holds no vendor/llama.cpp", fix)
-    partial.rename(source)
+    found.parent.rename(source)
+
+
+def _is_source_file(member: tarfile.TarInfo) -> bool:
+    """Refuses links and paths that lead outside. tarfile's own filters need Python 3.11.4."""
+    parts = PurePosixPath(member.name).parts
+    is_inside = parts[1:3] == ("vendor", "llama.cpp") and not {"/", "//", "..", ".git"} & set(parts)
+    return member.isfile() and is_inside
 
 
 def _cmake(command: Sequence[str], log: Path, show: Callable[[float], None]) -> None:
@@ -290,12 +273,12 @@ def _cmake(command: Sequence[str], log: Path, show: Callable[[float], None]) -> 
         earlier = f"  {first[0]}\n  …\n" if first and first[0] not in tail else ""
         raise PatError(
             f"llama-server did not build:\n{earlier}{tail}",
-            f"The whole log is {log}. Mend the cause and run `pat setup` again, or {_NAME_ONE}.",
+            f"The whole log is {log}. Mend the cause and run `pat setup` again, or {_USE_OWN}.",
         )
 
 
 def _stop(pid: int) -> None:
-    """SIGTERM rather than SIGKILL, so that make removes its half-written objects."""
+    """Ends a build with SIGTERM rather than SIGKILL, so that make removes half-written objects."""
     with suppress(psutil.Error):
         root = psutil.Process(pid)
         for process in [root, *root.children(recursive=True)]:

@@ -1,4 +1,4 @@
-"""Files of contexts that have no slot: in shared memory up to one cap, on disk up to another.
+"""Files of saved contexts: in shared memory up to one cap, and on disk up to another.
 
 llama-server saves to a single folder, so that folder holds a link to each file.
 """
@@ -15,8 +15,8 @@ Tier = Literal["memory", "disk"]
 
 
 @dataclass(eq=False)
-class Parked:
-    """`name` is what the server calls the file. It is `busy` while being written or read."""
+class SlotFile:
+    """A saved context. The server knows it by `name`. It is `busy` while being written or read."""
 
     name: str
     tier: Tier
@@ -26,6 +26,8 @@ class Parked:
 
 @dataclass(frozen=True)
 class Store:
+    """One tier's folder, and its limit in bytes."""
+
     folder: Path
     cap: int
 
@@ -34,7 +36,7 @@ class KvStore:
     def __init__(self, links: Path, memory: Store, disk: Store) -> None:
         self.links = links
         self._stores: dict[Tier, Store] = {"memory": memory, "disk": disk}
-        self._files: dict[str, Parked] = {}
+        self._files: dict[str, SlotFile] = {}
         self._used: Counter[Tier] = Counter()
         self._numbers = count()
 
@@ -47,10 +49,11 @@ class KvStore:
 
     def reserve(
         self, owner: str, size: int, later: Sequence[str], *, soon: bool = True
-    ) -> Parked | None:
-        """A place for a file, if need be at the cost of the `later` owners, the last first.
+    ) -> SlotFile | None:
+        """Makes a place for the owner's file. None if there is no room.
 
-        A file that is not needed `soon` leaves the memory to those that are.
+        It may drop the files of the `later` owners, the last first. A file that is not needed
+        `soon` goes to disk if it fits there.
         """
         self.discard(owner)
         self._make_room(size, later)
@@ -58,7 +61,7 @@ class KvStore:
         tier = next((tier for tier in tiers if self._fits(tier, size)), None)
         if tier is None:
             return None
-        file = Parked(f"{next(self._numbers)}.slot", tier, size)
+        file = SlotFile(f"{next(self._numbers)}.slot", tier, size)
         try:
             (self.links / file.name).symlink_to(self._path(file))
         except OSError:
@@ -67,7 +70,8 @@ class KvStore:
         self._used[tier] += size
         return file
 
-    def written(self, owner: str, file: Parked, size: int) -> None:
+    def written(self, owner: str, file: SlotFile, size: int) -> None:
+        """Records the real size of a reserved file, and drops it if that breaks the cap."""
         if self._files.get(owner) is not file:  # its owner has finished meanwhile
             self._delete(file)
             return
@@ -76,8 +80,8 @@ class KvStore:
         if self.used(file.tier) > self._stores[file.tier].cap:
             self.discard(owner)
 
-    def take(self, owner: str) -> Parked | None:
-        """The owner's file, kept in place until it is discarded."""
+    def take(self, owner: str) -> SlotFile | None:
+        """The owner's file, which is not dropped to make room until it is put back."""
         if file := self._files.get(owner):
             file.busy = True
         return file
@@ -101,10 +105,10 @@ class KvStore:
             if (file := self._files.get(owner)) and not file.busy:
                 self.discard(owner)
 
-    def _path(self, file: Parked) -> Path:
+    def _path(self, file: SlotFile) -> Path:
         return self._stores[file.tier].folder / file.name
 
-    def _delete(self, file: Parked) -> None:
+    def _delete(self, file: SlotFile) -> None:
         for path in (self._path(file), self.links / file.name):
             with suppress(OSError):
                 path.unlink()

@@ -1,4 +1,4 @@
-"""The replicas that pat starts, as one pool of slots."""
+"""The pool for the llama-servers that pat starts itself."""
 
 import asyncio
 import math
@@ -27,7 +27,7 @@ from pat_tui.host.together import together
 from pat_tui.serving.api.chat_request import ApiProfile
 from pat_tui.serving.api.errors import PoolFull, ServerError, ServerTimeout, Unreachable
 from pat_tui.serving.api.retry import with_retries
-from pat_tui.serving.llamacpp.kv_cache import Contexts
+from pat_tui.serving.llamacpp.kv_cache import ContextLoader
 from pat_tui.serving.llamacpp.kv_store import KvStore, Store
 from pat_tui.serving.llamacpp.probes import find_profile, restores_cleanly
 from pat_tui.serving.llamacpp.replica import Replica, Report
@@ -38,13 +38,18 @@ from pat_tui.serving.scheduling.state import SchedulerState, Slot
 from pat_tui.serving.scheduling.token_estimates import PromptSizes, ReplyLengths, margin
 
 SHARED_MEMORY = Path("/dev/shm")
-_FILLS = 5  # of a pool, after which one request counts it as a fault like any other
-_GROWTH = 32  # tokens by which a reservation grows at least, to spare the scheduler
+_MAX_FILLS = 5  # times that one request may find the KV pool full before that counts as a failure
+_MIN_GROWTH = 32  # tokens by which a reservation grows at least, to spare the scheduler
 
 
 @asynccontextmanager
 async def open_local(
-    serving: LocalServing, model: ModelSpec, log: Callable[[str], Path], report: Report
+    serving: LocalServing,
+    model: ModelSpec,
+    log: Callable[[str], Path],
+    report: Report,
+    *,
+    rotates: bool = True,
 ) -> AsyncIterator["LocalPool"]:
     async with AsyncExitStack() as stack:
         private = await stack.enter_async_context(private_folder())
@@ -52,45 +57,34 @@ async def open_local(
         memory = disk
         if serving.cache_ram:
             memory = await stack.enter_async_context(private_folder(SHARED_MEMORY))
-        parking = KvStore(
-            private,
-            Store(memory, serving.cache_ram * len(serving.replicas)),
-            Store(disk, serving.cache_disk),
-        )
-        options = (*_options(serving, private), *template_options(model, serving.weights, private))
-        replicas = [
-            Replica(
-                number,
-                ServerConfig(
-                    serving.program, serving.weights, plan, model.context, serving.timeout, options
-                ),
-                private / f"replica-{number}.sock",
-                log(f"replica-{number}"),
-                report,
-            )
-            for number, plan in enumerate(serving.replicas, start=1)
-        ]
-        for replica in replicas:
-            stack.push_async_callback(replica.stop)
+        memory_cap = serving.cache_ram * len(serving.replicas)
+        store = KvStore(private, Store(memory, memory_cap), Store(disk, serving.cache_disk))
+        program, weights, replicas = serving.program, serving.weights, []
+        options = (*_options(serving, private), *template_options(model, weights, private))
+        for number, plan in enumerate(serving.replicas, start=1):
+            name = f"replica-{number}"
+            config = ServerConfig(program, weights, plan, model.context, serving.timeout, options)
+            replicas.append(Replica(number, config, private / f"{name}.sock", log(name), report))
+            stack.push_async_callback(replicas[-1].stop)
         first, *_ = await together(replica.start() for replica in replicas)
         try:
             profile = await find_profile(first, model)
-        except ServerError as fault:
-            raise _failed(fault, replicas[0]) from fault
-        pool = LocalPool(replicas, parking, profile, serving, report)
+        except ServerError as error:
+            raise _failed(error, replicas[0]) from error
+        pool = LocalPool(replicas, store, profile, serving, report, rotates)
         stack.push_async_callback(pool.scheduler.close)
         if not await restores_cleanly(first, private):
-            pool.contexts.distrust("This llama-server does not restore a slot cleanly")
-        keeper = asyncio.create_task(pool.keep_up(model.hash))
-        stack.push_async_callback(asyncio.wait, [keeper])
-        stack.callback(keeper.cancel)
+            pool.contexts.stop_saving("This llama-server does not restore a slot cleanly")
+        supervisor = asyncio.create_task(pool.supervise(model.hash))
+        stack.push_async_callback(asyncio.wait, [supervisor])
+        stack.callback(supervisor.cancel)
         yield pool
 
 
-def _options(serving: LocalServing, parked: Path) -> Iterator[str]:
-    # pat does the parking, so the server's own host cache is off. One checkpoint lets a hybrid
+def _options(serving: LocalServing, slot_folder: Path) -> Iterator[str]:
+    # pat saves contexts itself, so the server's host cache is off. One checkpoint lets a hybrid
     # model step back over its last reply; the default of 32 would fill the memory.
-    yield from ("-kvu", "-cram", "0", "-ctxcp", "1", "--slot-save-path", f"{parked}/")
+    yield from ("-kvu", "-cram", "0", "-ctxcp", "1", "--slot-save-path", f"{slot_folder}/")
     if serving.kv_type != "f16":
         yield from ("-ctk", serving.kv_type, "-ctv", serving.kv_type)
     if serving.split_mode != "layer":
@@ -100,21 +94,22 @@ def _options(serving: LocalServing, parked: Path) -> Iterator[str]:
 
 
 class LocalPool:
-    """A parked context can be restored on any replica, so an agent is tied only to its slot."""
+    """Serves turns on any replica, since a saved context can be restored on any of them."""
 
     def __init__(
         self,
         replicas: Sequence[Replica],
-        parking: KvStore,
+        store: KvStore,
         profile: ApiProfile,
         serving: LocalServing,
         report: Report,
+        rotates: bool = True,
     ) -> None:
         self.replicas = {replica.number: replica for replica in replicas}
-        self.scheduler = Scheduler(SchedulerState(parking.capacity), self._vacate)
+        self.scheduler = Scheduler(SchedulerState(store.capacity, rotates=rotates), self._evict)
         for replica in replicas:
-            replica.offer_slots(self.scheduler.state)
-        self.contexts = Contexts(parking, self.scheduler, serving, report)
+            replica.add_slots_to(self.scheduler.state)
+        self.contexts = ContextLoader(store, self.scheduler, serving, report)
         self.native_tools = profile.native_tools
         self.profile = profile
         self.preemptions = 0
@@ -127,12 +122,12 @@ class LocalPool:
     async def reply(
         self, agent: str, request: ChatRequest, pay: BillingHook = unmetered, **options: object
     ) -> Reply:
-        """`options` go to llama-server as they are."""
+        """Gets a reply, with retries. `options` go to llama-server as they are."""
         attempt = partial(self._attempt, agent, pay, options)
         try:
-            return await with_retries(attempt, request, silences=3)
-        except ServerError as fault:
-            raise _failed(fault, self._failed_last) from fault
+            return await with_retries(attempt, request, timeouts=3)
+        except ServerError as error:
+            raise _failed(error, self._failed_last) from error
 
     def leave(self, agent: str) -> None:
         self.scheduler.leave(agent)
@@ -152,13 +147,14 @@ class LocalPool:
             )
             for number, replica in self.replicas.items()
         )
-        used = self.contexts.parking.used
+        used = self.contexts.store.used
         return ServingSample(replicas, self.scheduler.waiting, used("memory"), used("disk"))
 
-    async def keep_up(self, model_hash: str | None) -> None:
-        keepers = (each.keep_up(self.scheduler, model_hash) for each in self.replicas.values())
+    async def supervise(self, model_hash: str | None) -> None:
+        """Restarts replicas that fail, and fails the scheduler once none can be restarted."""
+        waits = [each.supervise(self.scheduler, model_hash) for each in self.replicas.values()]
         try:
-            self.scheduler.fail((await together(keepers))[0])
+            self.scheduler.fail((await together(waits))[0])
         except Exception as failure:
             self.scheduler.fail(failure)
 
@@ -191,14 +187,14 @@ class LocalPool:
             except PoolFull:
                 self._report("A KV pool filled before pat made room; its replies are asked again.")
                 room, fills = request.max_tokens, fills + 1
-                if fills == _FILLS:
+                if fills == _MAX_FILLS:
                     raise
 
     async def _count(self, agent: str, slot: Slot, request: ChatRequest) -> int:
-        """The server would let one sequence take the whole pool, so pat holds it to the context."""
-        async with self._serving(slot) as server:
+        """Counts the prompt and enforces the context. The server would let it fill the pool."""
+        async with self._server_of(slot) as server:
             tokens = len(await server.tokens(await server.rendered(request, self.profile)))
-        self._prompts.counted(agent, request, tokens)
+        self._prompts.record(agent, request, tokens)
         if tokens >= self._context:
             raise ContextOverflow
         return tokens
@@ -213,7 +209,7 @@ class LocalPool:
     ) -> Reply:
         replica, first_token = self.replicas[lease.slot.replica], math.inf
 
-        def keep_ahead(generated: int) -> None:
+        def reserve_ahead(generated: int) -> None:
             nonlocal first_token
             if request.on_tokens:
                 request.on_tokens(generated)
@@ -221,54 +217,59 @@ class LocalPool:
                 first_token = min(first_token, now := time.monotonic())
                 ahead = min(generated + margin(generated, now - first_token), request.max_tokens)
                 if prompt + ahead > lease.slot.tokens:
-                    self.scheduler.reserve(lease, prompt + min(ahead + _GROWTH, request.max_tokens))
+                    ahead = min(ahead + _MIN_GROWTH, request.max_tokens)
+                    self.scheduler.reserve(lease, prompt + ahead)
 
-        with replica.meter.share() as share:
-            async with self._serving(lease.slot) as server:
+        start = replica.clock.add_turns(+1)
+        try:
+            async with self._server_of(lease.slot) as server:
                 source = await self.contexts.load(server, lease, agent, request, self.profile)
                 lease.loaded = True
                 reply = await server.client.chat(
-                    replace(request, on_tokens=keep_ahead),
+                    replace(request, on_tokens=reserve_ahead),
                     self.profile,
                     id_slot=lease.slot.index,
                     return_progress=True,  # so that a long prompt is not taken for a hang
                     timings_per_token=True,  # for an exact count of the tokens so far
                     **options,
                 )
+        finally:
+            seconds = replica.clock.add_turns(-1) - start
         usage = reply.usage
-        source = self.contexts.account(agent, request, usage, source)
+        source = self.contexts.record_turn(agent, request, usage, source)
         self.scheduler.reserve(lease, usage.prompt_tokens + usage.generated_tokens)
-        self._replies.add(reply)
+        self._replies.record(reply)
         lease.size = self.contexts.size(agent)
         replica.usage += usage
-        gpu_seconds = share.seconds * len(replica.launch.plan.gpus)
-        service = ServingStats(replica.number, lease.waited, share.seconds, gpu_seconds, source)
+        gpu_seconds = seconds * len(replica.launch.plan.gpus)
+        service = ServingStats(replica.number, lease.waited, seconds, gpu_seconds, source)
         return replace(reply, service=service)
 
-    async def _vacate(self, slot: Slot) -> None:
+    async def _evict(self, slot: Slot) -> None:
         with suppress(ServerError):  # the context is evaluated again when it is needed
-            async with self._serving(slot) as server:
-                await self.contexts.vacate(server, slot)
+            async with self._server_of(slot) as server:
+                await self.contexts.evict(server, slot)
 
     @asynccontextmanager
-    async def _serving(self, slot: Slot) -> AsyncIterator[Server]:
+    async def _server_of(self, slot: Slot) -> AsyncIterator[Server]:
+        """The slot's server, which is restarted if the block finds that it has hung or died."""
         replica = self.replicas[slot.replica]
         if not (server := replica.server) or slot not in self.scheduler.state.slots:
             raise Unreachable("it is restarting")
         try:
             yield server
-        except ServerError as fault:
-            hung = isinstance(fault, ServerTimeout)
+        except ServerError as error:
+            hung = isinstance(error, ServerTimeout)
             if not hung and await server.healthy():
                 raise
             self._failed_last = replica
-            replica.condemn(server, self.scheduler, str(fault) if hung else "it has ended")
-            raise fault if hung else Unreachable(str(fault)) from None
+            replica.mark_failed(server, self.scheduler, str(error) if hung else "it has ended")
+            raise error if hung else Unreachable(str(error)) from None
 
 
-def _failed(fault: ServerError, replica: Replica) -> PatError:
+def _failed(error: ServerError, replica: Replica) -> PatError:
     return PatError(
-        f"llama-server keeps failing ({fault}):\n{log_tail(replica.log)}",
+        f"llama-server keeps failing ({error}):\n{log_tail(replica.log)}",
         f"See {replica.log}. If memory ran out, lower --slots; if it is only slow, "
         "raise --server-timeout.",
     )

@@ -57,7 +57,7 @@ def work_bytes(shape: ModelShape, cache: KvCache, masks: int = 1) -> int:
 
 
 def card_work_bytes(shape: ModelShape, cache: KvCache, cards: int) -> int:
-    """The buffers on each of a replica's cards."""
+    """The buffers for one batch, on each of a replica's cards."""
     work = work_bytes(shape, cache, _PIPELINE_COPIES if cards > 1 else 1)
     if cache.kv_type == "q8_0":  # CUDA's attention converts one layer of the pool to f16
         work += cache.tokens * shape.kv_bytes_per_token // max(1, shape.kv_layers)

@@ -1,7 +1,6 @@
-"""Finding out at start-up what a llama-server and its model's template can be trusted with."""
+"""Testing, at start-up, what a llama-server and its model's template support."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -21,18 +20,19 @@ _TEXTS = (
     "def area(radius): return 3.14159 * radius ** 2  # the area of a circle, used by tests below",
     "Quarterly sales rose by 12 percent, while costs in the northern region fell for a third year",
 )
-_LENGTH = 72  # those builds make no checkpoint in a prompt of under 64 tokens
+_LENGTH = 72  # the faulty builds make no checkpoint in a prompt of under 64 tokens
 _TOLERANCE = 1e-3
 
 
-class Llama(Protocol):
+class LlamaApi(Protocol):
     async def ask(self, path: str, body: Mapping[str, object] | None = None) -> Any: ...
 
 
-async def find_profile(server: Llama, model: ModelSpec) -> ApiProfile:
+async def find_profile(server: LlamaApi, model: ModelSpec) -> ApiProfile:
+    """Finds out whether the template renders tool calls, and takes notes in the tool role."""
     props = await server.ask("/props")
-    can = props.get("chat_template_caps", {})
-    native = bool(can.get("supports_tools") and can.get("supports_tool_calls"))
+    caps = props.get("chat_template_caps", {})
+    native = bool(caps.get("supports_tools") and caps.get("supports_tool_calls"))
     template = str(props.get("chat_template_tool_use") or props.get("chat_template"))
     profile = ApiProfile(
         model.name,
@@ -42,16 +42,16 @@ async def find_profile(server: Llama, model: ModelSpec) -> ApiProfile:
         template_variables=date_variables(template, datetime.now().astimezone()),
     )
     if native:
-        trial = replace(profile, notes_as_tool=True)
+        with_notes = replace(profile, notes_as_tool=True)
         chat = [Message("user", "a"), Message("assistant", "b"), Message("note", "Carry on.")]
-        body = chat_body(ChatRequest(chat, 1, 0), trial) | {"stream": False}
-        with suppress(ServerError):  # some templates refuse a tool message that answers no call
-            if "Carry on." in (await server.ask("/apply-template", body))["prompt"]:
-                return trial
+        body = chat_body(ChatRequest(chat, 1, 0), with_notes) | {"stream": False}
+        # Some templates refuse a tool message that answers no call.
+        if "Carry on." in (await _prompt(server, **body) or ""):
+            return with_notes
     return profile
 
 
-async def check_effort(server: Llama, model: ModelSpec) -> str | None:
+async def check_effort(server: LlamaApi, model: ModelSpec) -> str | None:
     """Raises BadInput if the template refuses the level. Returns a warning if it ignores it."""
     if not (effort := model.sampling.reasoning_effort) or not (usual := await _prompt(server)):
         return None
@@ -76,8 +76,8 @@ async def check_effort(server: Llama, model: ModelSpec) -> str | None:
     return None
 
 
-async def date_warning(server: Llama, model: ModelSpec, template: str) -> str | None:
-    """For a server that pat did not start. A request can fix a variable, but not a function."""
+async def date_warning(server: LlamaApi, model: ModelSpec, template: str) -> str | None:
+    """Warns if a remote server's template calls strftime_now, which no request can override."""
     if "strftime_now" not in template or "macro strftime_now" in template:
         return None
     # With text in the function's place, the template fails if it makes the call.
@@ -91,8 +91,8 @@ async def date_warning(server: Llama, model: ModelSpec, template: str) -> str | 
     )
 
 
-async def _prompt(server: Llama, **parameters: object) -> str | None:
-    """Of a short conversation. None if the template refuses it."""
+async def _prompt(server: LlamaApi, **parameters: object) -> str | None:
+    """The rendered prompt of a short conversation. None if the template refuses it."""
     body = {"messages": [{"role": "user", "content": "a"}], **parameters}
     try:
         return str((await server.ask("/apply-template", body))["prompt"])
@@ -106,16 +106,16 @@ async def restores_cleanly(server: Server, folder: Path) -> bool:
     Some builds keep the old occupant's checkpoints, and a hybrid model then rolls back into them.
     Both trials do the same arithmetic, so they agree closely on any device unless that happens.
     """
-    own, *others = [(await server.tokens(text * 6))[:_LENGTH] for text in _TEXTS]
+    tokens, *others = [(await server.tokens(text * 6))[:_LENGTH] for text in _TEXTS]
     name, trials = "probe.slot", []
     try:
-        await server.evaluate(0, own)
+        await server.evaluate(0, tokens)
         await server.save(0, name)
         for other in others:
             await server.erase(0)
             await server.evaluate(0, other)
             await server.restore(0, name)
-            answer = await server.evaluate(0, own[:-2] + own[2:5], n_predict=1, n_probs=5)
+            answer = await server.evaluate(0, tokens[:-2] + tokens[2:5], n_predict=1, n_probs=5)
             likeliest = answer["completion_probabilities"][0]["top_logprobs"]
             trials.append([token["logprob"] for token in likeliest])
         await server.erase(0)

@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack, contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from pat_tui.domain.errors import PatError
@@ -15,50 +15,38 @@ from pat_tui.serving.scheduling.scheduler import Scheduler
 from pat_tui.serving.scheduling.state import SchedulerState
 from pat_tui.serving.weights.model_files import change_in
 
-Report = Callable[[str], None]
+Report = Callable[[str], None]  # takes the text of an incident
 
 _RESTART_PAUSES = (0.0, 2.0, 10.0)
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 
 
-@dataclass
-class Share:
-    seconds: float = 0.0
-
-
-class Meter:
-    """Splits a replica's busy time evenly among the turns that it is working on."""
+class BusyClock:
+    """A clock that runs at 1/n speed during n turns, so that they share a replica's time evenly."""
 
     def __init__(self) -> None:
-        self._busy = 0
-        self._each = 0.0
-        self._at = 0.0
+        self._turns = 0
+        self._seconds = 0.0
+        self._last_change = 0.0
 
-    @contextmanager
-    def share(self) -> Iterator[Share]:
-        share, start = Share(), self._advance(+1)
-        try:
-            yield share
-        finally:
-            share.seconds = self._advance(-1) - start
-
-    def _advance(self, change: int) -> float:
+    def add_turns(self, change: int) -> float:
+        """Records that turns began or ended, and returns the clock's reading."""
         now = time.monotonic()
-        if self._busy:
-            self._each += (now - self._at) / self._busy
-        self._busy += change
-        self._at = now
-        return self._each
+        if self._turns:
+            self._seconds += (now - self._last_change) / self._turns
+        self._turns += change
+        self._last_change = now
+        return self._seconds
 
 
 class Replica:
     def __init__(
-        self, number: int, launch: ServerConfig, socket: Path, log: Path, report: Report
+        self, number: int, config: ServerConfig, socket: Path, log: Path, report: Report
     ) -> None:
         self.number = number
-        self.launch = launch
+        self.launch = config
         self.log = log
-        self.meter = Meter()
+        self.clock = BusyClock()
         self.usage = Usage()
         self.server: Server | None = None
         self._socket = socket
@@ -68,7 +56,7 @@ class Replica:
         self._has_shrunk = False
 
     async def start(self) -> Server:
-        """With a smaller cache if memory runs out. The context stays: agents would notice that."""
+        """Starts the server, with a smaller KV pool if memory runs out, but the same context."""
         while True:
             try:
                 self.server = await self._running.enter_async_context(
@@ -79,17 +67,17 @@ class Replica:
                 if not self._shrink():
                     raise
 
-    def offer_slots(self, state: SchedulerState) -> None:
+    def add_slots_to(self, state: SchedulerState) -> None:
         plan = self.launch.plan
         state.add_replica(self.number, plan.slots, plan.spare_slots, self.launch.kv_tokens)
 
     def _shrink(self) -> bool:
-        """First by a tenth of the pool, as the estimate should be near. Then by thirds of all."""
+        """Cuts the pool by a tenth at first, then pool and slots by thirds. False if it cannot."""
         plan, pool, context = self.launch.plan, self.launch.kv_tokens, self.launch.context
-        gently = not self._has_shrunk and pool > context
-        slots = plan.slots if gently else max(1, plan.slots * 2 // 3)
-        spare = plan.spare_slots if gently else plan.spare_slots * 2 // 3
-        tokens = max(context, pool * 9 // 10 if gently else pool * 2 // 3)
+        only_pool = not self._has_shrunk and pool > context
+        slots = plan.slots if only_pool else max(1, plan.slots * 2 // 3)
+        spare = plan.spare_slots if only_pool else plan.spare_slots * 2 // 3
+        tokens = max(context, pool * 9 // 10 if only_pool else pool * 2 // 3)
         if (slots, spare, tokens) == (plan.slots, plan.spare_slots, pool):
             return False
         smaller = {"slots": slots, "spare_slots": spare, "kv_tokens": tokens}
@@ -103,27 +91,27 @@ class Replica:
         self.server = None
         await self._running.aclose()
 
-    def condemn(self, server: Server, scheduler: Scheduler, reason: str) -> None:
-        """Takes its slots off the board. Of the many turns that see one failure, the first acts."""
+    def mark_failed(self, server: Server, scheduler: Scheduler, reason: str) -> None:
+        """Withdraws its slots and asks for a restart. Only the first call for a server acts."""
         if self.server is server:
             self.server = None
             scheduler.state.drop_replica(self.number)
             self._report(f"Replica {self.number} failed ({reason}); restarting it.")
-            if server.is_starved():
+            if server.ran_out_of_memory():
                 self._shrink()
             self._broken.set()
 
-    async def keep_up(self, scheduler: Scheduler, model_hash: str | None) -> PatError:
-        """Returns only when the server cannot be started again, with the reason."""
+    async def supervise(self, scheduler: Scheduler, model_hash: str | None) -> PatError:
+        """Restarts the server after each failure. Returns the reason once it no longer can."""
         while True:
             await self._broken.wait()
             self._broken.clear()
             await self.stop()
             for pause in _RESTART_PAUSES:
                 await asyncio.sleep(pause)
-                # Overwriting its file ends a server. The next must not come up with other weights.
+                # Overwriting its file ends a server. The next must not load other weights.
                 while await asyncio.to_thread(change_in, self.launch.weights, model_hash):
-                    await asyncio.sleep(_LOOK_SECONDS)
+                    await asyncio.sleep(_POLL_SECONDS)
                 try:
                     await self.start()
                     break
@@ -132,5 +120,5 @@ class Replica:
             else:
                 self._report(f"Replica {self.number} cannot be restarted. See {self.log}.")
                 return failure
-            self.offer_slots(scheduler.state)
-            scheduler.reconsider()
+            self.add_slots_to(scheduler.state)
+            scheduler.schedule()

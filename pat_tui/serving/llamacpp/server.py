@@ -3,11 +3,11 @@
 import asyncio
 import os
 import re
+import signal
 import subprocess
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,21 +18,20 @@ from pat_tui.domain.inference.chat import ChatRequest
 from pat_tui.domain.inference.serving import ReplicaPlan
 from pat_tui.host.child_process import child_process, log_tail
 from pat_tui.serving.api.chat_request import ApiProfile, chat_body
-from pat_tui.serving.api.client import ChatClient, ask
+from pat_tui.serving.api.client import ChatClient
 from pat_tui.serving.api.errors import ServerError
 
 _LOAD_SECONDS = 1800  # a large model on a slow disk
 _NO_MEMORY = re.compile(r"out of (\w+ )?memory|(failed|unable) to allocate|bad_alloc", re.I)
-_BASE = "http://llama"
 
 
 class OutOfMemory(PatError):
-    pass
+    """llama-server could not allocate its memory as it started."""
 
 
 @dataclass(frozen=True)
 class ServerConfig:
-    """`options` are llama-server's own."""
+    """How to start one llama-server. `options` are added to its command line."""
 
     program: Path
     weights: Path
@@ -60,62 +59,57 @@ class ServerConfig:
 
     @property
     def environment(self) -> dict[str, str]:
-        """LLAMA_ARG_ variables would change the server behind the stored settings' back."""
+        """Without LLAMA_ARG_ variables, which would silently override the stored settings."""
         kept = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
         return kept | {"CUDA_VISIBLE_DEVICES": ",".join(self.plan.gpus)}
 
 
 @asynccontextmanager
-async def start_server(launch: ServerConfig, socket: Path, log: Path) -> AsyncIterator["Server"]:
+async def start_server(config: ServerConfig, socket: Path, log: Path) -> AsyncIterator["Server"]:
     socket.unlink(missing_ok=True)
     start = log.stat().st_size if log.exists() else 0
     # The server gives each open connection one of its threads, so none is kept open.
     connector = aiohttp.UnixConnector(str(socket), force_close=True, limit=0)
     async with (
         aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as session,
-        child_process(launch.command(socket), log=log, environment=launch.environment) as process,
+        child_process(config.command(socket), log=log, environment=config.environment) as process,
     ):
-        server = Server(session, process, launch, partial(_is_starved, log, start))
+        server = Server(ChatClient(session, "http://llama/v1", config.timeout), process, log, start)
         with suppress(TimeoutError):
             async with asyncio.timeout(_LOAD_SECONDS):
                 while process.poll() is None and not await server.healthy():
                     await asyncio.sleep(0.05)
-        if not await server.healthy():
-            raise _not_started(log, starved=process.poll() == -9 or server.is_starved())
-        yield server
-
-
-def _is_starved(log: Path, start: int) -> bool:
-    with log.open(errors="replace") as file:
-        file.seek(max(start, log.stat().st_size - 65536))
-        return bool(_NO_MEMORY.search(file.read()))
-
-
-def _not_started(log: Path, *, starved: bool) -> PatError:
-    if starved:
-        return OutOfMemory(
-            f"llama-server ran out of memory:\n{log_tail(log, 3)}",
-            "Lower --context, free some memory, or use a smaller model.",
-        )
-    return PatError(
-        f"llama-server did not start:\n{log_tail(log)}",
-        "Check that --model is a chat model that this llama-server knows. `pat doctor` tests it.",
-    )
+        if await server.healthy():
+            yield server
+        elif process.poll() == -signal.SIGKILL or server.ran_out_of_memory():
+            raise OutOfMemory(
+                f"llama-server ran out of memory:\n{log_tail(log, 3)}",
+                "Lower --context, free some memory, or use a smaller model.",
+            )
+        else:
+            raise PatError(
+                f"llama-server did not start:\n{log_tail(log)}",
+                "Check that --model is a chat model that this llama-server knows. "
+                "`pat doctor` tests it.",
+            )
 
 
 class Server:
+    """A running llama-server. Its own lines in `log` begin at the offset `log_start`."""
+
     def __init__(
-        self,
-        session: aiohttp.ClientSession,
-        process: "subprocess.Popen[bytes]",
-        launch: ServerConfig,
-        is_starved: Callable[[], bool],
+        self, client: ChatClient, process: "subprocess.Popen[bytes]", log: Path, log_start: int
     ) -> None:
-        self.is_starved = is_starved
-        self.launch = launch
+        self.client = client
+        self.ask = client.ask
         self.process = process
-        self.client = ChatClient(session, f"{_BASE}/v1", launch.timeout)
-        self._session = session
+        self._log = log
+        self._log_start = log_start
+
+    def ran_out_of_memory(self) -> bool:
+        with self._log.open(errors="replace") as file:
+            file.seek(max(self._log_start, self._log.stat().st_size - 65536))
+            return bool(_NO_MEMORY.search(file.read()))
 
     async def healthy(self) -> bool:
         try:
@@ -124,12 +118,8 @@ class Server:
             return False
         return True
 
-    async def ask(
-        self, path: str, body: Mapping[str, object] | None = None, timeout: float | None = None
-    ) -> Any:
-        return await ask(self._session, _BASE + path, body, timeout or self.launch.timeout)
-
     async def rendered(self, request: ChatRequest, profile: ApiProfile) -> str:
+        """The prompt that the chat template makes of the request."""
         body = chat_body(request, profile) | {"stream": False}
         return str((await self.ask("/apply-template", body))["prompt"])
 
@@ -140,10 +130,10 @@ class Server:
     async def evaluate(self, slot: int, tokens: Sequence[int], **options: object) -> Any:
         body = {"prompt": list(tokens), "id_slot": slot, "n_predict": 0, "temperature": 0}
         # Not streamed, so there is no sign of progress to go by.
-        return await self.ask("/completion", body | options, self.launch.timeout + len(tokens))
+        return await self.ask("/completion", body | options, self.client.timeout + len(tokens))
 
     async def save(self, slot: int, name: str) -> tuple[int, float]:
-        """The file's size, and the seconds for which the server stood still."""
+        """Saves a slot to a file. Returns its size, and the seconds for which the server halted."""
         answer = await self.ask(f"/slots/{slot}?action=save", {"filename": name})
         return int(answer["n_written"]), answer["timings"]["save_ms"] / 1000
 

@@ -19,7 +19,7 @@ _REPLY_TOKENS = 384
 _FRAME_TOKENS = 128  # for the template and the question
 _GROWTH = 2048  # more than a large model adds to a context during a trial
 _CPU_DEPTH = 1024  # a CPU would take many minutes over half of a long context
-_MOST_CHARACTERS_PER_TOKEN = 6
+_MAX_CHARACTERS_PER_TOKEN = 6
 _QUESTION = (
     "Design function number {number} of a new module in the style of that code. "
     "Think it through, write it in full, and then write its tests."
@@ -28,26 +28,20 @@ _QUESTION = (
 
 @dataclass(frozen=True)
 class Speed:
-    """Of `batch` replies at once. `shrunk_to` is the smallest pool, if memory ran out.
-
-    It `parks` if the servers passed the test of restoring a context.
-    """
+    """The result of one trial."""
 
     tokens_per_second: float
-    batch: int
-    shrunk_to: int | None
-    parks: bool
+    batch: int  # replies at once
+    shrunk_to: int | None  # the smallest KV pool, if memory ran out
+    parks: bool  # whether the servers passed the test of restoring a context
 
 
 def measure_speed(serving: LocalServing, model: ModelSpec, seconds: float) -> Speed | None:
-    """None if nothing was generated in that time."""
-    try:
-        return asyncio.run(_measure(serving, model, seconds))
-    except ServerError as fault:
-        raise PatError(f"llama-server failed: {fault}", "`pat doctor` tests it.") from fault
+    return asyncio.run(measure(serving, model, seconds))
 
 
-async def _measure(serving: LocalServing, model: ModelSpec, seconds: float) -> Speed | None:
+async def measure(serving: LocalServing, model: ModelSpec, seconds: float) -> Speed | None:
+    """Starts the servers and generates for this long. None if nothing was generated."""
     async with (
         private_folder() as logs,
         open_local(serving, model, logs.joinpath, lambda _: None) as pool,
@@ -56,18 +50,21 @@ async def _measure(serving: LocalServing, model: ModelSpec, seconds: float) -> S
         batch = sum(plan.half_full_slots(model.context) for plan in plans)
         longest = model.context // 2 - _REPLY_TOKENS - _FRAME_TOKENS
         depth = longest - min(longest // 4, _GROWTH)
-        code = await _code(pool, depth if plans[0].gpus else min(depth, _CPU_DEPTH))
+        try:
+            code = await _code(pool, depth if plans[0].gpus else min(depth, _CPU_DEPTH))
+        except ServerError as error:
+            raise PatError(f"llama-server failed: {error}", "`pat doctor` tests it.") from error
         opening = (Message("system", "You are a programmer."), Message("user", code))
         speed = await _generate(pool, opening, batch, longest, seconds)
     pools = [plan.pool(model.context) for plan in plans]
     shrunk_to = min(pools) if tuple(plans) != serving.replicas else None
-    return Speed(speed, batch, shrunk_to, pool.contexts.trusted) if speed else None
+    return Speed(speed, batch, shrunk_to, pool.contexts.can_save) if speed else None
 
 
 async def _code(pool: LocalPool, tokens: int) -> str:
-    """Real text, since speculation would gain far too much on made-up words."""
-    text = "".join(file.read_text() for file in sorted(PACKAGE.glob("[a-s]*/*.py")))
-    text = text[: _MOST_CHARACTERS_PER_TOKEN * max(1, tokens)]
+    """About this many tokens of pat's source. Speculation would gain too much on made-up words."""
+    text = "".join(file.read_text() for file in sorted(PACKAGE.glob("[a-s]*/**/*.py")))
+    text = text[: _MAX_CHARACTERS_PER_TOKEN * max(1, tokens)]
     server = next(replica.server for replica in pool.replicas.values() if replica.server)
     return text[: len(text) * max(1, tokens) // len(await server.tokens(text))]
 
@@ -85,10 +82,8 @@ async def _generate(
         return Message("note", _QUESTION.format(number=turn * agents + agent + 1))
 
     async def ask(agent: int, messages: list[Message], tokens: int) -> Reply:
-        request = ChatRequest(
-            messages, tokens, agent, on_tokens=partial(streamed.__setitem__, agent)
-        )
-        return await pool.reply(str(agent), request)
+        track = partial(streamed.__setitem__, agent)
+        return await pool.reply(str(agent), ChatRequest(messages, tokens, agent, on_tokens=track))
 
     async def talk(agent: int) -> None:
         nonlocal finished

@@ -16,7 +16,7 @@ _EFFORT = re.compile(r"\breasoning_(effort|strength)\b")
 
 
 def template_of(model: ModelSpec, weights: Path) -> str:
-    """The preset's, or else the GGUF file's own. Empty if there is neither."""
+    """The preset's template, or else the GGUF file's own. Empty if there is neither."""
     if model.template is not None:
         return model.template
     header, key = read_header(weights), "tokenizer.chat_template"
@@ -32,16 +32,13 @@ def has_effort(template: str) -> bool:
 
 
 def date_variables(template: str, now: datetime) -> dict[str, str]:
-    """Those that llama-server would set afresh for each request, if the template reads them."""
+    """The date variables that the template reads, which llama-server sets for each request."""
     usual = {"date_string": f"{now:%d %b %Y}", "datetime": f"{now:%b %d %Y}"}
     return {name: usual[name] for name in _DATE.findall(template) if name in usual}
 
 
 def with_fixed_date(template: str, now: datetime) -> str:
-    """The template, for which it is always `now`.
-
-    A date stands near the start of a prompt, so a new one would spoil every agent's cache.
-    """
+    """The template with its date fixed at `now`. A new date would spoil every agent's cache."""
     lines = [
         f"{{% set {name} = {json.dumps(value)} %}}"
         for name, value in date_variables(template, now).items()

@@ -4,10 +4,10 @@ import asyncio
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from pydantic import BaseModel, PositiveInt
+from pydantic import AliasPath, BaseModel, Field, PositiveInt
 from yarl import URL
 
 from pat_tui.domain.errors import BadInput, suggest
@@ -24,7 +24,7 @@ M = TypeVar("M", bound=BaseModel)
 
 _LISTING_SECONDS, _LOADING_SECONDS = 10.0, 600.0
 _RETRIES = 3
-_TELLING = (401, 402, 403, 429, 502, 503, 504)
+_FATAL_STATUSES = (401, 402, 403, 429, 502, 503, 504)
 _OWNERS: dict[str, Provider] = {
     "vllm": "vLLM",
     "sglang": "SGLang",
@@ -35,25 +35,21 @@ _OWNERS: dict[str, Provider] = {
 
 
 class NotServed(BadInput):
-    pass
+    """The server has no model of that name."""
 
 
-class _Meta(BaseModel):
-    n_ctx: int | None = None
-
-
-class _Entry(BaseModel):
+class _ModelEntry(BaseModel):
     id: str
     owned_by: str | None = None
     max_model_len: int | None = None
-    meta: _Meta | None = None
+    n_ctx: int | None = Field(default=None, validation_alias=AliasPath("meta", "n_ctx"))
 
 
-class _Listing(BaseModel):
-    data: list[_Entry] | None  # Ollama's null is an empty list
+class _ModelList(BaseModel):
+    data: list[_ModelEntry] | None  # Ollama's null is an empty list
 
 
-class _Properties(BaseModel):
+class _LlamaProps(BaseModel):
     total_slots: PositiveInt
 
 
@@ -62,66 +58,66 @@ class _SglangInfo(BaseModel):
     dp_size: PositiveInt = 1
 
 
-class _Loaded(BaseModel):
+class _OllamaModel(BaseModel):
     name: str
     context_length: PositiveInt
 
 
 @dataclass(frozen=True)
 class ServerInfo:
-    """`listed` is the model's entry in the server's list. Only some give the rest."""
+    """What a server says about itself and one model."""
 
     make: Provider
-    name: str
-    listed: str | None
+    name: str  # to ask for the model by
+    listed: str | None  # the model's entry in the server's list
     context: int | None
     slots: int | None
     kv_tokens: int | None
 
 
 async def survey(urls: Sequence[str], model: str | None, timeout: float) -> ServerInfo:
-    """What all of these replicas offer alike. With no `model`, they must have only one."""
-    offers = await together(_survey(url, model, min(timeout, _LISTING_SECONDS)) for url in urls)
-    first = offers[0]
-    for url, offer in zip(urls, offers, strict=True):
-        if (offer.make, offer.name) != (first.make, first.name):
+    """What all of these replicas have in common. With no `model`, they must serve only one."""
+    infos = await together(_discover(url, model, min(timeout, _LISTING_SECONDS)) for url in urls)
+    first = infos[0]
+    for url, info in zip(urls, infos, strict=True):
+        if (info.make, info.name) != (first.make, first.name):
             raise BadInput(
-                f"{url} ({offer.name} on {offer.make}) is no replica of "
+                f"{url} ({info.name} on {info.make}) is no replica of "
                 f"{urls[0]} ({first.name} on {first.make})",
                 "Serve one model under one name. To compare servers, use --vary server=URL,URL.",
             )
-    context = min((offer.context for offer in offers if offer.context), default=None)
-    slots = min((offer.slots for offer in offers if offer.slots), default=None)
-    kv_tokens = min((offer.kv_tokens for offer in offers if offer.kv_tokens), default=None)
-    return ServerInfo(first.make, first.name, first.listed, context, slots, kv_tokens)
+    context = min((info.context for info in infos if info.context), default=None)
+    slots = min((info.slots for info in infos if info.slots), default=None)
+    kv_tokens = min((info.kv_tokens for info in infos if info.kv_tokens), default=None)
+    return replace(first, context=context, slots=slots, kv_tokens=kv_tokens)
 
 
-async def _survey(url: str, model: str | None, seconds: float) -> ServerInfo:
-    async with Endpoint(1, url, 1, seconds) as server:
+async def _discover(url: str, model: str | None, timeout: float) -> ServerInfo:
+    async with Endpoint(1, url, 1, timeout) as server:
         try:
-            listing = await _optional(server, "models", _Listing)
+            listing = await _optional(server, "models", _ModelList)
             entries = (listing and listing.data) or []
-            make = await _make(server, entries)
-            entry = _chosen(url, make, entries, model)
-            named = entry and (not model or _is_called(entry, model))
+            provider = await _provider(server, entries)
+            entry = _chosen(url, provider, entries, model)
+            named = entry and (not model or _matches(entry, model))
             name = entry.id if entry and named else model or "default"
-            context = entry and (entry.max_model_len or (entry.meta and entry.meta.n_ctx))
-            slots = None
-            if make == "llama-server" and (has := await _optional(server, "/props", _Properties)):
-                slots = has.total_slots
-            if make == "Ollama":
+            context = entry and (entry.max_model_len or entry.n_ctx)
+            if provider == "Ollama":
                 context = await _ollama_context(server, name)
-            kv_tokens = await _kv_tokens(server, make)
-        except ServerError as fault:
-            raise server.explained(fault) from None
+            is_llama = provider == "llama-server"
+            props = await _optional(server, "/props", _LlamaProps) if is_llama else None
+            kv_tokens = await _kv_tokens(server, provider)
+        except ServerError as error:
+            raise server.explained(error) from None
     # Less than one context cannot be right: some releases of vLLM misreport a hybrid's blocks.
     usable = kv_tokens if kv_tokens and kv_tokens >= (context or 0) else None
-    return ServerInfo(make, name, entry.id if entry else None, context or None, slots, usable)
+    listed, slots = entry.id if entry else None, props.total_slots if props else None
+    return ServerInfo(provider, name, listed, context or None, slots, usable)
 
 
-async def _kv_tokens(server: Endpoint, make: Provider) -> int | None:
-    """What its KV cache holds. llama-server does not say whether its slots share theirs."""
-    if make == "vLLM":  # a line for each of its engines
+async def _kv_tokens(server: Endpoint, provider: Provider) -> int | None:
+    """The size of its KV cache. llama-server does not say whether its slots share theirs."""
+    if provider == "vLLM":  # a line for each of its engines
         lines = re.findall(r"^vllm:cache_config_info\{(.*)\}", await server.metrics(), re.MULTILINE)
         engines = [dict(re.findall(r'(\w+)="(\d{1,12})"', line)) for line in lines]
         return sum(
@@ -129,27 +125,27 @@ async def _kv_tokens(server: Endpoint, make: Provider) -> int | None:
             or int(labels.get("num_gpu_blocks", 0)) * int(labels.get("block_size", 0))
             for labels in engines
         )
-    for path in ("/server_info", "/get_server_info") if make == "SGLang" else ():
+    for path in ("/server_info", "/get_server_info") if provider == "SGLang" else ():
         with suppress(ServerError, ValueError):
-            told = _SglangInfo.model_validate(await server.ask(path))
-            return told.max_total_num_tokens * told.dp_size
+            info = _SglangInfo.model_validate(await server.ask(path))
+            return info.max_total_num_tokens * info.dp_size
     return None
 
 
 async def _optional(server: Endpoint, path: str, kind: type[M]) -> M | None:
-    """Not every server has it. But a refused key, like no answer at all, is the user's to mend."""
+    """None if the server has no such page. No answer, or a refused key, is still an error."""
     try:
-        return kind.model_validate(await _ask_patiently(server, path))
-    except ServerError as fault:
-        if isinstance(fault, Unreachable | ServerTimeout) or fault.status in _TELLING:
+        return kind.model_validate(await _ask_with_retries(server, path))
+    except ServerError as error:
+        if isinstance(error, Unreachable | ServerTimeout) or error.status in _FATAL_STATUSES:
             raise
     except (ValueError, ContextOverflow):
         pass
     return None
 
 
-async def _ask_patiently(server: Endpoint, path: str) -> object:
-    """The shards of a sweep all ask at once, of a server that others already keep busy."""
+async def _ask_with_retries(server: Endpoint, path: str) -> object:
+    """Waits out a rate limit, since the shards of a sweep all ask at once."""
     for pause in retry.PAUSES[:_RETRIES]:
         try:
             return await server.ask(path)
@@ -158,13 +154,14 @@ async def _ask_patiently(server: Endpoint, path: str) -> object:
     return await server.ask(path)
 
 
-async def _make(server: Endpoint, entries: Sequence[_Entry]) -> Provider:
+async def _provider(server: Endpoint, entries: Sequence[_ModelEntry]) -> Provider:
     owners = {entry.owned_by for entry in entries}
     if len(entries) == 1 and URL(server.url).host != "api.openai.com":
         owners.discard("system")  # small servers copy it from OpenAI's examples
-    makes = [make for owner, make in _OWNERS.items() if owner in owners]
-    if len(makes) == 1 and "library" not in owners:  # on Ollama, an owner is whoever published it
-        return makes[0]
+    providers = [provider for owner, provider in _OWNERS.items() if owner in owners]
+    # On Ollama, a model's owner is whoever published it.
+    if len(providers) == 1 and "library" not in owners:
+        return providers[0]
     with suppress(ServerError, LookupError, TypeError):
         running = await server.ask("/api/ps")  # some give their list at every path
         if isinstance(running["models"], list) and "data" not in running:
@@ -173,8 +170,9 @@ async def _make(server: Endpoint, entries: Sequence[_Entry]) -> Provider:
 
 
 def _chosen(
-    url: str, make: Provider, entries: Sequence[_Entry], model: str | None
-) -> _Entry | None:
+    url: str, provider: Provider, entries: Sequence[_ModelEntry], model: str | None
+) -> _ModelEntry | None:
+    """The entry of the model that the user named, or the only entry if they named none."""
     names = [one_line(entry.id, 80) for entry in entries]
     if not model:
         if len(entries) > 1:
@@ -182,26 +180,26 @@ def _chosen(
             raise BadInput(f"{url} serves several models", fix)
         return next(iter(entries), None)
     exact = [entry for entry in entries if entry.id == model]
-    if found := exact or [entry for entry in entries if _is_called(entry, model)]:
+    if found := exact or [entry for entry in entries if _matches(entry, model)]:
         return found[0]
-    if make == "other" and len(entries) <= 1:  # its list may be a mere formality
+    if provider == "other" and len(entries) <= 1:  # small servers list a placeholder
         return next(iter(entries), None)
     # llama-server and SGLang would answer to any name, and the run be stored under a wrong one.
     fix = one_line(suggest(model, names), 300) if names else f"Run `ollama pull {model}`."
     raise NotServed(f"{url} does not serve {model}", fix)
 
 
-def _is_called(entry: _Entry, model: str) -> bool:
+def _matches(entry: _ModelEntry, model: str) -> bool:
     """Servers add an owner or a folder before the name, and Ollama a tag after it."""
     short = entry.id.lower().removesuffix(":latest").removesuffix(".gguf")
     return model.lower() in (entry.id.lower(), short, short.rpartition("/")[2])
 
 
 async def _ollama_context(server: Endpoint, name: str) -> int | None:
-    """It depends on the machine, and is known only once the model is loaded."""
+    """Ollama's context depends on the machine, and is known only once the model is loaded."""
     with step(f"Waiting for Ollama to load {name}"):
         await server.ask("/api/generate", {"model": name, "stream": False}, _LOADING_SECONDS)
     with suppress(ValueError, LookupError, TypeError):
-        loaded = map(_Loaded.model_validate, (await server.ask("/api/ps"))["models"])
+        loaded = map(_OllamaModel.model_validate, (await server.ask("/api/ps"))["models"])
         return next((each.context_length for each in loaded if each.name == name), None)
     return None

@@ -5,9 +5,8 @@ import ipaddress
 import math
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 import aiohttp
 from yarl import URL
@@ -15,22 +14,16 @@ from yarl import URL
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.inference.chat import Usage
 from pat_tui.host.key import VARIABLE, bearer
-from pat_tui.serving.api.client import ChatClient, ask
-from pat_tui.serving.api.errors import (
-    ConnectFailed,
-    QuotaExceeded,
-    RateLimited,
-    ServerError,
-    ServerTimeout,
-)
+from pat_tui.serving.api import errors
+from pat_tui.serving.api.client import ChatClient
 from pat_tui.serving.remote.throttle import Throttle
 
-REST, _LONGEST_REST = 30.0, 600.0  # seconds before a replica that failed is tried again
-_FAILURES = 3  # in a row, and the fault is the replica's and not a request's
+_COOLDOWN, _MAX_COOLDOWN = 30.0, 600.0  # seconds before a replica that failed is tried again
+_MAX_FAILURES = 3  # in a row, after which the replica is blamed and not a request
 
 
 class Endpoint:
-    """An async context manager. It is `suspect` from a failure until its next reply."""
+    """One replica's connection, throttle and health. It is an async context manager."""
 
     def __init__(
         self, number: int, url: str, slots: int, timeout: float, kv_tokens: int | None = None
@@ -41,7 +34,7 @@ class Endpoint:
         self.usage = Usage()
         self._timeout = timeout
         self.failures = 0
-        self._rest = self._rests_until = 0.0
+        self._cooldown = self._cooldown_end = 0.0
         self._session = aiohttp.ClientSession(
             headers=bearer(),
             # vLLM and SGLang close an idle connection at 5 s, which would race a new request.
@@ -50,6 +43,7 @@ class Endpoint:
             trust_env=not _is_local(URL(url).host or ""),
         )
         self.client = ChatClient(self._session, url, timeout)
+        self.ask = self.client.ask
 
     async def __aenter__(self) -> "Endpoint":
         return self
@@ -59,21 +53,15 @@ class Endpoint:
 
     @property
     def suspect(self) -> bool:
-        return self._rest > 0
+        """Whether it has had a cooldown and no reply since."""
+        return self._cooldown > 0
 
     @property
-    def rest_left(self) -> float:
-        return max(0.0, self._rests_until - time.monotonic())
-
-    async def ask(
-        self, path: str, body: Mapping[str, object] | None = None, timeout: float | None = None
-    ) -> Any:
-        """A `path` that starts with a slash stands beside /v1, and any other within it."""
-        base = self.url.removesuffix("/v1") if path.startswith("/") else f"{self.url}/"
-        return await ask(self._session, base + path, body, timeout or self._timeout)
+    def cooldown_left(self) -> float:
+        return max(0.0, self._cooldown_end - time.monotonic())
 
     async def metrics(self) -> str:
-        """In Prometheus's format. Empty if the server publishes none."""
+        """Its metrics in Prometheus's format. Empty if the server publishes none."""
         url = f"{self.url.removesuffix('/v1')}/metrics"
         with suppress(aiohttp.ClientError, TimeoutError):
             async with asyncio.timeout(self._timeout), self._session.get(url) as response:
@@ -83,67 +71,66 @@ class Endpoint:
     def answered(self, usage: Usage) -> None:
         self.usage += usage
         self.throttle.answered()
-        self.failures, self._rest, self._rests_until = 0, 0.0, 0.0
+        self.failures, self._cooldown, self._cooldown_end = 0, 0.0, 0.0
 
-    def failed(self, fault: ServerError) -> bool:
-        """Whether the fault is that of the whole replica, which is then rested."""
-        if fault.status and fault.status < 500:
+    def failed(self, error: errors.ServerError) -> bool:
+        """Records a failure. Returns True, and starts a cooldown, if the whole replica failed."""
+        if error.status and error.status < 500:
             return False
-        if isinstance(fault, RateLimited) and (fault.wait or self.throttle.busy > 1):
+        if isinstance(error, errors.RateLimited) and (error.wait or self.throttle.in_flight > 1):
             return False
         self.failures += 1
-        if self.failures < _FAILURES and not isinstance(fault, ConnectFailed | ServerTimeout):
+        is_down = isinstance(error, errors.ConnectFailed | errors.ServerTimeout)
+        if self.failures < _MAX_FAILURES and not is_down:
             return False
-        self.rest()
+        self.cool_down()
         return True
 
-    def rest(self) -> None:
-        if not self.rest_left:
-            self._rest = min(2 * self._rest or REST, _LONGEST_REST)
-            self._rests_until = time.monotonic() + self._rest
+    def cool_down(self) -> None:
+        if not self.cooldown_left:
+            self._cooldown = min(2 * self._cooldown or _COOLDOWN, _MAX_COOLDOWN)
+            self._cooldown_end = time.monotonic() + self._cooldown
 
-    def explained(self, fault: ServerError) -> PatError:
-        if isinstance(fault, QuotaExceeded):
+    def explained(self, error: errors.ServerError) -> PatError:
+        if isinstance(error, errors.QuotaExceeded):
             fix = "The account is out of credit. Add some, or raise its limit."
-        elif fault.status in (401, 403):
+        elif error.status in (401, 403):
             fix = f"Set {VARIABLE} to a key that it accepts."
-        elif fault.status in (404, 405):
+        elif error.status in (404, 405):
             fix = "Check that --server ends in /v1, and that --model is the server's name for it."
-        elif isinstance(fault, RateLimited):
+        elif isinstance(error, errors.RateLimited):
             fix = "Try later, or raise the account's rate limit. --server-timeout adds patience."
-        elif isinstance(fault, ServerTimeout):
+        elif isinstance(error, errors.ServerTimeout):
             fix = "Restart the server. If it is only slow, raise --server-timeout."
         else:
             fix = "Start the server, or correct --server."
-        return PatError(f"the server at {self.url} failed: {fault}", fix)
+        return PatError(f"the server at {self.url} failed: {error}", fix)
 
 
 class StickyRouter:
-    """An agent stays where its context is cached. It is a guest elsewhere while that one rests."""
+    """Keeps an agent on the replica that has its context cached, except during a cooldown."""
 
     def __init__(self, endpoints: Sequence[Endpoint]) -> None:
         self._endpoints = endpoints
         self._home: dict[str, Endpoint] = {}
-        self._now: dict[str, Endpoint] = {}
+        self._current: dict[str, Endpoint] = {}
 
-    def of(self, agent: str) -> Endpoint:
-        known = (self._home.get(agent), self._now.get(agent))
-        chosen = next((endpoint for endpoint in known if endpoint and not endpoint.rest_left), None)
-        if not chosen:
-            chosen = self._best()
+    def route(self, agent: str) -> Endpoint:
+        known = filter(None, (self._home.get(agent), self._current.get(agent)))
+        chosen = next((e for e in known if not e.cooldown_left), None) or self._least_loaded()
         self._home.setdefault(agent, chosen)
-        self._now[agent] = chosen
+        self._current[agent] = chosen
         return chosen
 
-    def _best(self) -> Endpoint:
-        if awake := [endpoint for endpoint in self._endpoints if not endpoint.rest_left]:
-            load = Counter(self._now.values())
-            return min(awake, key=lambda endpoint: load[endpoint] / endpoint.throttle.limit)
+    def _least_loaded(self) -> Endpoint:
+        if available := [each for each in self._endpoints if not each.cooldown_left]:
+            load = Counter(self._current.values())
+            return min(available, key=lambda endpoint: load[endpoint] / endpoint.throttle.limit)
         return min(self._endpoints, key=lambda endpoint: endpoint.failures)
 
     def forget(self, agent: str) -> None:
         self._home.pop(agent, None)
-        self._now.pop(agent, None)
+        self._current.pop(agent, None)
 
 
 def _is_local(host: str) -> bool:

@@ -1,8 +1,9 @@
-"""A running OpenAI-compatible server that pat did not start, or several as replicas."""
+"""The pool for an OpenAI-compatible server that pat did not start, or for several replicas."""
 
 import math
 import re
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
@@ -23,33 +24,25 @@ from pat_tui.domain.inference.chat import (
 )
 from pat_tui.domain.inference.serving import RemoteServing
 from pat_tui.domain.machine import ReplicaSample, ServingSample
-from pat_tui.serving.api.chat_request import ApiProfile, chat_body
-from pat_tui.serving.api.errors import (
-    PoolFull,
-    RateLimited,
-    ServerError,
-    ServerTimeout,
-    Unreachable,
-)
-from pat_tui.serving.api.responses import ResponseStream, responses_body
+from pat_tui.serving.api import errors
+from pat_tui.serving.api.chat_request import ApiProfile
 from pat_tui.serving.api.retry import with_retries
-from pat_tui.serving.api.stream import ReplyStream
 from pat_tui.serving.llamacpp.probes import find_profile
 from pat_tui.serving.llamacpp.replica import Report
-from pat_tui.serving.remote.compat import first_profile, lesson
+from pat_tui.serving.remote.compat import adapt_profile, initial_profile
 from pat_tui.serving.remote.endpoints import Endpoint, StickyRouter
 from pat_tui.serving.remote.session import Session
 from pat_tui.serving.scheduling.scheduler import Scheduler
 from pat_tui.serving.scheduling.state import SchedulerState
 from pat_tui.serving.scheduling.token_estimates import PromptSizes
 
-_PATIENCE = 10  # times the timeout, for which a server may say that it is busy
-_LEAST_ROOM = 256  # tokens: with less, each request goes alone, so a full cache is no fault of ours
+_BUSY_TIMEOUTS = 10  # times the timeout, for which a server may say that it is busy
+_MIN_TOKEN_LIMIT = 256  # below this each request goes alone, so a lower limit cannot help
 _REPEAT_SECONDS = 600.0  # before the same kind of incident is stored again
 
 
 def server_url(text: str) -> str:
-    """With a comma between replicas. A plus does as well, since --vary splits at commas."""
+    """Normalises --server to addresses with commas between. Pluses may separate them too."""
     urls = [_address(part) for part in re.split(r"[,+\s]+(?=https?://)|,", text.strip(", "))]
     if len(set(urls)) < len(urls):
         raise BadInput("--server has the same address twice", "Give each replica once.")
@@ -75,7 +68,7 @@ def _address(text: str) -> str:
 
 @asynccontextmanager
 async def open_remote(
-    serving: RemoteServing, model: ModelSpec, report: Report
+    serving: RemoteServing, model: ModelSpec, report: Report, *, rotates: bool = True
 ) -> AsyncIterator["RemotePool"]:
     async with AsyncExitStack() as stack:
         endpoints = [
@@ -84,20 +77,20 @@ async def open_remote(
             )
             for number, url in enumerate(serving.urls, start=1)
         ]
-        template = await _template(endpoints, model) if serving.make == "llama-server" else None
-        pool = RemotePool(endpoints, serving, model, template, report)
-        stack.push_async_callback(pool.scheduler.close)
-        yield pool
+        probed = await _probe(endpoints[0], model) if serving.make == "llama-server" else None
+        scheduler = Scheduler(SchedulerState(rotates=rotates))
+        stack.push_async_callback(scheduler.close)
+        yield RemotePool(endpoints, scheduler, serving, model, probed, report)
 
 
-async def _template(endpoints: Sequence[Endpoint], model: ModelSpec) -> ApiProfile | None:
-    """None from a router of several models, which has no one template."""
+async def _probe(server: Endpoint, model: ModelSpec) -> ApiProfile | None:
+    """A llama-server's profile. None for a router of several models, which has no one template."""
     try:
-        told = "chat_template_caps" in await endpoints[0].ask("/props")
-        return await find_profile(endpoints[0], model) if told else None
-    except (Unreachable, ServerTimeout) as fault:
-        raise endpoints[0].explained(fault) from None
-    except ServerError:
+        has_template = "chat_template_caps" in await server.ask("/props")
+        return await find_profile(server, model) if has_template else None
+    except (errors.Unreachable, errors.ServerTimeout) as error:
+        raise server.explained(error) from None
+    except errors.ServerError:
         return None
 
 
@@ -107,166 +100,155 @@ class RemotePool:
     def __init__(
         self,
         endpoints: Sequence[Endpoint],
+        scheduler: Scheduler,
         serving: RemoteServing,
         model: ModelSpec,
-        template: ApiProfile | None,
+        probed: ApiProfile | None,
         report: Report,
     ) -> None:
-        self.native_tools = template.native_tools if template else True
-        self.scheduler = Scheduler(SchedulerState())
+        self.native_tools = probed.native_tools if probed else True
+        self.scheduler = scheduler
         self._endpoints = endpoints
-        self._homes = StickyRouter(endpoints)
+        self._router = StickyRouter(endpoints)
         self._serving = serving
         self._model = model
         self._report = report
-        self._profile = {model.name: template} if template else {}
-        self._pasts: dict[str, Session] = {}
+        self._profiles = {model.name: probed} if probed else {}
+        self._sessions: dict[str, Session] = defaultdict(Session)
         self._prompts = PromptSizes()
         # The scheduler does not know where an agent will go, so replicas need a queue each.
         self._depth = min(2, len(endpoints))
         self._kv_tokens = (serving.kv_tokens or math.inf) * len(endpoints) * self._depth
-        self._reported: dict[object, float] = {}
+        self._next_report: dict[object, float] = {}
         self._failed_last = endpoints[0]
         self._failure: PatError | None = None
-        self._fit_slots()
+        self._resize()
 
     async def reply(self, agent: str, request: ChatRequest, pay: BillingHook = unmetered) -> Reply:
-        silences = 2 if any(each.client.has_answered for each in self._endpoints) else 1
+        timeouts = 2 if any(each.client.has_answered for each in self._endpoints) else 1
         attempt = partial(self._attempt, agent, pay)
         try:
-            return await with_retries(attempt, request, silences=silences)
-        except ServerError as fault:
-            raise self._failed_last.explained(fault) from None
+            return await with_retries(attempt, request, timeouts=timeouts)
+        except errors.ServerError as error:
+            raise self._failed_last.explained(error) from None
 
     def leave(self, agent: str) -> None:
         self.scheduler.leave(agent)
-        self._homes.forget(agent)
-        self._pasts.pop(agent, None)
+        self._router.forget(agent)
+        self._sessions.pop(agent, None)
         self._prompts.forget(agent)
 
     def sample(self) -> ServingSample:
         replicas = tuple(
             ReplicaSample(
-                e.number, (), self._slots(e), e.throttle.busy, e.usage, e.client.pending_tokens
+                e.number, (), self._slots(e), e.throttle.in_flight, e.usage, e.client.pending_tokens
             )
             for e in self._endpoints
         )
         return ServingSample(replicas, self.scheduler.waiting)
 
     async def _attempt(self, agent: str, pay: BillingHook, request: ChatRequest) -> Reply:
-        """Goes on until the request is answered, or fails in a way that pat cannot get round."""
+        """Sends the request until it is answered, or fails in a way that pat cannot work around."""
         asked, reply = time.monotonic(), None
         need = self._prompts.estimate(agent, request) + request.max_tokens
         need = min(need, self._serving.kv_tokens or need)
         while not reply:
             async with self.scheduler.lease(agent, need) as lease:
-                endpoint = self._homes.of(agent)
-                async with endpoint.throttle.place(need):
+                endpoint = self._router.route(agent)
+                async with endpoint.throttle.admit(need):
                     if self._failure:
                         raise self._failure
-                    if self._homes.of(agent) is endpoint:  # it may have failed in the meantime
-                        reply = await self._try(agent, pay, endpoint, request)
+                    if self._router.route(agent) is endpoint:  # it may have failed in the meantime
+                        reply = await self._send(agent, pay, endpoint, request)
                 if reply:
                     usage, lease.size = reply.usage, 0
-                    self._prompts.counted(agent, request, usage.prompt_tokens)
+                    self._prompts.record(agent, request, usage.prompt_tokens)
                     held = usage.prompt_tokens + usage.generated_tokens
                     self.scheduler.reserve(lease, min(held, need))
         waited = max(0.0, time.monotonic() - asked - reply.seconds)
         return replace(reply, service=ServingStats(endpoint.number, waited))
 
-    async def _try(
+    async def _send(
         self, agent: str, pay: BillingHook, endpoint: Endpoint, request: ChatRequest
     ) -> Reply | None:
-        """None if it is worth trying again at once."""
-        model, past = request.model or self._model, self._pasts.setdefault(agent, Session())
-        profile = self._profile.setdefault(model.name, first_profile(self._serving.make, model))
-        stream: ReplyStream | ResponseStream
-        if profile.api == "responses":
-            if past.added(request) is None:  # a compaction cannot see hidden reasoning to drop it
-                past.outputs.clear()
-            body, stream = responses_body(request, profile, agent, past.outputs), ResponseStream()
-        else:
-            body, stream = chat_body(request, profile), ReplyStream()
-        room = endpoint.throttle.room
+        """Sends the request once. Returns None if it is worth sending again at once."""
+        model, session = request.model or self._model, self._sessions[agent]
+        profile = self._profiles.setdefault(model.name, initial_profile(self._serving.make, model))
+        body, stream = session.prepare(agent, request, profile)
+        token_limit = endpoint.throttle.token_limit
         try:
             reply = await pay(partial(endpoint.client.send, request, body, stream))
-        except ServerError as fault:
-            if isinstance(fault, PoolFull) and room > _LEAST_ROOM:
-                self._send_less(endpoint, room)
-            elif learnt := lesson(profile, body, fault):
-                self._learn(model, profile, fault, *learnt)
-            elif not self._gets_round(endpoint, fault):
+        except errors.ServerError as error:
+            if isinstance(error, errors.PoolFull) and token_limit > _MIN_TOKEN_LIMIT:
+                self._lower_token_limit(endpoint, token_limit)
+            elif adapted := adapt_profile(profile, body, error):
+                if self._profiles[model.name] is profile:  # or another request has just adapted it
+                    self._profiles[model.name], change = adapted
+                    self._report(f"The server refused a request ({error}), so pat {change}.")
+            elif not self._recover(endpoint, error):
                 raise
             return None
         if endpoint.suspect and self._endpoints[1:]:
             self._report(f"{endpoint.url} answers again.")
         endpoint.answered(reply.usage)
-        endpoint.throttle.widen(model.context)
-        self._fit_slots()
-        if self._serving.make == "Ollama" and past.was_cut(request, reply):
-            self._tell("cut", "Ollama cut a prompt short, so pat compacts and asks again.")
+        endpoint.throttle.raise_token_limit(model.context)
+        self._resize()
+        if self._serving.make == "Ollama" and session.was_truncated(request, reply):
+            self._report_rarely("cut", "Ollama cut a prompt short, so pat compacts and asks again.")
             raise ContextOverflow
-        past.request, past.prompt_tokens = request, reply.usage.prompt_tokens
-        if isinstance(stream, ResponseStream) and (output := stream.output(reply)):
-            past.outputs[len(request.messages)] = output
+        session.record(request, stream, reply)
         return reply
 
-    def _learn(
-        self, model: ModelSpec, old: ApiProfile, fault: ServerError, new: ApiProfile, change: str
-    ) -> None:
-        if self._profile[model.name] is old:  # or another request has just learnt
-            self._profile[model.name] = new
-            self._report(f"The server refused a request ({fault}), so pat {change}.")
-
-    def _send_less(self, endpoint: Endpoint, room: float) -> None:
-        """Its slots share one pool, which it did not say. Every reply in it has just failed."""
+    def _lower_token_limit(self, endpoint: Endpoint, token_limit: float) -> None:
+        """Sends a third fewer tokens at once to a server whose shared KV pool has just filled."""
         throttle = endpoint.throttle
-        if throttle.room == room:  # or another of those has already lowered it
-            throttle.room = int(min(room, throttle.tokens)) * 2 // 3
+        if throttle.token_limit == token_limit:  # or another failed request has lowered it
+            throttle.token_limit = int(min(token_limit, throttle.tokens)) * 2 // 3
             self._report(
                 f"The KV cache of {endpoint.url} filled, so pat now sends it at most "
-                f"{throttle.room:,} tokens at once."
+                f"{throttle.token_limit:,} tokens at once."
             )
 
-    def _gets_round(self, endpoint: Endpoint, fault: ServerError) -> bool:
-        self._failed_last, throttle = endpoint, endpoint.throttle
-        spare = any(each is not endpoint and not each.suspect for each in self._endpoints)
-        down = (endpoint, "down"), f"{endpoint.url} failed ({fault}); its agents move."
-        if endpoint.failed(fault) and spare:
-            self._tell(*down)
-        elif isinstance(fault, RateLimited):
-            if throttle.refused(fault.wait) <= _PATIENCE * self._serving.timeout:
-                self._tell((endpoint, "busy"), f"{endpoint.url} is busy ({fault}); pat slows down.")
-            else:
-                throttle.reopen()
-                if not spare:
-                    self._give_up(endpoint, fault)
-                endpoint.rest()
-                self._tell(*down)
-        else:
-            if fault.status in (401, 402):
-                self._give_up(endpoint, fault)
-            self._tell((endpoint, type(fault)), f"A request to {endpoint.url} failed: {fault}")
+    def _recover(self, endpoint: Endpoint, error: errors.ServerError) -> bool:
+        """Moves agents to another replica, or slows down. Returns False if neither would help."""
+        self._failed_last, url = endpoint, endpoint.url
+        has_spare = any(each is not endpoint and not each.suspect for each in self._endpoints)
+        down = ("down", url), f"{url} failed ({error}); its agents move."
+        if endpoint.failed(error) and has_spare:
+            self._report_rarely(*down)
+        elif not isinstance(error, errors.RateLimited):
+            if error.status in (401, 402):
+                self._give_up(endpoint, error)
+            self._report_rarely((type(error), url), f"A request to {url} failed: {error}")
             return False
-        self._fit_slots()
+        elif endpoint.throttle.refused(error.wait) <= _BUSY_TIMEOUTS * self._serving.timeout:
+            self._report_rarely(("busy", url), f"{url} is busy ({error}); pat slows down.")
+        else:
+            endpoint.throttle.unpause()
+            if not has_spare:
+                self._give_up(endpoint, error)
+            endpoint.cool_down()
+            self._report_rarely(*down)
+        self._resize()
         return True
 
-    def _give_up(self, endpoint: Endpoint, fault: ServerError) -> NoReturn:
-        """Every other request would meet the same, so none is sent."""
-        self._failure = endpoint.explained(fault)
+    def _give_up(self, endpoint: Endpoint, error: errors.ServerError) -> NoReturn:
+        """Fails this request and every later one, since they would all meet the same error."""
+        self._failure = endpoint.explained(error)
         self.scheduler.fail(self._failure)
         raise self._failure from None
 
     def _slots(self, endpoint: Endpoint) -> int:
-        return 0 if endpoint.rest_left and self._endpoints[1:] else endpoint.throttle.limit
+        return 0 if endpoint.cooldown_left and self._endpoints[1:] else endpoint.throttle.limit
 
-    def _fit_slots(self) -> None:
-        slots = sum(map(self._slots, self._endpoints)) * self._depth
-        if max(1, slots) != len(self.scheduler.state.slots):
-            self.scheduler.state.resize(1, max(1, slots), self._kv_tokens)
-            self.scheduler.reconsider()
+    def _resize(self) -> None:
+        """Gives the scheduler as many slots as the replicas take at present."""
+        slots = max(1, sum(map(self._slots, self._endpoints)) * self._depth)
+        if slots != len(self.scheduler.state.slots):
+            self.scheduler.state.resize(1, slots, self._kv_tokens)
+            self.scheduler.schedule()
 
-    def _tell(self, kind: object, incident: str) -> None:
-        if (now := time.monotonic()) >= self._reported.get(kind, now):
-            self._reported[kind] = now + _REPEAT_SECONDS
+    def _report_rarely(self, kind: object, incident: str) -> None:
+        if (now := time.monotonic()) >= self._next_report.get(kind, now):
+            self._next_report[kind] = now + _REPEAT_SECONDS
             self._report(incident)

@@ -3,14 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from pat_tui.domain.inference.chat import TurnWithdrawn
 from pat_tui.serving.scheduling.order import by_urgency
 from pat_tui.serving.scheduling.policy import Grant, Preempt, decide, next_change
 from pat_tui.serving.scheduling.state import SchedulerState, Slot
-
-Park = Callable[[Slot], Awaitable[None]]
 
 
 class Preempted(Exception):
@@ -19,27 +17,28 @@ class Preempted(Exception):
 
 @dataclass
 class Lease:
-    """`warm` if the slot holds the agent's context.
-
-    Set `size` once the turn has succeeded. Clear `loaded` while the slot lacks the context.
-    """
+    """An agent's use of a slot for one attempt at a turn."""
 
     slot: Slot
-    warm: bool
+    warm: bool  # whether the slot already holds the agent's context
+    loaded: bool = True  # the pool clears this while the slot lacks that context
     waited: float = 0.0
-    size: int | None = None
-    loaded: bool = True
-    deadline: asyncio.Timeout | None = field(default=None, repr=False)
+    size: int | None = None  # the context's bytes; the pool sets this once the turn has succeeded
+    deadline: asyncio.Timeout | None = None
 
 
 class Scheduler:
-    def __init__(self, state: SchedulerState, park: Park | None = None) -> None:
+    """Leases slots to agents. `evict` saves a slot's context and empties the slot."""
+
+    def __init__(
+        self, state: SchedulerState, evict: Callable[[Slot], Awaitable[None]] | None = None
+    ) -> None:
         self.state = state
-        self._park = park
+        self._evict_slot = evict
         self._loop = asyncio.get_running_loop()
         self._waiting: dict[str, asyncio.Future[Lease]] = {}
         self._leases: dict[Slot, Lease] = {}
-        self._parking: set[asyncio.Task[None]] = set()
+        self._evictions: set[asyncio.Task[None]] = set()
         self._due = False
         self._timer: asyncio.TimerHandle | None = None
         self._failure: BaseException | None = None
@@ -50,43 +49,43 @@ class Scheduler:
 
     @property
     def generating(self) -> list[str]:
-        return [player.id for player in self.state.players.values() if player.phase == "model"]
+        return [agent.id for agent in self.state.players.values() if agent.phase == "model"]
 
     def by_urgency(self) -> list[str]:
         return by_urgency(self.state, self._loop.time())
 
     def join(self, agent: str, team: str, turns: int) -> None:
-        """Between the agent's turns, like `pause` and `leave`."""
+        """Adds, resumes or moves an agent. Like `pause` and `leave`, it is called between turns."""
         self.state.join(agent, team, turns, self._loop.time())
-        self.reconsider()
+        self.schedule()
 
     def pause(self, agent: str) -> None:
         self.state.pause(agent)
-        self.reconsider()
+        self.schedule()
 
     def leave(self, agent: str) -> None:
         self.state.leave(agent)
-        self.reconsider()
+        self.schedule()
 
     def withdraw(self, agent: str) -> None:
         """If the agent is waiting for a slot, its wait ends with TurnWithdrawn."""
         self._refuse(agent, TurnWithdrawn())
 
     def fail(self, failure: BaseException) -> None:
-        """No slot will ever come."""
+        """Makes every wait for a slot, now and later, raise `failure`."""
         self._failure = failure
         for agent in list(self._waiting):
             self._refuse(agent, failure)
 
     @asynccontextmanager
     async def lease(self, agent: str, tokens: int = 0) -> AsyncIterator[Lease]:
-        """A slot with room for this many tokens. The block may be ended with Preempted."""
+        """Waits for a slot with room for this many tokens. The block may end with Preempted."""
         if self._failure:
             raise self._failure
         asked = self._loop.time()
         granted = self._waiting[agent] = self._loop.create_future()
         self.state.request(agent, asked, tokens)
-        self.reconsider()
+        self.schedule()
         deadline = asyncio.timeout(None)
         try:
             # Shielded, so that a slot granted in the moment of a cancellation is not lost.
@@ -106,29 +105,29 @@ class Scheduler:
                 self.state.withdraw(agent, self._loop.time())
             else:
                 self._release(agent, granted.result())
-            self.reconsider()
+            self.schedule()
 
     def reserve(self, lease: Lease, tokens: int) -> None:
-        """Changes the slot's part of the pool. If that overfills it, others have to give way."""
+        """Changes the slot's part of the KV pool. If that overfills it, others must give way."""
         lease.slot.tokens = tokens
-        self.reconsider()
+        self.schedule()
 
     def has_room(self, lease: Lease, tokens: int) -> bool:
         return tokens - lease.slot.tokens <= max(0, self.state.free_tokens(lease.slot.replica))
 
-    def reconsider(self) -> None:
-        """Decides once for all the events of this pass of the loop."""
+    def schedule(self) -> None:
+        """Runs the policy soon, once for all the events of this pass of the event loop."""
         if not self._due:
             self._due = True
             self._loop.call_soon(self._decide)
 
     async def close(self) -> None:
-        self._due = True  # for good
+        self._due = True  # so that `schedule` never decides again
         if self._timer:
             self._timer.cancel()
-        for task in self._parking:
+        for task in self._evictions:
             task.cancel()
-        await asyncio.gather(*self._parking, return_exceptions=True)
+        await asyncio.gather(*self._evictions, return_exceptions=True)
 
     def _refuse(self, agent: str, reason: BaseException) -> None:
         if granted := self._waiting.pop(agent, None):
@@ -139,7 +138,7 @@ class Scheduler:
         del self._leases[lease.slot]
         self.state.release(agent, lease.slot, lease.size, self._loop.time())
         if not lease.loaded:
-            self.state.abandon(lease.slot)
+            lease.slot.detach()
 
     def _decide(self) -> None:
         self._due = False
@@ -156,25 +155,25 @@ class Scheduler:
                 if deadline := self._leases[decision.slot].deadline:
                     deadline.reschedule(now)
             else:
-                state.vacate(decision.slot)
-                task = self._loop.create_task(self._vacate(decision.slot))
-                self._parking.add(task)
-                task.add_done_callback(self._parking.discard)
+                decision.slot.state = "saving"
+                task = self._loop.create_task(self._evict(decision.slot))
+                self._evictions.add(task)
+                task.add_done_callback(self._evictions.discard)
         if (when := next_change(state, now)) is not None:
-            self._timer = self._loop.call_at(when + 0.001, self.reconsider)
+            self._timer = self._loop.call_at(when + 0.001, self.schedule)
 
     def _grant(self, grant: Grant, now: float) -> None:
-        slot, player = grant.slot, grant.player
-        lease = self._leases[slot] = Lease(slot, warm=slot.resident is player)
-        self.state.grant(player, slot, now, grant.ahead_of)
-        self._waiting.pop(player.id).set_result(lease)
+        slot, agent = grant.slot, grant.agent
+        lease = self._leases[slot] = Lease(slot, warm=slot.resident is agent)
+        self.state.grant(agent, slot, now, grant.ahead_of)
+        self._waiting.pop(agent.id).set_result(lease)
 
-    async def _vacate(self, slot: Slot) -> None:
+    async def _evict(self, slot: Slot) -> None:
         try:
-            if self._park:
-                await self._park(slot)
+            if self._evict_slot:
+                await self._evict_slot(slot)
         except Exception as failure:
             self.fail(failure)
         finally:
-            self.state.vacated(slot)
-            self.reconsider()
+            self.state.end_eviction(slot)
+            self.schedule()

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 LEAD = 2  # turns that an agent may get ahead of a teammate who is waiting for a slot
-GRACE = 2.0  # seconds: a teammate in a command or a reply that is quicker is waited for too
-PATIENCE = 60.0  # seconds in a command, after which another team may be admitted in its place
-STINT = 16  # turns that a team takes before the teams behind it go first
+GRACE = 2.0  # seconds: a teammate whose commands or replies are quicker is waited for too
+LONG_COMMAND = 60.0  # seconds, after which another team may be admitted in the agent's place
+ROTATION_TURNS = 16  # turns that a team takes before the teams behind it go first
 
 Phase = Literal["waiting", "model", "tool", "paused"]
 
 
 @dataclass(frozen=True)
-class Capacity:
+class ReplicaCapacity:
     """Of one replica: the replies that it generates at once, and the tokens of its KV pool."""
 
     replies: int
@@ -23,75 +23,69 @@ class Capacity:
 
 @dataclass(slots=True, eq=False)
 class Slot:
-    """`resident` is the agent whose context it holds.
-
-    `tokens` is its part of the KV pool: the context's length, and during a reply, room for that.
-    """
+    """A place for one context on a replica."""
 
     replica: int
     index: int
     state: Literal["free", "leased", "preempted", "saving"] = "free"
-    resident: "ScheduledAgent | None" = None
-    tokens: int = 0
+    resident: "ScheduledAgent | None" = None  # whose context it holds
+    tokens: int = 0  # its part of the KV pool: the context, and room for a reply in progress
+
+    def detach(self) -> None:
+        """Makes its contents nobody's context. They stay in the KV pool until they are evicted."""
+        if self.resident:
+            self.resident.slot = None
+        self.resident = None
 
 
 @dataclass(slots=True, eq=False)
 class ScheduledAgent:
-    """An agent, as the scheduler sees it.
-
-    `position` is its `turns`, plus those that it missed while its team did not wait for it.
-    `size` is the most bytes that its context has taken, and `tokens` its length after the last
-    reply. That reply, or the one that it waits for, asked for `need` tokens, `growth` of them new.
-    `passed` counts the agents that went ahead while there was no room for it.
-    """
+    """An agent, as the scheduler sees it."""
 
     id: str
     team: str
     turns: int
-    position: int
-    since: float
+    position: int  # its turns, plus those that it missed while its team did not wait for it
+    since: float  # when its phase began
     phase: Phase = "tool"
-    until: float = math.inf
-    size: int = 0
-    tokens: int = 0
-    need: int = 0
-    growth: int = 0
-    passed: int = 0
+    waited_for_until: float = math.inf
+    size: int = 0  # the most bytes that its context has taken
+    tokens: int = 0  # its context's length after the last reply
+    need: int = 0  # the tokens that its latest request asked for
+    growth: int = 0  # how many of those were new
+    overtaken: int = 0  # by how many agents, while there was no room for it
     tool_seconds: float = 0.0
     reply_seconds: float = 0.0
     slot: Slot | None = None
 
     def is_waited_for(self, now: float) -> bool:
-        return self.phase != "paused" and now < self.until
+        return self.phase != "paused" and now < self.waited_for_until
 
     def is_in_long_command(self, now: float) -> bool:
-        return self.phase == "tool" and now >= self.since + PATIENCE
+        return self.phase == "tool" and now >= self.since + LONG_COMMAND
 
 
 @dataclass
 class SchedulerState:
-    """`capacity` is the bytes that can be parked. `stall` is the seconds that one swap takes.
+    """The replicas, slots, agents and teams. Each event is a method."""
 
-    Teams take turns if it `rotates`, and otherwise finish in the order in which they came.
-    """
-
-    capacity: float = math.inf
-    stall: float = 0.0
-    rotates: bool = True
-    replicas: dict[int, Capacity] = field(default_factory=dict)
+    store_bytes: float = math.inf  # the room for saved contexts
+    swap_seconds: float = 0.0  # to save one context and restore another
+    rotates: bool = True  # whether teams take turns, or finish in the order in which they came
+    replicas: dict[int, ReplicaCapacity] = field(default_factory=dict)
     slots: list[Slot] = field(default_factory=list)
     players: dict[str, ScheduledAgent] = field(default_factory=dict)
     teams: dict[str, list[ScheduledAgent]] = field(default_factory=dict)
 
     @property
     def replies(self) -> int:
-        """How many can be generated at once."""
+        """How many replies can be generated at once."""
         return sum(capacity.replies for capacity in self.replicas.values())
 
     @property
     def wants_agents(self) -> bool:
         """Whether another reply could be generated, and nobody is waiting to ask for it."""
-        phases = [player.phase for player in self.players.values()]
+        phases = [agent.phase for agent in self.players.values()]
         return phases.count("model") < self.replies and "waiting" not in phases
 
     def free_tokens(self, replica: int) -> float:
@@ -101,107 +95,91 @@ class SchedulerState:
     def add_replica(
         self, replica: int, slots: int, spare: int = 0, tokens: float = math.inf
     ) -> None:
-        """`spare` further slots keep contexts in the KV pool while their agents run commands."""
-        self.replicas[replica] = Capacity(slots, tokens)
+        """The `spare` slots generate nothing. They keep contexts while agents run commands."""
+        self.replicas[replica] = ReplicaCapacity(slots, tokens)
         self.slots += [Slot(replica, index) for index in range(slots + spare)]
 
     def resize(self, replica: int, slots: int, tokens: float = math.inf) -> None:
-        """A turn in a slot that goes may still end."""
+        """Changes a replica's capacity. A turn in a slot that is removed may still finish."""
         own = [slot for slot in self.slots if slot.replica == replica]
         for slot in own[slots:]:
-            _part(slot)
+            slot.detach()
             self.slots.remove(slot)
         self.slots += [Slot(replica, index) for index in range(len(own), slots)]
-        self.replicas[replica] = Capacity(slots, tokens)
+        self.replicas[replica] = ReplicaCapacity(slots, tokens)
 
     def drop_replica(self, replica: int) -> None:
         self.resize(replica, 0)
         del self.replicas[replica]
 
-    def join(self, agent: str, team: str, turns: int, now: float) -> None:
-        """Also ends a pause, or moves an agent to another team."""
-        player = self.players.get(agent)
-        if player and player.team == team and player.phase != "paused":
+    def join(self, agent_id: str, team: str, turns: int, now: float) -> None:
+        """Adds an agent, ends its pause, or moves it to another team."""
+        agent = self.players.get(agent_id)
+        if agent and agent.team == team and agent.phase != "paused":
             return
-        player = self.players.setdefault(agent, ScheduledAgent(agent, team, turns, turns, now))
-        if player in self.teams.get(player.team, ()):
-            self.teams[player.team].remove(player)
-        mates = self.teams.setdefault(team, [])
-        if positions := [mate.position for mate in mates if mate.is_waited_for(now)]:
-            player.position = min(player.position, min(positions) + LEAD)
-        player.team = team
-        mates.append(player)
-        self._enter(player, "tool", now)
+        agent = self.players[agent_id] = agent or ScheduledAgent(agent_id, team, turns, turns, now)
+        if agent in self.teams.get(agent.team, ()):
+            self.teams[agent.team].remove(agent)
+        teammates = self.teams.setdefault(team, [])
+        if positions := [each.position for each in teammates if each.is_waited_for(now)]:
+            agent.position = min(agent.position, min(positions) + LEAD)
+        agent.team = team
+        teammates.append(agent)
+        self._enter(agent, "tool", now)
 
-    def pause(self, agent: str) -> None:
-        if player := self.players.get(agent):
-            player.phase = "paused"
+    def pause(self, agent_id: str) -> None:
+        if agent := self.players.get(agent_id):
+            agent.phase = "paused"
 
-    def leave(self, agent: str) -> None:
-        """Its tokens stay in the pool until its slot is vacated."""
-        if player := self.players.pop(agent, None):
-            self.teams[player.team].remove(player)
-            if not self.teams[player.team]:
-                del self.teams[player.team]
-            if player.slot:
-                _part(player.slot)
+    def leave(self, agent_id: str) -> None:
+        """Removes an agent. Its tokens stay in the KV pool until they are evicted."""
+        if agent := self.players.pop(agent_id, None):
+            self.teams[agent.team].remove(agent)
+            if not self.teams[agent.team]:
+                del self.teams[agent.team]
+            if agent.slot:
+                agent.slot.detach()
 
-    def request(self, agent: str, now: float, need: int = 0) -> None:
-        player = self.players[agent]
-        player.tool_seconds = (player.tool_seconds + now - player.since) / 2
-        player.need, player.growth = need, max(0, need - player.tokens)
-        self._enter(player, "waiting", now)
+    def request(self, agent_id: str, now: float, need: int = 0) -> None:
+        agent = self.players[agent_id]
+        agent.tool_seconds = (agent.tool_seconds + now - agent.since) / 2
+        agent.need, agent.growth = need, max(0, need - agent.tokens)
+        self._enter(agent, "waiting", now)
 
-    def withdraw(self, agent: str, now: float) -> None:
-        self._enter(self.players[agent], "tool", now)
+    def withdraw(self, agent_id: str, now: float) -> None:
+        self._enter(self.players[agent_id], "tool", now)
 
     def grant(
-        self,
-        player: ScheduledAgent,
-        slot: Slot,
-        now: float,
-        ahead_of: Sequence[ScheduledAgent] = (),
+        self, agent: ScheduledAgent, slot: Slot, now: float, ahead_of: Sequence[ScheduledAgent]
     ) -> None:
         for other in ahead_of:
-            other.passed += 1
-        slot.state, slot.resident, player.slot = "leased", player, slot
-        slot.tokens = max(slot.tokens, player.need)
-        self._enter(player, "model", now)
+            other.overtaken += 1
+        slot.state, slot.resident, agent.slot = "leased", agent, slot
+        slot.tokens = max(slot.tokens, agent.need)
+        self._enter(agent, "model", now)
 
-    def release(self, agent: str, slot: Slot, size: int | None, now: float) -> None:
-        """With no `size` the attempt failed, and was no turn."""
-        player, slot.state = self.players[agent], "free"
+    def release(self, agent_id: str, slot: Slot, size: int | None, now: float) -> None:
+        """Ends a lease. With no `size`, the attempt failed and does not count as a turn."""
+        agent, slot.state = self.players[agent_id], "free"
         if size is not None:
-            player.turns += 1
-            player.position += 1
-            player.reply_seconds = now - player.since
-            player.size, player.tokens, player.passed = max(player.size, size), slot.tokens, 0
-        self._enter(player, "tool", now)
+            agent.turns += 1
+            agent.position += 1
+            agent.reply_seconds = now - agent.since
+            agent.size, agent.tokens, agent.overtaken = max(agent.size, size), slot.tokens, 0
+        self._enter(agent, "tool", now)
 
-    def abandon(self, slot: Slot) -> None:
-        """What it holds is nobody's context. Its tokens stay in the pool until it is vacated."""
-        _part(slot)
-
-    def vacate(self, slot: Slot) -> None:
-        slot.state = "saving"
-
-    def vacated(self, slot: Slot) -> None:
+    def end_eviction(self, slot: Slot) -> None:
         slot.state, slot.tokens = "free", 0
-        _part(slot)
+        slot.detach()
 
-    def swapped(self, seconds: float) -> None:
-        self.stall += (seconds - self.stall) / (4 if self.stall else 1)
+    def record_swap(self, seconds: float) -> None:
+        self.swap_seconds += (seconds - self.swap_seconds) / (4 if self.swap_seconds else 1)
 
-    def _enter(self, player: ScheduledAgent, phase: Phase, now: float) -> None:
+    def _enter(self, agent: ScheduledAgent, phase: Phase, now: float) -> None:
         # Without this credit, an agent back from a long call would halt its team to catch up.
-        front = max(mate.position + (mate.phase == "model") for mate in self.teams[player.team])
-        player.position = max(player.position, front - LEAD)
-        player.phase, player.since = phase, now
-        usual = player.tool_seconds if phase == "tool" else player.reply_seconds
-        player.until = math.inf if phase == "waiting" else now + GRACE * (usual < GRACE)
-
-
-def _part(slot: Slot) -> None:
-    if slot.resident:
-        slot.resident.slot = None
-    slot.resident = None
+        front = max(each.position + (each.phase == "model") for each in self.teams[agent.team])
+        agent.position = max(agent.position, front - LEAD)
+        agent.phase, agent.since = phase, now
+        usual = agent.tool_seconds if phase == "tool" else agent.reply_seconds
+        grace = GRACE if usual < GRACE else 0
+        agent.waited_for_until = math.inf if phase == "waiting" else now + grace

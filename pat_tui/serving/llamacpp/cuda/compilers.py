@@ -27,6 +27,8 @@ _LIBRARIES = (
 
 @dataclass(frozen=True)
 class Installed:
+    """A CUDA toolkit that the user installed."""
+
     nvcc: Path
     version: Version
     architectures: frozenset[int]
@@ -39,12 +41,12 @@ def named_nvcc() -> Installed | None:
 
 
 def installed_nvcc() -> Installed | None:
-    """The same, or else the one on the path or in the usual place."""
+    """The compiler that CUDACXX or CUDA_HOME names, or else one on the path or in /usr/local."""
     return named_nvcc() or _first(["nvcc", f"{_USUAL_TOOLKIT}/bin/nvcc"])
 
 
 def trial_failure(nvcc: Path) -> str | None:
-    """Why it cannot compile llama.cpp's headers: one is missing, say, or gcc is too new for it."""
+    """Why nvcc cannot compile the headers that llama.cpp needs, or None if it can."""
     host = ["-ccbin", name] if (name := os.environ.get("CUDAHOSTCXX")) else []
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "trial.cu").write_text("#include <cublas_v2.h>\n#include <nvml.h>\n")
@@ -58,7 +60,7 @@ def trial_failure(nvcc: Path) -> str | None:
 
 
 def packages_of(toolkit: Toolkit) -> list[str]:
-    """With gcc, C headers and cmake, since nvcc refuses those of a Linux newer than itself."""
+    """Its conda packages, with gcc and C headers, since nvcc refuses those newer than itself."""
     system = "linux-64" if platform.machine() == "x86_64" else f"linux-{platform.machine()}"
     return [
         f"cuda-version={dotted(toolkit.version)}",

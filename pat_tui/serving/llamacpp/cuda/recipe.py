@@ -27,7 +27,7 @@ class BuildRecipe:
 
 
 def cuda_recipe() -> BuildRecipe:
-    """With the toolkit that the user named, if it suits, and otherwise one that pat fetches."""
+    """A build with the toolkit that the user named, if it suits, or else one that pat fetches."""
     driver = _driver()
     if own := compilers.named_nvcc():
         reason = (
@@ -42,7 +42,7 @@ def cuda_recipe() -> BuildRecipe:
 
 
 def offline_cuda_recipe() -> BuildRecipe:
-    """With whichever toolkit is installed."""
+    """A build with whichever toolkit is installed."""
     driver = _driver()
     fix = "Install a CUDA toolkit that suits the driver and the cards, and name it with CUDA_HOME."
     if not (own := compilers.installed_nvcc()):

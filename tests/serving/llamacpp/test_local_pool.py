@@ -75,13 +75,13 @@ async def test_a_restored_context_gives_the_logprobs_of_a_cold_run(either_model,
             assert restored == pytest.approx(cold, abs=1e-3)
 
 
-async def test_a_parked_file_that_is_spoilt_costs_only_time(hybrid_model):
+async def test_a_saved_context_that_is_spoilt_costs_only_time(hybrid_model):
     first, second = talkers(2)
     async with local_pool(hybrid_model, slots=1) as pool:
         for talker in (first, second):
             pool.scheduler.join(talker.name, "t1", 0)
             await talker.turn(pool)
-        for file in pool.contexts.parking.links.glob("*.slot"):
+        for file in pool.contexts.store.links.glob("*.slot"):
             file.write_bytes(b"spoilt")
         await first.turn(pool)
         await second.turn(pool)
@@ -90,7 +90,7 @@ async def test_a_parked_file_that_is_spoilt_costs_only_time(hybrid_model):
     assert sources([second]) == ["opening", "memory"]
 
 
-async def test_with_no_room_to_park_every_turn_still_runs(hybrid_model):
+async def test_with_no_room_to_save_every_turn_still_runs(hybrid_model):
     agents = talkers(4)
     async with local_pool(hybrid_model, slots=1, cache_ram=0, cache_disk=0) as pool:
         await converse(pool, agents, turns=3, team_size=4)
@@ -173,7 +173,7 @@ def test_two_replicas_share_a_run_which_survives_killing_one(lab, hybrid_model):
     assert lab.value("SELECT min(replica_seconds) FROM turns") > 0
 
 
-async def test_nothing_is_parked_on_a_server_that_leaks_between_agents(hybrid_model, monkeypatch):
+async def test_nothing_is_saved_on_a_server_that_leaks_between_agents(hybrid_model, monkeypatch):
     evaluate, previous = Server.evaluate, []
 
     async def leaking(server, slot, tokens, **options):

@@ -14,7 +14,7 @@ from pat_tui.domain.errors import BadInput
 from pat_tui.domain.inference.chat import ChatRequest, Message
 from pat_tui.domain.inference.model import Sampling
 from pat_tui.serving.api.chat_request import chat_body
-from pat_tui.serving.api.client import ChatClient, ask
+from pat_tui.serving.api.client import ChatClient
 from pat_tui.serving.llamacpp.probes import check_effort, date_warning, find_profile
 from pat_tui.serving.llamacpp.template import template_options
 from tests.support.bare_server import bare_server
@@ -32,10 +32,7 @@ class Served:
     def __init__(self, http, model):
         self.model = model
         self.client = ChatClient(http, "/v1", 30)
-        self._http = http
-
-    async def ask(self, path, body=None):
-        return await ask(self._http, path, body, 30)
+        self.ask = self.client.ask
 
     async def prompt(self, request):
         body = chat_body(request, self.profile) | {"stream": False}

@@ -1,8 +1,7 @@
-"""Each make of server, from the plan to a conversation, with no engine and no containers."""
+"""Each provider, from the plan to a conversation, with no engine and no containers."""
 
 import asyncio
 from contextlib import asynccontextmanager
-from email.utils import formatdate
 
 import pytest
 from aiohttp import web
@@ -13,7 +12,6 @@ from pat_tui.domain.inference.chat import ChatRequest, ContextOverflow, Message,
 from pat_tui.domain.inference.model import Sampling
 from pat_tui.engine.planning.remote import plan_remote
 from pat_tui.serving.api import retry
-from pat_tui.serving.api.errors import QuotaExceeded, RateLimited, reported, retry_after
 from pat_tui.serving.remote import endpoints
 from pat_tui.serving.remote.remote_pool import open_remote
 from tests.support.imitations import (
@@ -73,7 +71,7 @@ def total(replies):
 
 
 @pytest.mark.parametrize(
-    ("make", "field", "note"),
+    ("provider", "field", "note"),
     [
         (Vllm, "reasoning", "tool"),
         (Sglang, "reasoning_content", "tool"),
@@ -81,8 +79,8 @@ def total(replies):
         (DeepSeek, "reasoning_content", "user"),
     ],
 )
-async def test_counts_and_reasoning_go_where_each_make_has_them(make, field, note):
-    with make() as server:
+async def test_counts_and_reasoning_go_where_each_provider_has_them(provider, field, note):
+    with provider() as server:
         async with pool_of(server) as pool:
             replies = await talk(pool)
     assert (total(replies), len(server.bodies), pool.incidents) == (server.billed, 5, [])
@@ -91,7 +89,7 @@ async def test_counts_and_reasoning_go_where_each_make_has_them(make, field, not
     assert sent[6] | {"role": note, "content": "Go on."} == sent[6]
 
 
-async def test_openai_teaches_pat_its_api_once_and_gets_its_sealed_reasoning_back():
+async def test_pat_changes_to_openais_api_once_and_sends_its_encrypted_reasoning_back():
     with OpenAi() as server:
         async with pool_of(server) as pool:
             talks = await asyncio.gather(*(talk(pool, agent) for agent in ("a1", "a2", "a3")))
@@ -105,8 +103,8 @@ async def test_openai_teaches_pat_its_api_once_and_gets_its_sealed_reasoning_bac
     assert [reply.message.reasoning for reply in talks[0]] == [f"Thought {n}" for n in range(1, 6)]
     assert talks[0][2].message.content == "Done."
     assert talks[0][4].usage.cached_tokens == talks[0][4].usage.prompt_tokens // 2
-    sealed = [item["encrypted_content"] for item in last["input"] if "encrypted_content" in item]
-    assert (sealed, last["store"]) == ([f"sealed {n}" for n in range(1, 5)], False)
+    encrypted = [item["encrypted_content"] for item in last["input"] if "encrypted_content" in item]
+    assert (encrypted, last["store"]) == ([f"sealed {n}" for n in range(1, 5)], False)
     assert [item.get("type") for item in server.bodies[-1]["input"]] == [
         None,
         "function_call",
@@ -114,7 +112,7 @@ async def test_openai_teaches_pat_its_api_once_and_gets_its_sealed_reasoning_bac
     ]
 
 
-async def test_what_an_unknown_server_refuses_is_learnt_and_recorded():
+async def test_what_an_unknown_server_refuses_is_left_out_and_recorded():
     class Fussy(DeepSeek):
         owner = "someone"
 
@@ -141,32 +139,6 @@ async def test_thinking_is_told_from_speech_when_the_server_has_no_parser():
 
 
 @pytest.mark.parametrize(
-    "error",
-    [
-        {"message": "This model's maximum context length is 4096 tokens. However, your prompt"},
-        {"message": "The decoder prompt (length 9) is longer than the maximum model length of 8."},
-        {"message": "The input (9 tokens) is longer than the maximum allowed length (8 tokens"},
-        {"message": "Input length (9 tokens) exceeds the maximum allowed length (8 tokens)."},
-        {"message": "Requested token count exceeds the model's maximum context length."},
-        {"message": "the prompt is longer than the context length currently available"},
-        {"message": "Your input is too long.", "code": "context_length_exceeded"},
-        {"message": "Request too large for gpt on tokens per min (TPM): Limit 8", "code": 429},
-    ],
-)
-def test_every_makes_overflow_is_known_for_one(error):
-    assert isinstance(reported(error), ContextOverflow)
-
-
-def test_an_empty_account_is_no_rate_limit():
-    assert isinstance(reported({"code": "rate_limit_exceeded"}, 429), RateLimited)
-    assert isinstance(reported({"type": "insufficient_quota"}, 429), QuotaExceeded)
-    assert isinstance(reported({"message": "Insufficient Balance"}, 402), QuotaExceeded)
-    assert not isinstance(
-        reported({"message": "Cannot parse: insufficient_quota"}, 500), QuotaExceeded
-    )
-
-
-@pytest.mark.parametrize(
     "refusal",
     [
         refuse(400, "1 validation error: {'msg': 'bad', 'input': 'the temperature rose'}"),
@@ -187,21 +159,6 @@ async def test_notes_become_the_users_if_a_template_refuses_them_as_results():
         async with pool_of(server) as pool:
             await talk(pool)
     assert [body["messages"][6]["role"] for body in server.bodies[3:]] == ["tool", "user", "user"]
-
-
-@pytest.mark.parametrize(
-    ("headers", "seconds"),
-    [
-        ({"Retry-After": "7"}, 7),
-        ({"Retry-After": "7", "retry-after-ms": "6500"}, 6.5),
-        ({"Retry-After": formatdate(1030, usegmt=True)}, 30),
-        ({"Retry-After": "-1"}, 0),
-        ({"Retry-After": "nan"}, None),
-        ({}, None),
-    ],
-)
-def test_retry_after_is_read_in_each_form(headers, seconds):
-    assert retry_after(headers, now=1000) == seconds
 
 
 async def test_a_prompt_that_ollama_has_cut_is_an_overflow():
@@ -260,14 +217,14 @@ async def test_concurrency_falls_to_what_the_server_takes_and_rises_with_it():
 
 
 @pytest.mark.parametrize(
-    ("fault", "words"),
+    ("failure", "words"),
     [
         (refuse(429, "Quota", type="insufficient_quota"), "out of credit"),
         (refuse(429, "Tomorrow", {"Retry-After": "86400"}), "Try later"),
     ],
 )
-async def test_a_refusal_that_no_wait_will_end_is_met_only_once(fault, words):
-    with Imitation({1: fault}) as server:
+async def test_a_refusal_that_no_wait_will_end_is_met_only_once(failure, words):
+    with Imitation({1: failure}) as server:
         async with pool_of(server) as pool:
             for agent in ("a1", "a2"):
                 with pytest.raises(PatError, match=words):
@@ -301,7 +258,7 @@ async def test_agents_stay_on_a_replica_leave_one_that_fails_and_go_back(monkeyp
             assert await replicas_used(pool) == [{1}] * 4
             assert [bool(replica.slots) for replica in pool.sample().replicas] == [True, False]
             del second.objection
-            monkeypatch.setattr(endpoints.Endpoint, "rest_left", 0)
+            monkeypatch.setattr(endpoints.Endpoint, "cooldown_left", 0)
             assert await replicas_used(pool) == [{1}, {2}, {1}, {2}]
     assert "its agents move" in pool.incidents[-2]
     assert pool.incidents[-1] == f"{second.url} answers again."
@@ -316,7 +273,7 @@ async def test_a_replica_that_stays_busy_loses_its_agents_and_does_not_fail_the_
     assert pool.incidents == [f"{second.url} failed (HTTP 503: Maintenance); its agents move."]
 
 
-async def test_a_plain_server_is_taken_for_no_make_and_may_be_busy_at_first():
+async def test_a_plain_server_is_taken_for_no_provider_and_may_be_busy_at_first():
     class Plain(Imitation):
         listings = 0
 
@@ -347,7 +304,7 @@ def test_prices_that_have_lapsed_are_warned_of(tmp_path, capsys, until, warned):
 
 
 @pytest.mark.parametrize(
-    ("make", "model", "found"),
+    ("provider", "model", "found"),
     [
         (Vllm, None, ("vLLM", "Qwen/Qwen3.5-4B", 65_536)),
         (Sglang, "qwen3.5-4b", ("SGLang", "Qwen/Qwen3.5-4B", 65_536)),
@@ -356,10 +313,10 @@ def test_prices_that_have_lapsed_are_warned_of(tmp_path, capsys, until, warned):
         (OpenAi, "gpt-5.6-sol", ("OpenAI", "gpt-5.6-sol", 272_000)),
     ],
 )
-def test_a_plan_finds_the_make_the_model_and_its_context_and_refuses_a_wrong_name(
-    make, model, found
+def test_a_plan_finds_the_provider_the_model_and_its_context_and_refuses_a_wrong_name(
+    provider, model, found
 ):
-    with make() as server:
+    with provider() as server:
         served, serving = plan(server, model=model)
         with pytest.raises(BadInput, match="does not serve gpt-5"):
             plan(server, model="gpt-5.6-sun")

@@ -7,17 +7,25 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from pat_tui.serving.scheduling.policy import PASSES, Evict, Preempt, decide, next_change
-from pat_tui.serving.scheduling.state import GRACE, LEAD, PATIENCE, STINT, SchedulerState
+from pat_tui.serving.scheduling.policy import MAX_OVERTAKES, Evict, Preempt, decide, next_change
+from pat_tui.serving.scheduling.state import (
+    GRACE,
+    LEAD,
+    LONG_COMMAND,
+    ROTATION_TURNS,
+    SchedulerState,
+)
 
 AGENT, REPLICA = st.integers(0, 11), st.integers(0, 2)
 
 
-class Table:
-    """Plays the scheduler's part, and keeps its own record of who holds which slot."""
+class FakeScheduler:
+    """Carries out the policy's decisions, and keeps its own record of who holds which slot."""
 
-    def __init__(self, agents, team_size, replicas, slots, capacity=math.inf, stall=0.0, **pool):
-        self.state, self.now, self.slots = SchedulerState(capacity, stall), 0.0, slots
+    def __init__(
+        self, agents, team_size, replicas, slots, store_bytes=math.inf, swap_seconds=0.0, **pool
+    ):
+        self.state, self.now, self.slots = SchedulerState(store_bytes, swap_seconds), 0.0, slots
         self.leases, self.saving, self.pool, self.needs = {}, [], pool, {}
         self.turns = dict.fromkeys(map(str, range(agents)), 0)
         for replica in range(replicas):
@@ -26,7 +34,7 @@ class Table:
             self.state.join(str(number), f"t{number // team_size}", 0, 0)
 
     def of(self, phase):
-        return [player.id for player in self.state.players.values() if player.phase == phase]
+        return [agent.id for agent in self.state.players.values() if agent.phase == phase]
 
     def settle(self):
         decisions = decide(self.state, self.now)
@@ -40,17 +48,17 @@ class Table:
             assert slot not in [*self.leases.values(), *self.saving]
             if isinstance(decision, Evict):
                 self.saving.append(slot)
-                self.state.vacate(slot)
+                slot.state = "saving"
                 continue
-            player = decision.player
-            assert player.phase == "waiting"
-            assert slot.resident in (None, player)
-            assert player.slot in (None, slot)
-            mates = [mate for mate in self.state.teams[player.team] if mate.is_waited_for(self.now)]
-            assert player.position + 1 <= min(mate.position for mate in mates) + LEAD
-            self.leases[player.id] = slot
-            grows = player.need > slot.tokens
-            self.state.grant(player, slot, self.now, decision.ahead_of)
+            agent = decision.agent
+            assert agent.phase == "waiting"
+            assert slot.resident in (None, agent)
+            assert agent.slot in (None, slot)
+            teammates = [a for a in self.state.teams[agent.team] if a.is_waited_for(self.now)]
+            assert agent.position + 1 <= min(each.position for each in teammates) + LEAD
+            self.leases[agent.id] = slot
+            grows = agent.need > slot.tokens
+            self.state.grant(agent, slot, self.now, decision.ahead_of)
             assert not grows or self.state.free_tokens(slot.replica) >= 0
             leased = [each for each in self.leases.values() if each in self.state.slots]
             assert sum(each.replica == slot.replica for each in leased) <= self.slots
@@ -63,7 +71,7 @@ class Table:
         self.state.release(agent, self.leases.pop(agent), size, self.now)
         self.turns[agent] += size is not None
 
-    def play(self, turns):
+    def run_turns(self, turns):
         """Lets all that is pending happen, a step at a time, until each agent has had its turns."""
         goal = {agent: done + turns for agent, done in self.turns.items()}
         while self.of("tool") or self.of("waiting") or self.leases:
@@ -73,7 +81,7 @@ class Table:
                 else:
                     self.request(agent)
             while self.saving:
-                self.state.vacated(self.saving.pop())
+                self.state.end_eviction(self.saving.pop())
             moved = self.settle() or self.leases
             assert moved or not self.of("waiting"), "deadlock"
             yield
@@ -87,45 +95,47 @@ class Events(RuleBasedStateMachine):
         team_size=st.sampled_from([1, 2, 4, 12]),
         replicas=st.integers(1, 3),
         slots=st.integers(1, 3),
-        capacity=st.sampled_from([0, 25, math.inf]),
-        stall=st.sampled_from([0, 2]),
+        store_bytes=st.sampled_from([0, 25, math.inf]),
+        swap_seconds=st.sampled_from([0, 2]),
         spare=st.integers(0, 2),
         tokens=st.sampled_from([100, 250, math.inf]),
     )
-    def begin(self, team_size, replicas, slots, capacity, stall, **pool):
-        self.table = Table(12, team_size, replicas, slots, capacity, stall, **pool)
-        self.state = self.table.state
+    def begin(self, team_size, replicas, slots, store_bytes, swap_seconds, **pool):
+        self.scheduler = FakeScheduler(
+            12, team_size, replicas, slots, store_bytes, swap_seconds, **pool
+        )
+        self.state = self.scheduler.state
 
     def pick(self, phase, number):
-        agents = self.table.of(phase)
+        agents = self.scheduler.of(phase)
         return agents[number % len(agents) :][:1] if agents else []
 
     @rule(number=AGENT, tokens=st.sampled_from([60, 100]))
     def a_reply_outgrows_its_room(self, number, tokens):
         for agent in self.pick("model", number):
-            self.table.leases[agent].tokens = tokens
+            self.scheduler.leases[agent].tokens = tokens
 
     @rule(numbers=st.lists(AGENT, min_size=1), need=st.sampled_from([10, 40, 100]))
     def tools_return(self, numbers, need):
         for number in numbers:
             for agent in self.pick("tool", number):
-                self.table.needs[agent] = need
-                self.table.request(agent)
+                self.scheduler.needs[agent] = need
+                self.scheduler.request(agent)
 
     @rule(number=AGENT, size=st.sampled_from([10, 20, None]))
     def a_reply_ends_or_fails(self, number, size):
         for agent in self.pick("model", number):
-            self.table.answer(agent, size)
+            self.scheduler.answer(agent, size)
 
     @rule()
     def a_save_ends(self):
-        if self.table.saving:
-            self.state.vacated(self.table.saving.pop(0))
+        if self.scheduler.saving:
+            self.state.end_eviction(self.scheduler.saving.pop(0))
 
     @rule(number=AGENT)
     def a_wait_is_withdrawn(self, number):
         for agent in self.pick("waiting", number):
-            self.state.withdraw(agent, self.table.now)
+            self.state.withdraw(agent, self.scheduler.now)
 
     @rule(number=AGENT, leaves=st.booleans())
     def an_agent_pauses_or_leaves(self, number, leaves):
@@ -135,36 +145,40 @@ class Events(RuleBasedStateMachine):
     @rule(number=AGENT, phase=st.sampled_from(["paused", "tool"]), team=st.sampled_from("01"))
     def an_agent_resumes_or_moves(self, number, phase, team):
         for agent in self.pick(phase, number):
-            self.state.join(agent, f"t{team}", self.table.turns[agent], self.table.now)
+            self.state.join(agent, f"t{team}", self.scheduler.turns[agent], self.scheduler.now)
 
     @rule(replica=REPLICA)
     def a_replica_fails_or_returns(self, replica):
         if any(slot.replica == replica for slot in self.state.slots):
             self.state.drop_replica(replica)
         else:
-            self.state.add_replica(replica, self.table.slots, **self.table.pool)
+            self.state.add_replica(replica, self.scheduler.slots, **self.scheduler.pool)
 
-    @rule(seconds=st.sampled_from([0.5, 10, PATIENCE + 1]))
+    @rule(seconds=st.sampled_from([0.5, 10, LONG_COMMAND + 1]))
     def time_passes(self, seconds):
-        self.table.now += seconds
+        self.scheduler.now += seconds
 
     @invariant()
     def no_slot_is_leased_twice_and_no_wait_is_forgotten(self):
-        table = self.table
-        while table.settle():
+        scheduler = self.scheduler
+        while scheduler.settle():
             pass
         for replica in self.state.replicas:
-            going = sum(slot.tokens for slot in table.saving if slot.replica == replica)
+            going = sum(slot.tokens for slot in scheduler.saving if slot.replica == replica)
             assert self.state.free_tokens(replica) + going >= 0
-        if table.of("waiting") and self.state.slots and not (table.leases or table.saving):
-            assert next_change(self.state, table.now) is not None
+        if (
+            scheduler.of("waiting")
+            and self.state.slots
+            and not (scheduler.leases or scheduler.saving)
+        ):
+            assert next_change(self.state, scheduler.now) is not None
 
     def teardown(self):
         with suppress(AttributeError):
-            table = self.table
+            scheduler = self.scheduler
             if not self.state.slots:
                 self.state.add_replica(0, 1)
-            for step, _ in enumerate(table.play(turns=3)):
+            for step, _ in enumerate(scheduler.run_turns(turns=3)):
                 assert step < 500, "starvation"
 
 
@@ -175,82 +189,86 @@ TestEvents.settings = settings(
 
 
 def test_teams_take_turns_while_all_can_be_kept_warm():
-    table = Table(12, 4, 1, 2)
-    for _ in table.play(turns=4 * STINT):
-        assert max(table.turns.values()) - min(table.turns.values()) <= STINT + LEAD
+    scheduler = FakeScheduler(12, 4, 1, 2)
+    for _ in scheduler.run_turns(turns=4 * ROTATION_TURNS):
+        assert (
+            max(scheduler.turns.values()) - min(scheduler.turns.values()) <= ROTATION_TURNS + LEAD
+        )
 
 
 def test_a_team_is_admitted_whole_and_the_next_waits_while_there_is_no_room():
-    table = Table(8, 4, 1, 2, capacity=25)
-    for _ in table.play(turns=2 * STINT):
-        first, second = list(table.turns.values())[:4], list(table.turns.values())[4:]
+    scheduler = FakeScheduler(8, 4, 1, 2, store_bytes=25)
+    for _ in scheduler.run_turns(turns=2 * ROTATION_TURNS):
+        first, second = list(scheduler.turns.values())[:4], list(scheduler.turns.values())[4:]
         assert max(first) - min(first) <= LEAD
-        assert max(second) == 0 or min(first) >= 2 * STINT - LEAD
+        assert max(second) == 0 or min(first) >= 2 * ROTATION_TURNS - LEAD
 
 
 def test_a_slot_is_kept_through_a_quick_call_and_lent_during_a_long_one():
-    table = Table(2, 2, 1, 1, stall=2)
+    scheduler = FakeScheduler(2, 2, 1, 1, swap_seconds=2)
     for agent in "01":
-        table.state.request(agent, 0)
-    table.settle()
-    table.answer("0")
-    assert table.settle() == []
-    table.now = next_change(table.state, 0)
-    assert table.settle() == [Evict(table.state.slots[0])]
+        scheduler.state.request(agent, 0)
+    scheduler.settle()
+    scheduler.answer("0")
+    assert scheduler.settle() == []
+    scheduler.now = next_change(scheduler.state, 0)
+    assert scheduler.settle() == [Evict(scheduler.state.slots[0])]
 
 
 def test_an_agent_moves_to_a_replica_that_has_run_dry():
-    table = Table(2, 2, 1, 2)
-    for _ in zip(table.play(turns=9), range(1), strict=False):
-        table.state.add_replica(1, 2)
-    moved = [d for _ in table.play(turns=2) for d in table.leases.values() if d.replica == 1]
+    scheduler = FakeScheduler(2, 2, 1, 2)
+    for _ in zip(scheduler.run_turns(turns=9), range(1), strict=False):
+        scheduler.state.add_replica(1, 2)
+    moved = [
+        d for _ in scheduler.run_turns(turns=2) for d in scheduler.leases.values() if d.replica == 1
+    ]
     assert moved
 
 
 def test_a_teammate_in_a_long_command_holds_nobody_back_and_catches_up_nothing():
-    table = Table(3, 3, 1, 2)
-    table.now = GRACE
+    scheduler = FakeScheduler(3, 3, 1, 2)
+    scheduler.now = GRACE
     for _ in range(10):
         for agent in "12":
-            table.request(agent)
-        assert len(table.settle()) == 2
+            scheduler.request(agent)
+        assert len(scheduler.settle()) == 2
         for agent in "12":
-            table.answer(agent)
-    for _ in table.play(turns=4):
-        assert table.turns["1"] - table.turns["0"] >= 10 - 2 * LEAD
+            scheduler.answer(agent)
+    for _ in scheduler.run_turns(turns=4):
+        assert scheduler.turns["1"] - scheduler.turns["0"] >= 10 - 2 * LEAD
 
 
 def test_a_teammate_whose_commands_are_quick_is_waited_for():
-    table = Table(2, 2, 1, 2)
+    scheduler = FakeScheduler(2, 2, 1, 2)
     for _ in range(LEAD):
-        table.request("1")
-        table.settle()
-        table.answer("1")
-    table.request("1")
-    assert table.settle() == []
-    assert next_change(table.state, 0) == GRACE
+        scheduler.request("1")
+        scheduler.settle()
+        scheduler.answer("1")
+    scheduler.request("1")
+    assert scheduler.settle() == []
+    assert next_change(scheduler.state, 0) == GRACE
 
 
 def test_short_contexts_pass_a_long_one_only_a_few_times():
-    table = Table(40, 1, 1, 4, tokens=100)
-    table.needs = dict.fromkeys(table.turns, 30) | {"1": 100}
-    for agent in table.turns:
-        table.request(agent)
-    while "1" not in table.leases:
-        while table.saving:
-            table.state.vacated(table.saving.pop())
-        if not table.settle():  # one at a time, so the pool is never empty by chance
-            table.answer(agent := next(iter(table.leases)))
-            table.state.leave(agent)
-    assert 2 < sum(table.turns.values()) <= 1 + PASSES + 1
+    scheduler = FakeScheduler(40, 1, 1, 4, tokens=100)
+    scheduler.needs = dict.fromkeys(scheduler.turns, 30) | {"1": 100}
+    for agent in scheduler.turns:
+        scheduler.request(agent)
+    while "1" not in scheduler.leases:
+        while scheduler.saving:
+            scheduler.state.end_eviction(scheduler.saving.pop())
+        if not scheduler.settle():  # one at a time, so the pool is never empty by chance
+            scheduler.answer(agent := next(iter(scheduler.leases)))
+            scheduler.state.leave(agent)
+    assert 2 < sum(scheduler.turns.values()) <= 1 + MAX_OVERTAKES + 1
 
 
 def test_the_newest_reply_gives_way_when_an_older_one_outgrows_the_pool():
-    table = Table(3, 3, 1, 3, tokens=100)
-    table.needs = dict.fromkeys(table.turns, 30)
-    for agent in table.turns:
-        table.now += 0.1
-        table.request(agent)
-        table.settle()
-    table.leases["0"].tokens, newest = 50, table.leases["2"]
-    assert table.settle() == [Preempt(newest)]
+    scheduler = FakeScheduler(3, 3, 1, 3, tokens=100)
+    scheduler.needs = dict.fromkeys(scheduler.turns, 30)
+    for agent in scheduler.turns:
+        scheduler.now += 0.1
+        scheduler.request(agent)
+        scheduler.settle()
+    scheduler.leases["0"].tokens, newest = 50, scheduler.leases["2"]
+    assert scheduler.settle() == [Preempt(newest)]

@@ -16,10 +16,10 @@ QWEN = presets()["qwen3.8-27b"]
 SIZE, SHAPE, CONTEXT = QWEN.size, QWEN.shape, QWEN.context
 
 
-def plan(*sizes, agents=100, memory=128, **wishes):
+def plan(*sizes, agents=100, memory=128, **requested):
     gpus = [Gpu(n, f"GPU-{n}", "Card", 0, 0, int(size * GIB)) for n, size in enumerate(sizes)]
     machine = Hardware(gpus, 8, memory * GIB, 64 * GIB, 1000 * GIB)
-    return place(SIZE, SHAPE, machine, PlacementRequest(agents, CONTEXT, **wishes))
+    return place(SIZE, SHAPE, machine, PlacementRequest(agents, CONTEXT, **requested))
 
 
 def devices(placement):

@@ -83,7 +83,7 @@ async def test_no_turn_is_lost_if_the_pool_fills_before_pat_notices(hybrid_model
         assert "A KV pool filled" in pool.incidents[0]
 
 
-async def test_a_parked_context_outlasts_a_restore_that_is_cut_short(hybrid_model):
+async def test_a_saved_context_outlasts_a_restore_that_is_cut_short(hybrid_model):
     first, second = talkers(2, 2, reply_tokens=4)
     async with local_pool(hybrid_model, CONTEXT, slots=1) as pool:
         for talker in (first, second):

@@ -1,57 +1,16 @@
-"""Streams and failures of a server that pat did not start."""
-
-import json
+"""The addresses and failures of a server that pat did not start."""
 
 import pytest
 from aiohttp import web
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from pat_tui.domain.errors import AgentLost, BadInput, PatError
-from pat_tui.domain.inference.chat import ChatRequest, Message, ToolCall, Usage
 from pat_tui.domain.inference.serving import RemoteServing
 from pat_tui.serving.api import retry
-from pat_tui.serving.api.stream import ReplyStream
+from pat_tui.serving.pool import open_pool
 from pat_tui.serving.remote.remote_pool import open_remote, server_url
+from tests.serving.api.test_stream import REQUEST, delta, events
 from tests.support.pools import model_spec
 from tests.support.scripted import Say
-
-REQUEST = ChatRequest([Message("user", "Hello")], 64, 0)
-
-
-def events(*chunks):
-    lines = (f"data: {json.dumps(chunk, ensure_ascii=False)}\r\n\r\n" for chunk in chunks)
-    return "".join([": keep-alive\n\n", *lines]).encode()
-
-
-def delta(finish=None, **fields):
-    return {"choices": [{"delta": fields, "finish_reason": finish}]}
-
-
-WHOLE = events(
-    delta(reasoning_content="Hm 宽"),
-    delta(content="Go", tool_calls=[{"index": 0, "id": "c", "function": {"name": "shell"}}]),
-    delta("tool_calls", tool_calls=[{"index": 0, "function": {"arguments": "{}"}}]),
-    {"usage": {"prompt_tokens": 9, "completion_tokens": 3}, "timings": {"cache_n": 7}},
-)
-
-
-@settings(derandomize=True, database=None)
-@given(st.lists(st.integers(0, len(WHOLE))).map(sorted))
-def test_a_stream_reads_the_same_however_it_is_split(cuts):
-    stream = ReplyStream()
-    for start, end in zip([0, *cuts], [*cuts, None], strict=True):
-        stream.feed(WHOLE[start:end])
-    reply = stream.reply(REQUEST, 1)
-    assert reply.message == Message("assistant", "Go", "Hm 宽", (ToolCall("c", "shell", "{}"),))
-    assert (reply.usage, reply.cut_off) == (Usage(9, 7, 3), False)
-
-
-def test_an_empty_reply_with_no_counts_still_spends_a_token():
-    stream = ReplyStream()
-    stream.feed(events(delta("stop")))
-    reply = stream.reply(REQUEST, 1)
-    assert (reply.usage.generated_tokens, reply.usage_estimated) == (1, True)
 
 
 @pytest.fixture
@@ -109,7 +68,8 @@ def test_a_bad_address_is_refused_without_echoing_a_password(text):
     assert "secret" not in str(failure.value)
 
 
-def test_time_in_the_servers_own_queue_is_not_working_time():
-    stream = ReplyStream()
-    stream.feed(events(delta("stop"), {"timings": {"prompt_ms": 500, "predicted_ms": 1500}}))
-    assert stream.reply(REQUEST, 9).seconds == 2
+@pytest.mark.parametrize("rotates", [True, False])
+async def test_a_pool_is_opened_with_or_without_rotation(serve, rotates):
+    serving = RemoteServing(url=serve(lambda _: Say(text="Hi")).url, slots=1, timeout=5)
+    async with open_pool(serving, model_spec(4096), None, print, rotates=rotates) as pool:
+        assert pool.scheduler.state.rotates is rotates
