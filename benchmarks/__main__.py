@@ -6,6 +6,8 @@ from importlib import import_module
 import click
 
 from benchmarks.figures import missed
+from pat_tui.cli.output.steps import TerminalProgress
+from pat_tui.host.progress import report_to
 
 _PARTS = ("simulation", "harness", "layouts", "lone_team", "serving")
 _ON_REQUEST = ("scale",)  # it takes as long as all the others
@@ -20,4 +22,5 @@ def main(parts, repeats):
     sys.exit(bool(missed))
 
 
+report_to(TerminalProgress())
 main()

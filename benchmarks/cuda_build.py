@@ -20,12 +20,14 @@ from unittest import mock
 
 import pynvml
 
+from pat_tui.cli.output.steps import TerminalProgress
 from pat_tui.domain.errors import PatError
 from pat_tui.engine.maintenance.cache import disk_use
 from pat_tui.host import hardware
 from pat_tui.host.atomic_dir import made_once
 from pat_tui.host.folders import remove_tree
 from pat_tui.host.install import conda
+from pat_tui.host.progress import report_to
 from pat_tui.serving.llamacpp import build
 from pat_tui.serving.llamacpp.cuda import choice, compilers
 
@@ -166,6 +168,7 @@ def expect(holds: bool, claim: str) -> None:
 
 
 if __name__ == "__main__":
+    report_to(TerminalProgress())
     try:
         main()
     except PatError as error:

@@ -12,19 +12,20 @@ import click
 from packaging.requirements import Requirement
 
 from benchmarks.gpu.offline import SOURCE
+from pat_tui.cli.output.steps import TerminalProgress
 from pat_tui.cli.output.terminal import show
 from pat_tui.domain.errors import PatError
 from pat_tui.host.atomic_dir import made_once
 from pat_tui.host.folders import PACKAGE, cache_entry
 from pat_tui.host.install.pip import pip
-from pat_tui.host.progress import step
+from pat_tui.host.progress import report_to, step
 from pat_tui.serving.llamacpp import build
 
 PACKAGES = {
     *("aiohttp", "aiohappyeyeballs", "aiosignal", "attrs", "frozenlist", "idna", "multidict"),
     *("propcache", "yarl", "click", "filelock", "gguf", "numpy", "pyyaml", "nvidia-ml-py"),
     *("platformdirs", "psutil", "pydantic", "annotated-types", "pydantic-core"),
-    *("typing-extensions", "typing-inspection", "rich"),
+    *("typing-extensions", "typing-inspection", "rich", "charset-normalizer"),
 }
 _CHECKOUT = PACKAGE.parent
 _NAME = "pat-gpu-check"
@@ -133,4 +134,5 @@ def _pack(folder, archive):
 
 
 if __name__ == "__main__":
+    report_to(TerminalProgress())
     main()

@@ -13,11 +13,13 @@ from benchmarks import figures
 from benchmarks.gpu.planning import DoesNotFit
 from benchmarks.gpu.shapes import SHAPES
 from benchmarks.gpu.steps import STEPS, Setting
+from pat_tui.cli.output.steps import TerminalProgress
 from pat_tui.cli.output.terminal import show
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.units import format_size
 from pat_tui.host import hardware
 from pat_tui.host.folders import PACKAGE, cache_folder
+from pat_tui.host.progress import report_to
 
 SOURCE = "llama.cpp.tar.gz"
 _FOLDER = PACKAGE.parent
@@ -132,4 +134,5 @@ def _time_limit(seconds):
 
 
 if __name__ == "__main__":
+    report_to(TerminalProgress())
     main(prog_name="./check")

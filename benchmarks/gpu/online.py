@@ -12,9 +12,11 @@ from benchmarks.gpu.parking import check_parking
 from benchmarks.sides import Bench
 from benchmarks.slots import with_commands
 from pat_tui.cli.options.shared import engine_options
+from pat_tui.cli.output.steps import TerminalProgress
 from pat_tui.cli.output.terminal import show
 from pat_tui.engine.planning.models import model_source, obtain, offered_preset
 from pat_tui.host import hardware
+from pat_tui.host.progress import report_to
 from tests.support.lab import Lab, wait_until
 from tests.support.pools import Talker, evaluated_per_new, local_pool, opening
 
@@ -75,4 +77,5 @@ def main(model, reply_tokens, gpus, llama_server):
 
 
 if __name__ == "__main__":
+    report_to(TerminalProgress())
     main()
