@@ -1,4 +1,4 @@
-"""Creating a run's database, and checking that one can be read."""
+"""Creating a run's database, and opening one for reading."""
 
 import os
 import sqlite3
@@ -35,21 +35,21 @@ def create_database(run: RunFolder, spec: RunSpec) -> None:
             "INSERT INTO run VALUES (1, ?, ?, ?)",
             (CLOCK.now(), spec.direction == "maximize", spec.model_dump_json()),
         )
-        _enlist(db, spec)
+        _add_agents(db, spec)
         db.commit()
         db.execute("PRAGMA journal_mode = WAL")
     draft.rename(run.database)
 
 
 def add_teams(run: RunFolder, spec: RunSpec) -> None:
-    """Those that `spec` has and the run lacks, as when a sweep is extended."""
+    """Stores the teams that `spec` has and the run lacks, as when a sweep is extended."""
     open_for_reading(run).close()  # a newer format is refused untouched
     with closing(sqlite3.connect(run.database)) as db, db:
         if db.execute(_MORE_AGENTS, {"agents": spec.agents}).rowcount:
-            _enlist(db, spec)
+            _add_agents(db, spec)
 
 
-def _enlist(db: sqlite3.Connection, spec: RunSpec) -> None:
+def _add_agents(db: sqlite3.Connection, spec: RunSpec) -> None:
     known = {agent for (agent,) in db.execute("SELECT id FROM agents")}
     budget, now = spec.budget, CLOCK.now()
     for member in (member for member in spec.members if member.agent not in known):
@@ -67,18 +67,19 @@ def _enlist(db: sqlite3.Connection, spec: RunSpec) -> None:
 
 
 def open_for_reading(run: RunFolder) -> sqlite3.Connection:
+    """Raises BadInput if the database is damaged, or is from a newer version of pat."""
     log = run.database.with_name(run.database.name + "-wal")
-    if not os.path.exists(log):  # a first look, which leaves no side files in a run that is refused
+    if not os.path.exists(log):  # check it first in a mode that leaves no files in a refused run
         with suppress(sqlite3.DatabaseError):
-            _checked(run, "immutable=1").close()
+            _connect(run, "immutable=1").close()
     try:
         try:
-            return _checked(run, "mode=ro")
+            return _connect(run, "mode=ro")
         except sqlite3.OperationalError:
-            # Reading in WAL mode makes a side file, which a read-only folder cannot take.
+            # Reading in WAL mode creates an index file, which fails in a read-only folder.
             if log.exists():
                 raise
-            return _checked(run, "immutable=1")
+            return _connect(run, "immutable=1")
     except sqlite3.DatabaseError as error:
         raise BadInput(
             f"cannot read {run.database}: {error}",
@@ -86,7 +87,7 @@ def open_for_reading(run: RunFolder) -> sqlite3.Connection:
         ) from None
 
 
-def _checked(run: RunFolder, mode: str) -> sqlite3.Connection:
+def _connect(run: RunFolder, mode: str) -> sqlite3.Connection:
     db = sqlite3.connect(
         f"{run.database.as_uri()}?{mode}", uri=True, isolation_level=None, check_same_thread=False
     )

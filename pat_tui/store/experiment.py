@@ -13,7 +13,8 @@ from pat_tui.domain.experiment.plan import FORMAT_VERSION, CellPlan, Plan
 from pat_tui.domain.experiment.status import ExperimentStatus, RunStatus, sweep_state
 from pat_tui.domain.inference.chat import Usage
 from pat_tui.domain.inference.money import total_spending
-from pat_tui.store.folder import PLAN, Folder, RunFolder, find_folder
+from pat_tui.host.folders import runs_folder
+from pat_tui.store.folder import DATABASE, PLAN, Folder, RunFolder, all_folders, kind_of
 from pat_tui.store.newer import refuse_newer_format, refuse_newer_settings
 from pat_tui.store.reader import Reader
 
@@ -111,4 +112,17 @@ class ExperimentFolder(Folder):
 
 def find(path: Path | None) -> ExperimentFolder:
     """The experiment that `path` names, or with None the one that was started last."""
-    return ExperimentFolder(find_folder(path))
+    if path is None:
+        if not (folders := all_folders()):
+            raise BadInput("there is no run yet", "Start one with `pat demo` or `pat run TASK`.")
+        return ExperimentFolder(folders[0])
+    if path.name in (DATABASE, PLAN):
+        path = path.parent
+    for candidate in filter(kind_of, (path, runs_folder() / path)):
+        return ExperimentFolder(candidate.resolve())
+    if inner := sorted(path.glob(f"*/{PLAN}")):
+        raise BadInput(
+            f"{path} holds sweeps or shards, and is not one itself",
+            f"Name one, such as {inner[0].parent}. `pat report` and `pat export` take them all.",
+        )
+    raise BadInput(f"{path} holds no run", "Give the folder that `pat run` or `pat sweep` printed.")

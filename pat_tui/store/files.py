@@ -1,4 +1,4 @@
-"""Reading a submission's files for display: within caps, and never through a link."""
+"""Reading a submission's files for display: within limits, and never through a link."""
 
 import os
 import stat
@@ -19,7 +19,7 @@ _OPEN = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY | os.O_CLOEXEC
 
 @dataclass(frozen=True)
 class File:
-    """`head` is as much of its `size` as the caps allow."""
+    """A file of `size` bytes. `head` is its start, as far as the limits allow."""
 
     size: int
     head: bytes
@@ -56,7 +56,7 @@ def read_files(folder: Path) -> Files:
 
 
 def _plain_files(folder: Path) -> Generator[tuple[str, str, int], None, None]:
-    """Each one's path within `folder`, its name, and the open folder that holds it."""
+    """Yields each file's path within `folder`, its name, and a descriptor of its own folder."""
     for place, folders, names, parent in os.fwalk(folder, follow_symlinks=False):
         folders.sort()
         for name in sorted(names):

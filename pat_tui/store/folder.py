@@ -1,4 +1,4 @@
-"""A run's folder: what lies where, and who holds it."""
+"""A run's folder: its layout, its engine's lock, and creating a new one."""
 
 import fcntl
 import os
@@ -25,7 +25,7 @@ _WHOLE_FILE = _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
 
 @dataclass(frozen=True)
 class Folder:
-    """What one engine holds at a time: a run, or a sweep."""
+    """The folder of a run or a sweep. One engine at a time holds its lock."""
 
     path: Path
 
@@ -58,7 +58,7 @@ class Folder:
         return bool(_FLOCK.unpack(holder)[0] != fcntl.F_UNLCK)
 
     def wait_for_engine(self, seconds: float = 120) -> None:
-        """Until the engine has ended, with all that it started."""
+        """Blocks until the engine has ended, with all that it started."""
         deadline = time.monotonic() + seconds
         while self.has_engine() and time.monotonic() < deadline:
             time.sleep(0.05)
@@ -87,7 +87,7 @@ class RunFolder(Folder):
         return self.path / "submissions" / f"{agent}-{number}"
 
     def output(self, agent: str, number: int) -> Path:
-        """A submission as the task's `run` command left it."""
+        """The files of a submission after the task's `run` command has run."""
         return self.path / "submissions" / f"{agent}-{number}-output"
 
 
@@ -99,7 +99,7 @@ def check_unused(path: Path) -> None:
 
 @contextmanager
 def new_folder(out: Path | None, name: str, tasks: Iterable[Task]) -> Iterator[Path]:
-    """What fails before its first turn is removed, so the command can be tried again."""
+    """Claims a folder, and empties it if the run fails before its first turn, to allow a retry."""
     for task in tasks:
         for part in filter(None, (task.workspace, task.verifier, task.data)):
             if (out or runs_folder()).resolve().is_relative_to(part):
@@ -118,7 +118,7 @@ def new_folder(out: Path | None, name: str, tasks: Iterable[Task]) -> Iterator[P
 
 
 def claim_folder(out: Path | None, name: str) -> Path:
-    """`out`, or a new dated folder among the user's runs."""
+    """Creates `out`, or with None a new dated folder among the user's runs."""
     name = f"{re.sub(r'[^0-9A-Za-z_]+', '-', name).strip('-')}-{time.strftime('%Y%m%d-%H%M%S')}"
     names = (runs_folder() / (f"{name}-{n}" if n > 1 else name) for n in count(1))
     try:
@@ -143,24 +143,6 @@ def all_folders() -> list[Path]:
     """The user's runs and sweeps, wherever --out put them, newest first."""
     folders = filter(kind_of, {lock.parent.resolve() for lock in runs_folder().glob("*/lock")})
     return sorted(folders, key=lambda path: (path / "lock").stat().st_mtime, reverse=True)
-
-
-def find_folder(path: Path | None) -> Path:
-    """Of the run or sweep that `path` names, or with None of the one started last."""
-    if path is None:
-        if not (folders := all_folders()):
-            raise BadInput("there is no run yet", "Start one with `pat demo` or `pat run TASK`.")
-        return folders[0]
-    if path.name in (DATABASE, PLAN):
-        path = path.parent
-    for candidate in filter(kind_of, (path, runs_folder() / path)):
-        return candidate.resolve()
-    if inner := sorted(path.glob(f"*/{PLAN}")):
-        raise BadInput(
-            f"{path} holds sweeps or shards, and is not one itself",
-            f"Name one, such as {inner[0].parent}. `pat report` and `pat export` take them all.",
-        )
-    raise BadInput(f"{path} holds no run", "Give the folder that `pat run` or `pat sweep` printed.")
 
 
 def kind_of(path: Path) -> str | None:

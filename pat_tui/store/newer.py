@@ -1,4 +1,4 @@
-"""Telling what a newer pat has stored from what is damaged."""
+"""Refusing a run or sweep that a newer version of pat has stored."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ def refuse_newer_format(folder: Path, kind: str, version: int, newest: int) -> N
 
 
 def refuse_newer_settings(folder: Path, kind: str, error: ValidationError) -> None:
-    """A setting can be added within a format. Going on without it would change the experiment."""
+    """Raises if `error` is about an unknown setting: ignoring one would change the experiment."""
     for fault in error.errors():
         if fault["type"] in (*_UNKNOWN_KEY, *_UNKNOWN_CHOICE):
             name = one_line(".".join(map(str, fault["loc"])), 100)

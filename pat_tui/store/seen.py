@@ -9,9 +9,9 @@ from pat_tui.store.folder import RunFolder
 
 
 class Seen:
-    """Marks are appended, so that consoles cannot undo each other's.
+    """The file is only appended to, so that two consoles cannot undo each other's marks.
 
-    Where the folder is read-only, they last as long as this object.
+    If the folder is read-only, the marks last only as long as this object.
     """
 
     def __init__(self, run: RunFolder) -> None:

@@ -1,4 +1,4 @@
-"""What a long run must not make dearer. Work is counted in SQLite's steps, never timed."""
+"""Costs that must not grow with a run. Work is counted in SQLite's steps, never timed."""
 
 from contextlib import closing
 
@@ -29,6 +29,7 @@ def steps(reader, read):
     taken = []
     reader._db.set_progress_handler(lambda: taken.append(1), 1)
     read()
+    assert taken
     return len(taken)
 
 

@@ -1,1 +1,1 @@
-"""The queries behind `Reader`, a module for each subject."""
+"""The methods of `Reader`, with their SQL and their result types: a module for each subject."""

@@ -1,38 +1,39 @@
 """What has happened in a run, as a feed that can be followed."""
 
-import sqlite3
 from dataclasses import dataclass
 from typing import Literal
 
 from pat_tui.domain.text import one_line
 from pat_tui.domain.units import format_score
+from pat_tui.store.queries.base import Queries
 
 EventKind = Literal[
     "valid", "invalid", "error", "post", "finished", "stopped", "lost", "incident", "command"
 ]
 PROBLEMS: tuple[EventKind, ...] = ("error", "lost", "incident")
 
-_TABLES = ("verdicts", "posts", "states", "incidents", "commands")
-_QUERIES = (
-    """SELECT v.id, v.at, v.status, s.team, v.agent, v.score, v.feedback FROM verdicts v
-       JOIN submissions s ON s.agent = v.agent AND s.number = v.submission WHERE v.id > ?""",
-    """SELECT id, at, 'post', team, coalesce(agent, 'operator'), score,
-       '#' || number || ' ' || title FROM posts WHERE id > ?""",
-    """SELECT id, at, state, (SELECT team FROM memberships WHERE agent = s.agent
-       ORDER BY id DESC LIMIT 1), agent, NULL, reason FROM states s
-       WHERE id > ? AND state IN ('finished', 'stopped', 'lost')""",
-    "SELECT id, at, 'incident', '', '', NULL, text FROM incidents WHERE id > ?",
-    """SELECT rowid, at, 'command', '', 'operator', NULL,
-       action || ' ' || coalesce(target, 'the run')
-       || coalesce(' to ' || json_extract(detail, '$.to'), '')
-       || coalesce(': ' || json_extract(detail, '$.reason'), '')
-       FROM commands WHERE rowid > ? AND action != 'post'""",
-)
+_KEPT_CHARACTERS = 2000  # of an event's text, unless it is one of the PROBLEMS
+# For each table, the events in its rows after a given rowid.
+_EVENTS = {
+    "verdicts": """SELECT v.at, v.status, s.team, v.agent, v.score, v.feedback FROM verdicts v
+        JOIN submissions s ON s.agent = v.agent AND s.number = v.submission WHERE v.id > ?""",
+    "posts": """SELECT at, 'post', team, coalesce(agent, 'operator'), score,
+        '#' || number || ' ' || title FROM posts WHERE id > ?""",
+    "states": """SELECT at, state, (SELECT team FROM memberships WHERE agent = s.agent
+        ORDER BY id DESC LIMIT 1), agent, NULL, reason FROM states s
+        WHERE id > ? AND state IN ('finished', 'stopped', 'lost')""",
+    "incidents": "SELECT at, 'incident', '', '', NULL, text FROM incidents WHERE id > ?",
+    "commands": """SELECT at, 'command', '', 'operator', NULL,
+        action || ' ' || coalesce(target, 'the run')
+        || coalesce(' to ' || json_extract(detail, '$.to'), '')
+        || coalesce(': ' || json_extract(detail, '$.reason'), '')
+        FROM commands WHERE rowid > ? AND action != 'post'""",
+}
 
 
 @dataclass(frozen=True)
 class Event:
-    """`text` may hold an agent's words. `detail` is its start, as one harmless line."""
+    """One entry of the feed. `text` may come from an agent; `detail` is a safe line of it."""
 
     at: float
     kind: EventKind
@@ -43,7 +44,7 @@ class Event:
 
     @property
     def detail(self) -> str:
-        return one_line(self.text[:2000], 300)
+        return one_line(self.text[:_KEPT_CHARACTERS], 300)
 
     @property
     def in_full(self) -> str:
@@ -69,23 +70,23 @@ class Event:
 
 @dataclass(frozen=True)
 class Bookmark:
-    """How far a follower has read. The default is the start."""
+    """How much of the feed has been read: the last rowid in each table. The default is none."""
 
-    ids: tuple[int, ...] = (0,) * len(_QUERIES)
-
-
-def read_bookmark(db: sqlite3.Connection) -> Bookmark:
-    """The end of the feed."""
-    ends = (db.execute(f"SELECT max(rowid) FROM {table}").fetchone()[0] for table in _TABLES)
-    return Bookmark(tuple(end or 0 for end in ends))
+    ids: tuple[int, ...] = (0,) * len(_EVENTS)
 
 
-def read_activity(db: sqlite3.Connection, since: Bookmark) -> tuple[list[Event], Bookmark]:
-    """Within one transaction, or an event could come before the bookmark and yet be missed."""
-    events = []
-    for query, last in zip(_QUERIES, since.ids, strict=True):
-        events += [
-            Event(at, kind, team, agent, score, text if kind in PROBLEMS else text[:2000])
-            for _, at, kind, team, agent, score, text in db.execute(query, (last,))
-        ]
-    return sorted(events, key=lambda event: event.at), read_bookmark(db)
+class ActivityQueries(Queries):
+    def bookmark(self) -> Bookmark:
+        """The end of the feed, for a caller that wants only what happens from now on."""
+        ends = ", ".join(f"(SELECT max(rowid) FROM {table})" for table in _EVENTS)
+        return Bookmark(tuple(end or 0 for end in self._rows(f"SELECT {ends}")[0]))
+
+    def activity(self, since: Bookmark) -> tuple[list[Event], Bookmark]:
+        """The events after a bookmark, in order of time, and the bookmark that follows them."""
+        events = []
+        with self._transaction() as db:  # or an event could precede the new bookmark, unread
+            for query, last in zip(_EVENTS.values(), since.ids, strict=True):
+                for at, kind, team, agent, score, text in db.execute(query, (last,)):
+                    kept = text if kind in PROBLEMS else text[:_KEPT_CHARACTERS]
+                    events.append(Event(at, kind, team, agent, score, kept))
+            return sorted(events, key=lambda event: event.at), self.bookmark()

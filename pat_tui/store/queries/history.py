@@ -1,102 +1,92 @@
-"""Reading back what agents did: for a transcript, or to carry on from it."""
+"""What one agent has done: for showing its transcript, or for resuming it."""
 
 import json
-import sqlite3
 from collections import defaultdict
+from typing import Any
 
 from pat_tui.domain.experiment.history import PastCall, PastSubmission, PastTurn, SavedContext
 from pat_tui.domain.inference.chat import Message, Reply, ServingStats, ToolCall, Usage
 from pat_tui.domain.verdict import Verdict
+from pat_tui.store.queries.base import Queries
 
-_RECALLED = 200
-_CALL = "turn, call_id, name, arguments, result, seconds"
+_RECALLED_CALLS = 200
 
-
-def read_turns(db: sqlite3.Connection, agent: str, first: int, last: int) -> list[PastTurn]:
-    span = (agent, first, last)
-    calls: dict[int, list[PastCall]] = defaultdict(list)
-    for row in db.execute(
-        f"SELECT {_CALL} FROM calls WHERE agent = ? AND turn BETWEEN ? AND ? "
-        "ORDER BY turn, position",
-        span,
-    ):
-        calls[row[0]].append(_call(*row))
-    notes: dict[int, list[Message]] = defaultdict(list)
-    for turn, content in db.execute(
-        "SELECT after_turn, content FROM messages "
-        "WHERE agent = ? AND after_turn BETWEEN ? AND ? AND role = 'note' ORDER BY id",
-        span,
-    ):
-        notes[turn].append(Message("note", content))
-    turns = []
-    for number, at, content, reasoning, cut_off, seconds, estimated, *rest in db.execute(
-        "SELECT number, at, content, reasoning, cut_off, seconds, usage_estimated, "
-        "prompt_tokens, cached_tokens, generated_tokens, "
-        "replica, waited, replica_seconds, gpu_seconds, cache "
-        "FROM turns WHERE agent = ? AND number BETWEEN ? AND ? ORDER BY number",
-        span,
-    ):
-        message = Message("assistant", content, reasoning, tuple(c.call for c in calls[number]))
-        usage, service = Usage(*rest[:3]), ServingStats(*rest[3:])
-        reply = Reply(message, bool(cut_off), usage, seconds, bool(estimated), service)
-        turns.append(PastTurn(number, at, reply, calls[number], notes[number]))
-    return turns
+_TURNS = """
+SELECT number, at, content, reasoning, cut_off, seconds, usage_estimated, prompt_tokens,
+       cached_tokens, generated_tokens, replica, waited, replica_seconds, gpu_seconds, cache
+FROM turns WHERE agent = ? AND number BETWEEN ? AND ? ORDER BY number
+"""
+_CALLS = "SELECT turn, call_id, name, arguments, result, seconds FROM calls WHERE agent = ?"
+_NOTES = """
+SELECT after_turn, at, content FROM messages
+WHERE agent = ? AND after_turn BETWEEN ? AND ? AND role = 'note' ORDER BY id
+"""
+_OPENING = """
+SELECT role, content FROM messages WHERE agent = ? AND after_turn = 0 AND role != 'note' ORDER BY id
+"""
+_COMPACTION = """
+SELECT at, after_turn, first_kept, summary FROM compactions WHERE agent = ? ORDER BY id DESC
+"""
+_SUBMISSIONS = """
+SELECT s.agent, s.number, s.team, s.turn, s.automatic, s.digest, s.fault,
+       v.status, v.score, v.feedback, v.metrics FROM submissions s
+LEFT JOIN verdicts v ON v.agent = s.agent AND v.submission = s.number
+WHERE s.agent = ? ORDER BY s.number
+"""
 
 
-def read_opening(db: sqlite3.Connection, agent: str) -> list[Message]:
-    rows = db.execute(
-        "SELECT role, content FROM messages "
-        "WHERE agent = ? AND after_turn = 0 AND role != 'note' ORDER BY id",
-        (agent,),
-    )
-    return [Message(*row) for row in rows]
+class HistoryQueries(Queries):
+    def opening(self, agent: str) -> list[Message]:
+        """The messages that the agent was given before its first turn."""
+        return [Message(*row) for row in self._rows(_OPENING, agent)]
+
+    def turns(self, agent: str, first: int = 1, last: int = 2**62) -> list[PastTurn]:
+        calls: dict[int, list[PastCall]] = defaultdict(list)
+        notes: dict[int, list[Message]] = defaultdict(list)
+        with self._transaction() as db:
+            for call in self._calls(agent, "BETWEEN ? AND ? ORDER BY turn, position", first, last):
+                calls[call.turn].append(call)
+            for turn, _, content in db.execute(_NOTES, (agent, first, last)):
+                notes[turn].append(Message("note", content))
+            return [
+                PastTurn(number, at, _reply(reply, calls[number]), calls[number], notes[number])
+                for number, at, *reply in db.execute(_TURNS, (agent, first, last))
+            ]
+
+    def memory(self, agent: str) -> SavedContext:
+        """The agent's context, as its last compaction and the turns since have left it."""
+        with self._transaction() as db:
+            (count,) = db.execute("SELECT turns FROM totals WHERE agent = ?", (agent,)).fetchone()
+            compaction = db.execute(_COMPACTION, (agent,)).fetchone()
+            compacted_at, after_turn, first, summary = compaction or (0, None, 1, "")
+            notes = db.execute(_NOTES, (agent, first - 1, first - 1))
+            preface = [summary, *(content for _, at, content in notes if at > compacted_at)]
+            newest_before = "< ? ORDER BY turn DESC, position DESC LIMIT ?"
+            return SavedContext(
+                opening=self.opening(agent),
+                preface=[Message("user", text) for text in preface if text],
+                recalled=self._calls(agent, newest_before, first, _RECALLED_CALLS)[::-1],
+                turns=self.turns(agent, first, count),
+                count=count,
+                just_compacted=after_turn == count,
+            )
+
+    def submissions(self, agent: str) -> list[PastSubmission]:
+        return [_submission(row) for row in self._rows(_SUBMISSIONS, agent)]
+
+    def _calls(self, agent: str, which_turns: str, *values: int) -> list[PastCall]:
+        rows = self._rows(f"{_CALLS} AND turn {which_turns}", agent, *values)
+        return [PastCall(turn, ToolCall(*call), result, took) for turn, *call, result, took in rows]
 
 
-def read_memory(db: sqlite3.Connection, agent: str) -> SavedContext:
-    (count,) = db.execute("SELECT turns FROM totals WHERE agent = ?", (agent,)).fetchone()
-    at, after_turn, first, summary = db.execute(
-        "SELECT at, after_turn, first_kept, summary FROM compactions "
-        "WHERE agent = ? ORDER BY id DESC",
-        (agent,),
-    ).fetchone() or (0, None, 1, "")
-    notes = db.execute(
-        "SELECT content FROM messages "
-        "WHERE agent = ? AND after_turn = ? AND role = 'note' AND at > ? ORDER BY id",
-        (agent, first - 1, at),
-    )
-    dropped = db.execute(
-        f"SELECT {_CALL} FROM calls WHERE agent = ? AND turn < ? "
-        "ORDER BY turn DESC, position DESC LIMIT ?",
-        (agent, first, _RECALLED),
-    ).fetchall()
-    return SavedContext(
-        opening=read_opening(db, agent),
-        preface=[Message("user", text) for (text,) in [(summary,), *notes] if text],
-        recalled=[_call(*row) for row in reversed(dropped)],
-        turns=read_turns(db, agent, first, count),
-        count=count,
-        just_compacted=after_turn == count,
-    )
+def _reply(row: list[Any], calls: list[PastCall]) -> Reply:
+    content, reasoning, cut_off, seconds, estimated, prompt, cached, generated, *stats = row
+    message = Message("assistant", content, reasoning, tuple(each.call for each in calls))
+    usage = Usage(prompt, cached, generated)
+    return Reply(message, bool(cut_off), usage, seconds, bool(estimated), ServingStats(*stats))
 
 
-def read_submissions(db: sqlite3.Connection, agent: str) -> list[PastSubmission]:
-    rows = db.execute(
-        "SELECT s.number, s.team, s.turn, s.automatic, s.digest, s.fault, "
-        "v.status, v.score, v.feedback, v.metrics FROM submissions s "
-        "LEFT JOIN verdicts v ON v.agent = s.agent AND v.submission = s.number "
-        "WHERE s.agent = ? ORDER BY s.number",
-        (agent,),
-    )
-    past = []
-    for number, team, turn, automatic, digest, fault, status, score, feedback, metrics in rows:
-        verdict = Verdict(status, score, feedback, json.loads(metrics)) if status else None
-        past.append(
-            PastSubmission(agent, number, team, turn, bool(automatic), digest, fault, verdict)
-        )
-    return past
-
-
-def _call(
-    turn: int, call_id: str, name: str, arguments: str, result: str | None, seconds: float
-) -> PastCall:
-    return PastCall(turn, ToolCall(call_id, name, arguments), result, seconds)
+def _submission(row: tuple[Any, ...]) -> PastSubmission:
+    agent, number, team, turn, automatic, digest, fault, status, score, feedback, metrics = row
+    verdict = Verdict(status, score, feedback, json.loads(metrics)) if status else None
+    return PastSubmission(agent, number, team, turn, bool(automatic), digest, fault, verdict)

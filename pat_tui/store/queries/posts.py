@@ -1,17 +1,17 @@
-"""Reading the forums as an onlooker: across teams, and with who read what."""
+"""The teams' forums: their posts, and who has read them."""
 
 import re
-import sqlite3
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pat_tui.domain.experiment.forum import Heading
+from pat_tui.domain.experiment.forum import Heading, Post
 from pat_tui.domain.verdict import Direction
+from pat_tui.store.queries.base import Queries
 
-HEADING = "number, coalesce(agent, 'operator'), title, score, reply_to"
-
+_HEADING = "number, coalesce(agent, 'operator'), title, score, reply_to"
 _MATCH = r"(title LIKE ? ESCAPE '\' OR body LIKE ? ESCAPE '\')"
-_READINGS = """
+_FIRST_READS = """
 SELECT r.agent, r.turn,
        (SELECT {best}(score) FROM verdicts WHERE agent = r.agent AND at <= r.at),
        (SELECT score FROM verdicts WHERE agent = r.agent AND at > r.at AND status = 'valid'
@@ -24,6 +24,8 @@ WHERE r.id IN (SELECT min(id) FROM reads WHERE team = ? AND post = ? GROUP BY ag
 
 @dataclass(frozen=True)
 class Listing:
+    """A post without its body."""
+
     team: str
     at: float
     heading: Heading
@@ -31,33 +33,51 @@ class Listing:
 
 @dataclass(frozen=True)
 class PostRead:
-    """An agent's first reading of a post: its best score by then, its next, and its best since."""
+    """An agent's first read of a post, and how it scored before and after."""
 
     agent: str
     turn: int
-    before: float | None
-    next: float | None
-    since: float | None
+    before: float | None  # its best score until then
+    next: float | None  # its first score afterwards
+    since: float | None  # its best score afterwards
 
 
-def read_listings(db: sqlite3.Connection, team: str, after: int) -> list[Listing]:
-    return _listings(db, "team = ? AND number > ? ORDER BY number", (team, after))
+class PostQueries(Queries):
+    def post(self, team: str, number: int) -> Post | None:
+        query = f"SELECT body, {_HEADING} FROM posts WHERE team = ? AND number = ?"
+        for body, *heading in self._rows(query, team, number):
+            return Post(team, Heading(*heading), body)
+        return None
 
+    def headings(self, team: str, after: int = 0) -> list[Heading]:
+        return [listing.heading for listing in self.listings(team, after)]
 
-def search_posts(db: sqlite3.Connection, words: Sequence[str], most: int) -> list[Listing]:
-    patterns = ["%" + re.sub(r"[\\%_]", r"\\\g<0>", word) + "%" for word in words]
-    values = [pattern for pattern in patterns for _ in ("title", "body")]
-    matches = " AND ".join([_MATCH] * len(words))
-    return _listings(db, f"{matches} ORDER BY id DESC LIMIT ?", (*values, most))
+    def listings(self, team: str, after: int = 0) -> list[Listing]:
+        return self._listings("team = ? AND number > ? ORDER BY number", team, after)
 
+    def search(self, words: Sequence[str], most: int) -> list[Listing]:
+        """The newest posts, of any team, that contain all of the words."""
+        patterns = ["%" + re.sub(r"[\\%_]", r"\\\g<0>", word) + "%" for word in words]
+        values = [pattern for pattern in patterns for _ in ("title", "body")]
+        matches = " AND ".join([_MATCH] * len(words))
+        return self._listings(f"{matches} ORDER BY id DESC LIMIT ?", *values, most)
 
-def read_readings(
-    db: sqlite3.Connection, team: str, number: int, direction: Direction
-) -> list[PostRead]:
-    query = _READINGS.format(best="max" if direction is Direction.MAXIMIZE else "min")
-    return [PostRead(*row) for row in db.execute(query, (team, number))]
+    def posts_read(self, team: str) -> dict[str, set[int]]:
+        """The numbers of the posts that each agent has read."""
+        read: dict[str, set[int]] = defaultdict(set)
+        for agent, post in self._rows("SELECT agent, post FROM reads WHERE team = ?", team):
+            read[agent].add(post)
+        return read
 
+    def read_counts(self, team: str) -> dict[int, int]:
+        """How often each post has been read, by its number."""
+        query = "SELECT post, count(*) FROM reads WHERE team = ? GROUP BY post"
+        return dict(self._rows(query, team))
 
-def _listings(db: sqlite3.Connection, where: str, values: Sequence[object]) -> list[Listing]:
-    rows = db.execute(f"SELECT team, at, {HEADING} FROM posts WHERE {where}", values)
-    return [Listing(team, at, Heading(*heading)) for team, at, *heading in rows]
+    def readings(self, team: str, number: int) -> list[PostRead]:
+        best = "max" if self.spec.direction is Direction.MAXIMIZE else "min"
+        return [PostRead(*row) for row in self._rows(_FIRST_READS.format(best=best), team, number)]
+
+    def _listings(self, where: str, *values: object) -> list[Listing]:
+        rows = self._rows(f"SELECT team, at, {_HEADING} FROM posts WHERE {where}", *values)
+        return [Listing(team, at, Heading(*heading)) for team, at, *heading in rows]

@@ -49,7 +49,7 @@ class Record:
 
 
 def read_records(run: RunFolder) -> Iterator[Record]:
-    """In order of time, as the run stood at one moment, and in bounded memory."""
+    """Every record, in order of time, as the run stood at one moment. Memory use is bounded."""
     with closing(_copy_of(run) if run.has_engine() else open_for_reading(run)) as db:
         db.row_factory = sqlite3.Row
         db.execute("BEGIN")
@@ -57,7 +57,7 @@ def read_records(run: RunFolder) -> Iterator[Record]:
 
 
 def _copy_of(run: RunFolder) -> sqlite3.Connection:
-    """While a read is open, as behind a pager, a live run's write-ahead log can only grow."""
+    """Reading a live run slowly, as behind a pager, would make its write-ahead log grow."""
     copy = sqlite3.connect("", isolation_level=None)  # a temporary file
     try:
         with closing(open_for_reading(run)) as db:

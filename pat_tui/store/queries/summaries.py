@@ -10,7 +10,7 @@ from pat_tui.store.experiment import ExperimentFolder
 
 @dataclass(frozen=True)
 class RunSummary:
-    """A run that cannot be read has no `state`, and the reason as its `about`."""
+    """If the run cannot be read, `state` is None and `about` gives the reason."""
 
     run: ExperimentFolder
     about: str

@@ -2,16 +2,17 @@
 
 import json
 import operator
-import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.verdict import Verdict
-from pat_tui.store.queries.accounts import Intervention, read_interventions
+from pat_tui.store.queries.accounts import AccountQueries, Intervention
 
+_FIRST_TEAMS = "SELECT agent, team FROM memberships WHERE command IS NULL ORDER BY id"
+_STATES = "SELECT agent, at, state, reason FROM states ORDER BY id"
 _EVERY_TURN = """
 SELECT number, at, usage_estimated, generated_tokens, prompt_tokens, cached_tokens, gpu_seconds,
        seconds + (SELECT total(seconds) FROM calls WHERE agent = t.agent AND turn = t.number)
@@ -41,13 +42,13 @@ class Mark(NamedTuple):
 
 
 class Attempt(NamedTuple):
-    """A submission, with its verdict if it has one yet, but not the feedback."""
+    """A submission, and its verdict if it has one yet. The verdict's feedback is left out."""
 
     turn: int
     verdict: Verdict | None
 
 
-class Change(NamedTuple):
+class StateChange(NamedTuple):
     at: float
     state: str
     reason: str
@@ -55,11 +56,11 @@ class Change(NamedTuple):
 
 @dataclass
 class Trajectory:
-    """One agent's history. `posts` and `reads` give the turn of each."""
+    """One agent's history. `posts` and `reads` list the turns in which it posted and read."""
 
     marks: list[Mark] = field(default_factory=list)
     attempts: list[Attempt] = field(default_factory=list)
-    changes: list[Change] = field(default_factory=list)
+    changes: list[StateChange] = field(default_factory=list)
     posts: list[int] = field(default_factory=list)
     reads: list[int] = field(default_factory=list)
 
@@ -74,39 +75,31 @@ class RunTrajectories:
     interventions: tuple[Intervention, ...]
 
 
-def read_trajectories(
-    db: sqlite3.Connection, spec: RunSpec, *, every_turn: bool
-) -> RunTrajectories:
-    """Without `every_turn` an agent has one mark, which lacks the time and the GPU-seconds."""
-    teams: dict[str, dict[str, Trajectory]] = {}
-    trajectories: dict[str, Trajectory] = {}
-    for agent, team in db.execute(
-        "SELECT agent, team FROM memberships WHERE command IS NULL ORDER BY id"
-    ):
-        trajectories[agent] = teams.setdefault(team, {})[agent] = Trajectory()
-    for agent, trajectory in trajectories.items():
-        if turns := db.execute(_EVERY_TURN if every_turn else _LAST_TURN, (agent,)).fetchall():
-            trajectory.marks = _marks(turns)
-    for agent, attempt in _attempts(db):
-        trajectories[agent].attempts.append(attempt)
-    for agent, *change in db.execute("SELECT agent, at, state, reason FROM states ORDER BY id"):
-        trajectories[agent].changes.append(Change(*change))
-    for agent, turn in db.execute("SELECT agent, turn FROM posts WHERE agent IS NOT NULL"):
-        trajectories[agent].posts.append(turn)
-    for agent, turn in db.execute("SELECT agent, turn FROM reads"):
-        trajectories[agent].reads.append(turn)
-    (created,) = db.execute("SELECT at FROM run").fetchone()
-    return RunTrajectories(spec, created, teams, tuple(read_interventions(db)))
+class TrajectoryQueries(AccountQueries):
+    def trajectories(self, *, every_turn: bool = True) -> RunTrajectories:
+        """Without `every_turn`, an agent has only its last mark, with no time or GPU-seconds."""
+        teams: dict[str, dict[str, Trajectory]] = {}
+        agents: dict[str, Trajectory] = {}
+        with self._transaction() as db:
+            for agent, team in self._rows(_FIRST_TEAMS):
+                turns = self._rows(_EVERY_TURN if every_turn else _LAST_TURN, agent)
+                agents[agent] = Trajectory(_marks(turns) if turns else [])
+                teams.setdefault(team, {})[agent] = agents[agent]
+            for agent, turn, status, score, metrics in db.execute(_SUBMISSIONS):
+                verdict = Verdict(status, score, metrics=json.loads(metrics)) if status else None
+                agents[agent].attempts.append(Attempt(turn, verdict))
+            for agent, *change in db.execute(_STATES):
+                agents[agent].changes.append(StateChange(*change))
+            for agent, turn in db.execute("SELECT agent, turn FROM posts WHERE agent IS NOT NULL"):
+                agents[agent].posts.append(turn)
+            for agent, turn in db.execute("SELECT agent, turn FROM reads"):
+                agents[agent].reads.append(turn)
+            (created,) = db.execute("SELECT at FROM run").fetchone()
+            return RunTrajectories(self.spec, created, teams, tuple(self.interventions()))
 
 
 def _marks(turns: Sequence[Sequence[Any]]) -> list[Mark]:
-    """Summed here, because SQLite's window functions are slower."""
+    """The running totals. They are summed here, because SQLite's window functions are slower."""
     numbers, times, estimated, *spent = zip(*turns, strict=True)
     columns = numbers, times, *map(accumulate, spent), accumulate(estimated, operator.or_)
     return list(map(Mark, *columns))
-
-
-def _attempts(db: sqlite3.Connection) -> Iterator[tuple[str, Attempt]]:
-    for agent, turn, status, score, metrics in db.execute(_SUBMISSIONS):
-        verdict = Verdict(status, score, metrics=json.loads(metrics)) if status else None
-        yield agent, Attempt(turn, verdict)

@@ -1,0 +1,66 @@
+"""What all queries share: the connection and its transactions.
+
+Queries select columns in the order of their result type's fields, so `Kind(*row)` converts a row.
+Looking columns up by name, with sqlite3.Row, doubles the time to read a large run's status.
+"""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+from pat_tui.domain.errors import BadInput
+from pat_tui.domain.experiment.spec import RunSpec
+from pat_tui.store.database import open_for_reading
+from pat_tui.store.folder import RunFolder
+
+
+class Queries:
+    """A read-only connection to a run's database. Subclasses add the queries."""
+
+    def __init__(self, run: RunFolder) -> None:
+        self.run = run
+        self._db = open_for_reading(run)
+        self._lock = threading.RLock()
+        try:
+            with self._transaction() as db:
+                (spec,) = db.execute("SELECT spec FROM run").fetchone()
+                self.spec = RunSpec.model_validate_json(spec)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        with self._transaction() as db:
+            return db.execute(query, values).fetchall()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        """Every query inside the block sees the same moment of the run. Blocks can be nested."""
+        with self._lock:
+            outermost = not self._db.in_transaction
+            try:
+                if outermost:
+                    self._db.execute("BEGIN")
+                yield self._db
+            except (sqlite3.DatabaseError, ValidationError) as error:
+                raise BadInput(
+                    f"cannot read {self.run.database}: {str(error).splitlines()[0]}",
+                    "Restore the whole run folder from a copy.",
+                ) from None
+            finally:
+                if outermost:
+                    self._db.rollback()
