@@ -1,1 +1,1 @@
-"""Snapshot in, verdict out. Works with no engine."""
+"""Scoring a submission with its task's verifier. Works without an engine."""

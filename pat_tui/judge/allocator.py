@@ -18,11 +18,11 @@ CDI_KIND = "nvidia.com/gpu"
 
 
 class ResourceAllocator:
-    """`everyday` are the processors for all but timed verifiers, if those have their own."""
+    """If timed verifiers have processors of their own, `everyday` lists the others."""
 
     def __init__(self, tasks: Sequence[TaskFile], gpus: Sequence[Gpu] = ()) -> None:
         timed = max((_cpus(task) for task in tasks if task.verifier.exclusive), default=0)
-        self._quiet, self.everyday = set_aside(hardware.physical_cores(), math.ceil(timed))
+        self._timed_cores, self.everyday = set_aside(hardware.physical_cores(), math.ceil(timed))
         self._cores = Cores(len(self.everyday) or hardware.cores())
         for_agents = max(task.agent_gpus for task in tasks)
         for_verdicts = max(task.judging_gpus for task in tasks)
@@ -31,9 +31,9 @@ class ResourceAllocator:
             cut = min(max(for_agents, len(gpus) // 2), len(gpus) - for_verdicts)
             agents, verdicts = gpus[:cut], gpus[cut:]
         self._agents_gpus = cycle(agents)
-        self._cards = Leases({gpu.uuid: gpu for gpu in verdicts})
+        self._gpu_leases = Leases({gpu.uuid: gpu for gpu in verdicts})
         # Every run on a machine sets the same cores aside. Machines may share a cache.
-        self._quiet_cores = Leases({f"{platform.node()}-{core}": core for core in self._quiet})
+        self._core_leases = Leases({f"{platform.node()}-{n}": n for n in self._timed_cores})
 
     def for_agent(self, task: TaskFile) -> Resources:
         devices = _devices(islice(self._agents_gpus, task.agent_gpus))
@@ -41,17 +41,17 @@ class ResourceAllocator:
 
     @asynccontextmanager
     async def for_verdict(self, task: TaskFile) -> AsyncIterator[tuple[Resources, Resources]]:
-        """Waits its turn, and yields what the submission and the verifier may use."""
+        """Waits for free cores and GPUs, and yields the submission's and the verifier's shares."""
         timed = task.verifier.exclusive
         async with (
-            self._cards.leased(task.judging_gpus) as gpus,
+            self._gpu_leases.leased(task.judging_gpus) as gpus,
             self._cores.taken(math.inf if timed else _cpus(task)),
-            self._quiet_cores.leased(len(self._quiet) if timed else 0),
+            self._core_leases.leased(len(self._timed_cores) if timed else 0),
         ):
             submission, verifier = (
                 replace(
                     table.over(task.agent_resources),
-                    cores=self._quiet if timed else self.everyday,
+                    cores=self._timed_cores if timed else self.everyday,
                     devices=_devices(gpus[: task.gpus_of(table)]),
                 )
                 for table in (task.submission, task.verifier)

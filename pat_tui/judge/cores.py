@@ -9,9 +9,10 @@ from contextlib import asynccontextmanager
 def set_aside(
     cores: Sequence[Sequence[int]], wanted: int
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Processors for timed verifiers and for all else, or none if that would take over half.
+    """Splits the processors into `wanted` for timed verifiers, and the others.
 
-    `cores` lists the threads of each, which share its caches and so go to one side together.
+    Both are empty if that would take over half. `cores` lists each core's threads, which share
+    its caches, and so are kept together where there are enough cores.
     """
     if not 0 < wanted <= len(cores) // 2:
         cores = [[thread] for core in cores for thread in core]
@@ -22,7 +23,7 @@ def set_aside(
 
 
 class Cores:
-    """First come, first served, so that one who needs them all is not kept waiting for ever."""
+    """A count of free cores. First come, first served, so a request for all is not starved."""
 
     def __init__(self, count: int) -> None:
         self._all = self._free = count

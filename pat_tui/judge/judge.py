@@ -1,4 +1,4 @@
-"""Snapshot in, verdict out, through fresh containers."""
+"""Turning a snapshot of submitted files into a verdict, in fresh containers."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -9,20 +9,26 @@ from uuid import uuid4
 
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.shell import CommandResult, Resources
-from pat_tui.domain.task import Task
+from pat_tui.domain.task import OWN_PYTHON, Task
 from pat_tui.domain.units import MIB
 from pat_tui.domain.verdict import Verdict, parse_verdict
 from pat_tui.host.folders import remove_tree
 from pat_tui.judge.allocator import ResourceAllocator
-from pat_tui.judge.runner import Crashed, open_runner
 from pat_tui.judge.snapshot import FileSelection, Snapshot, take_snapshot
-from pat_tui.sandbox.image import Mount
+from pat_tui.sandbox.image import RUNNER, Mount
 from pat_tui.sandbox.sandbox import Sandbox, stage
 
 _SUBMISSION = "/submission"
+_RUNNER_FOLDER = "/runner"  # shared by the verifier and the runner, for their socket
 _STDERR = "/tmp/.stderr"
 _SHOWN = 4000
-_PAUSES = (1.0, 5.0)  # before trying again after a failure of the machinery
+_RETRY_DELAYS = (1.0, 5.0)  # after a failure of the machine
+_NO_TIMEOUT = 10**9  # for the runner, which the verifier's own timeout ends
+_RUNNER_EXIT_SECONDS = 5.0
+
+
+class _ContainerCrashed(PatError):
+    """Nothing inside a container can end it, so this says nothing about the submission."""
 
 
 class Judge:
@@ -35,59 +41,55 @@ class Judge:
         self._allocator = allocator
 
     async def snapshot(self, workspace: Path, target: Path) -> Snapshot:
-        return await asyncio.to_thread(
-            take_snapshot, workspace, FileSelection.of(self._task), target
-        )
+        selection = FileSelection.of(self._task)
+        return await asyncio.to_thread(take_snapshot, workspace, selection, target)
 
-    async def verdict(self, snapshot: Snapshot, made: Path | None = None) -> Verdict:
-        """If the task runs the submission first, the files as that left them go to `made`."""
+    async def verdict(self, snapshot: Snapshot, output: Path | None = None) -> Verdict:
+        """If the task has a `run` command, the files that it leaves are kept in `output`."""
         if snapshot.fault:
             return Verdict.invalid(snapshot.fault)
-        for pause in _PAUSES:
+        for delay in _RETRY_DELAYS:
             with suppress(PatError):
-                return await self._attempt(snapshot, made)
-            await asyncio.sleep(pause)
+                return await self._attempt(snapshot, output)
+            await asyncio.sleep(delay)
         try:
-            return await self._attempt(snapshot, made)
-        except Crashed:
+            return await self._attempt(snapshot, output)
+        except _ContainerCrashed:
             return Verdict.error("A container ended each time that the submission was judged.")
 
-    async def _attempt(self, snapshot: Snapshot, made: Path | None) -> Verdict:
+    async def _attempt(self, snapshot: Snapshot, output: Path | None) -> Verdict:
+        settings = self._task.settings
         async with (
-            self._allocator.for_verdict(self._task.settings) as (theirs, ours),
-            self._desk() as desk,
+            self._allocator.for_verdict(settings) as (for_submission, for_verifier),
+            self._work_folder() as work,
         ):
-            if command := self._task.settings.submission.run:
-                files = await asyncio.to_thread(stage, snapshot.folder, desk / "run")
-                async with self._sandbox.shell(files, theirs) as shell:
-                    timeout = self._task.settings.submission.timeout
-                    result = _uncrashed(await shell.run(command, timeout, _SHOWN))
+            if command := settings.submission.run:
+                files = await asyncio.to_thread(stage, snapshot.folder, work / "run")
+                async with self._sandbox.shell(files, for_submission) as shell:
+                    result = _checked(await shell.run(command, settings.submission.timeout, _SHOWN))
                 if not result.ok:
                     return Verdict.invalid(f"`{command}` failed.\n{result}")
-                made = made or desk / "made"
-                await asyncio.to_thread(remove_tree, made)
-                snapshot = await asyncio.to_thread(take_snapshot, files, FileSelection(["."]), made)
+                kept = output or work / "output"
+                await asyncio.to_thread(remove_tree, kept)
+                snapshot = await asyncio.to_thread(take_snapshot, files, FileSelection(["."]), kept)
                 if snapshot.fault:
                     return Verdict.invalid(f"After `{command}`: {snapshot.fault}")
-            if not self._task.settings.verifier.runner:
-                return await self._verify(snapshot, ours, desk)
-            async with open_runner(self._sandbox, snapshot.folder, theirs, desk) as way:
-                return await self._verify(snapshot, ours, desk, way)
+            if not settings.verifier.runner:
+                return await self._verify(snapshot, for_verifier, work)
+            async with self._runner(snapshot, for_submission, work) as shared:
+                return await self._verify(snapshot, for_verifier, work, shared)
 
     async def _verify(
-        self, snapshot: Snapshot, resources: Resources, desk: Path, *mounts: Mount
+        self, snapshot: Snapshot, resources: Resources, work: Path, *mounts: Mount
     ) -> Verdict:
-        settings = self._task.settings.verifier
-        files = await asyncio.to_thread(stage, snapshot.folder, desk / "submission")
-        own = await asyncio.to_thread(
-            stage, self._task.verifier, desk / "verifier", follow_links=True
-        )
-        async with self._sandbox.verifier(
-            own, resources, [Mount(files, _SUBMISSION), *mounts]
-        ) as shell:
+        settings, own = self._task.settings.verifier, work / "verifier"
+        files = await asyncio.to_thread(stage, snapshot.folder, work / "submission")
+        await asyncio.to_thread(stage, self._task.verifier, own, follow_links=True)
+        shell = self._sandbox.verifier(own, resources, [Mount(files, _SUBMISSION), *mounts])
+        async with shell:
             # A warning printed on the way out must not be taken for the last line.
             command = f"exec 2>{_STDERR}\n{settings.command} {_SUBMISSION}"
-            result = _uncrashed(await shell.run(command, settings.timeout, 2 * MIB))
+            result = _checked(await shell.run(command, settings.timeout, 2 * MIB))
             verdict = parse_verdict(result.output)
             if self._task.foreign and result.ending != "exited":  # submitted code runs in there
                 return verdict if verdict.status == "valid" else Verdict.invalid(result.remark)
@@ -100,21 +102,42 @@ class Judge:
         return Verdict.error(f"{fault}\n{replace(result, output=output)}")
 
     @asynccontextmanager
-    async def _desk(self) -> AsyncIterator[Path]:
-        desk = self._scratch / uuid4().hex
+    async def _runner(
+        self, snapshot: Snapshot, resources: Resources, work: Path
+    ) -> AsyncIterator[Mount]:
+        """Runs pat_runner in a container with the submission, and yields the verifier's mount."""
+        files = await asyncio.to_thread(stage, snapshot.folder, work / "runner")
+        shared = stage(None, work / "shared")
+        shell = self._sandbox.shell(files, resources, mounts=[Mount(shared, _RUNNER_FOLDER)])
+        await shell.connect()
+        serving = asyncio.create_task(shell.run(f"{OWN_PYTHON} {RUNNER}", _NO_TIMEOUT))
         try:
-            desk.mkdir(mode=0o700)
-            yield desk
-        except OSError as error:
-            raise PatError(
-                f"cannot judge in {self._scratch}: {error.strerror}",
-                "Check that its disk has room.",
-            ) from error
+            yield Mount(shared, _RUNNER_FOLDER, writable=True)
+            with suppress(FileExistsError):
+                (shared / "done").mkdir()  # ends a runner that the verifier never connected to
+            await asyncio.wait([serving], timeout=_RUNNER_EXIT_SECONDS)
+            if serving.done():
+                _checked(serving.result())
+                await shell.end()  # so that nothing of it runs beside the next measurement
         finally:
-            await asyncio.shield(asyncio.to_thread(remove_tree, desk))
+            serving.cancel()
+            await asyncio.gather(serving, return_exceptions=True)
+            shell.abandon()
+
+    @asynccontextmanager
+    async def _work_folder(self) -> AsyncIterator[Path]:
+        folder = self._scratch / uuid4().hex
+        try:
+            folder.mkdir(mode=0o700)
+            yield folder
+        except OSError as error:
+            cause = f"cannot judge in {self._scratch}: {error.strerror}"
+            raise PatError(cause, "Check that its disk has room.") from error
+        finally:
+            await asyncio.shield(asyncio.to_thread(remove_tree, folder))
 
 
-def _uncrashed(result: CommandResult) -> CommandResult:
+def _checked(result: CommandResult) -> CommandResult:
     if result.ending == "crash":
-        raise Crashed("a container ended")
+        raise _ContainerCrashed("a container ended")
     return result

@@ -10,14 +10,14 @@ from pat_tui.host.folders import cache_folder
 
 T = TypeVar("T")
 
-_LOOK_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 
 
 class Leases(Generic[T]):
-    """Each of the `things` has the same name in every process."""
+    """`items` are keyed by a name that is the same in every process."""
 
-    def __init__(self, things: Mapping[str, T]) -> None:
-        self._things = things
+    def __init__(self, items: Mapping[str, T]) -> None:
+        self._items = items
         self._queue = asyncio.Lock()
 
     @asynccontextmanager
@@ -28,26 +28,26 @@ class Leases(Generic[T]):
                 async with self._next_in_line():
                     while len(taken := self._take(count, held)) < count:
                         held.close()  # or two runs could each hold what the other waits for
-                        await asyncio.sleep(_LOOK_SECONDS)
+                        await asyncio.sleep(_POLL_SECONDS)
             yield taken
 
     @asynccontextmanager
     async def _next_in_line(self) -> AsyncIterator[None]:
-        """Among processes too, or a run with a backlog would keep every other one waiting."""
+        """Queues across processes too, or a run with a backlog would starve all others."""
         backlog = self._queue.locked()
         async with self._queue:
-            await asyncio.sleep(2 * _LOOK_SECONDS if backlog else 0)
+            await asyncio.sleep(2 * _POLL_SECONDS if backlog else 0)  # lets another run go first
             with ExitStack() as place:
-                while not _lock(f"{max(self._things)}.line", place):
+                while not _lock(f"{max(self._items)}.line", place):
                     place.close()
-                    await asyncio.sleep(_LOOK_SECONDS)
+                    await asyncio.sleep(_POLL_SECONDS)
                 yield
 
     def _take(self, count: int, held: ExitStack) -> list[T]:
         taken: list[T] = []
-        for name, thing in self._things.items():
+        for name, item in self._items.items():
             if len(taken) < count and _lock(name, held):
-                taken.append(thing)
+                taken.append(item)
         return taken
 
 

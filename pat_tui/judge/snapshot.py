@@ -27,7 +27,7 @@ _LONGEST_PATH = 1024
 
 @dataclass(frozen=True)
 class Snapshot:
-    """With a `fault`, the files could not be taken and `folder` is empty."""
+    """A copy of the submitted files. If `fault` says why there is none, `folder` is empty."""
 
     folder: Path
     digest: str
@@ -36,7 +36,7 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class FileSelection:
-    """If `lenient`, what is missing or is not a plain file is left out, and not refused."""
+    """Which files to copy. If `lenient`, missing and special files are skipped, not refused."""
 
     paths: Sequence[str]
     exclude: Sequence[str] = ()
@@ -52,29 +52,28 @@ class FileSelection:
         return any(fnmatchcase(text, p) for p in patterns for text in (str(path), path.name))
 
 
-class _Refused(Exception):
-    pass
+class _BadFiles(Exception):
+    """Its message becomes the snapshot's fault."""
 
 
-class _NoPlainFile(_Refused):
-    pass
+class _NoPlainFile(_BadFiles):
+    """A path is missing, or is a link, a pipe, a socket or a device."""
 
 
-def take_snapshot(source: Path, choice: FileSelection, target: Path) -> Snapshot:
+def take_snapshot(source: Path, selection: FileSelection, target: Path) -> Snapshot:
     """Equal digests mean equal names, contents and execute bits, or the same fault."""
-    copier = _Copier(target, choice)
-    wanted = {PurePosixPath(path) for path in choice.paths}
+    copier = _Copier(target, selection)
+    wanted = {PurePosixPath(path) for path in selection.paths}
     try:
         target.mkdir()
         with _opened(None, str(source.resolve()), PurePosixPath("the workspace")) as root:
             for path in sorted(path for path in wanted if wanted.isdisjoint(path.parents)):
                 copier.copy_path(root, path)
-    except _Refused as refusal:
+    except _BadFiles as refusal:
         remove_tree(target)
         target.mkdir()
-        return Snapshot(
-            target, hashlib.sha256(ascii(str(refusal)).encode()).hexdigest(), str(refusal)
-        )
+        fault = str(refusal)
+        return Snapshot(target, hashlib.sha256(ascii(fault).encode()).hexdigest(), fault)
     except OSError as error:
         raise PatError(
             f"cannot copy a submission to {target}: {error.strerror}",
@@ -84,9 +83,9 @@ def take_snapshot(source: Path, choice: FileSelection, target: Path) -> Snapshot
 
 
 class _Copier:
-    def __init__(self, target: Path, choice: FileSelection) -> None:
-        self._choice = choice
-        self._skipped = (_NoPlainFile,) if choice.lenient else ()
+    def __init__(self, target: Path, selection: FileSelection) -> None:
+        self._selection = selection
+        self._skipped = (_NoPlainFile,) if selection.lenient else ()
         self.digest = hashlib.sha256()
         self._target = target
         self._bytes = 0
@@ -96,15 +95,14 @@ class _Copier:
         with suppress(*self._skipped), ExitStack() as stack:
             handle = root
             for depth, name in enumerate(path.parts, start=1):
-                handle = stack.enter_context(
-                    _opened(handle, name, PurePosixPath(*path.parts[:depth]))
-                )
+                so_far = PurePosixPath(*path.parts[:depth])
+                handle = stack.enter_context(_opened(handle, name, so_far))
             (self._target / path).parent.mkdir(parents=True, exist_ok=True)
             self._copy(handle, path)
 
     def _copy(self, handle: int, path: PurePosixPath) -> None:
         if len(path.parts) > limits.SUBMISSION_DEPTH or len(bytes(path)) > _LONGEST_PATH:
-            raise _Refused(
+            raise _BadFiles(
                 f"A path has more than {limits.SUBMISSION_DEPTH} levels or {_LONGEST_PATH} bytes."
             )
         mode = os.fstat(handle).st_mode
@@ -115,7 +113,7 @@ class _Copier:
         (self._target / path).mkdir(exist_ok=True)
         self.digest.update(bytes(path) + b"/\0")
         for name in self._names(handle):
-            if not self._choice.excludes(path / name):
+            if not self._selection.excludes(path / name):
                 with suppress(*self._skipped), _opened(handle, name, path / name) as inner:
                     self._copy(inner, path / name)
 
@@ -125,7 +123,7 @@ class _Copier:
             for entry in entries:
                 self._entries += 1
                 if self._entries > limits.SUBMISSION_ENTRIES:
-                    raise _Refused(f"There are more than {limits.SUBMISSION_ENTRIES:,} files.")
+                    raise _BadFiles(f"There are more than {limits.SUBMISSION_ENTRIES:,} files.")
                 if entry.name != "__pycache__":
                     names.append(entry.name)
         return sorted(names)
@@ -143,7 +141,7 @@ class _Copier:
 
     def _require_room(self, size: int) -> None:
         if self._bytes + size > limits.SUBMISSION_BYTES:
-            raise _Refused(f"The files are larger than {format_size(limits.SUBMISSION_BYTES)}.")
+            raise _BadFiles(f"The files are larger than {format_size(limits.SUBMISSION_BYTES)}.")
 
 
 @contextmanager
@@ -157,7 +155,7 @@ def _opened(folder: int | None, name: str, path: PurePosixPath) -> Iterator[int]
             raise  # the machine's fault, which must not become a verdict
         if error.errno in (errno.ENOENT, errno.ENOTDIR):
             raise _NoPlainFile(f"{_shown(path)} is missing.") from None
-        raise _Refused(f"{_shown(path)} cannot be read: {error.strerror}.") from None
+        raise _BadFiles(f"{_shown(path)} cannot be read: {error.strerror}.") from None
     try:
         yield handle
     finally:

@@ -1,10 +1,11 @@
-"""Trying a task out before a night is spent on it."""
+"""Checking a task's verifier, before a long run depends on it."""
 
 import hashlib
 import os
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -13,8 +14,10 @@ from pat_tui.domain.task import Task
 from pat_tui.domain.units import format_score
 from pat_tui.domain.verdict import Verdict
 from pat_tui.host.folders import cache_folder, private_folder
+from pat_tui.host.install import packages
 from pat_tui.judge.standalone import open_judge
 from pat_tui.sandbox.environment import prepare
+from pat_tui.sandbox.sandbox import stage
 
 _TIMING_NOISE = 0.05
 _TRIVIAL_BYTES = 16  # files this small can be equal by chance
@@ -23,8 +26,8 @@ _CODE = (".py", ".c", ".h", ".cu", ".cpp", ".sh", ".lean")
 
 
 @dataclass(frozen=True)
-class Trials:
-    """`empty` has every submitted path, with nothing in it."""
+class CheckVerdicts:
+    """The verdicts of a check. `empty` is for every submitted path with nothing in it."""
 
     empty: Verdict
     baseline: Verdict
@@ -32,37 +35,33 @@ class Trials:
     reference: Verdict | None
 
 
-async def try_task(task: Task, gpus: Sequence[Gpu] = ()) -> Trials:
-    paths, reference = task.settings.submission.paths, task.verifier / "reference"
-    async with private_folder(cache_folder("scratch")) as desk, open_judge(task, gpus) as judge:
-        start = prepare(task).workspace or desk / "nothing"
-        (desk / "nothing").mkdir()
-        for path in sorted(paths, reverse=True):  # a folder after what lies in it
-            (target := desk / "empty" / path).parent.mkdir(parents=True, exist_ok=True)
+async def try_task(task: Task, gpus: Sequence[Gpu] = ()) -> CheckVerdicts:
+    packages.require(containers=True)  # first, or a missing program would fail as something else
+    environment, reference = prepare(task), task.verifier / "reference"
+    async with (
+        private_folder(cache_folder("scratch")) as scratch,
+        open_judge(task, gpus, environment) as judge,
+    ):
+        start = environment.workspace or stage(None, scratch / "nothing")
+        for path in sorted(task.settings.submission.paths, reverse=True):  # contents first
+            (target := scratch / "empty" / path).parent.mkdir(parents=True, exist_ok=True)
             target.mkdir(exist_ok=True) if (start / path).is_dir() else target.touch()
-        empty, baseline, again = [await judge(each) for each in (desk / "empty", start, start)]
-        if task.foreign or not reference.is_dir():  # in theirs, the name means something else
-            return Trials(empty, baseline, again, None)
+        empty, baseline, again = [await judge(each) for each in (scratch / "empty", start, start)]
+        if task.foreign or not reference.is_dir():  # in other formats the name means something else
+            return CheckVerdicts(empty, baseline, again, None)
+        copy = partial(shutil.copytree, copy_function=_replace, ignore_dangling_symlinks=True)
         for source in (start, reference):
-            shutil.copytree(
-                source,
-                desk / "best",
-                dirs_exist_ok=True,
-                copy_function=_replace,
-                ignore_dangling_symlinks=True,
-            )
-        return Trials(empty, baseline, again, await judge(desk / "best"))
+            copy(source, scratch / "best", dirs_exist_ok=True)
+        return CheckVerdicts(empty, baseline, again, await judge(scratch / "best"))
 
 
-def doubts(task: Task, trials: Trials) -> Iterator[str]:
-    beats, first, second = (
-        task.settings.score.direction.beats,
-        trials.baseline,
-        trials.baseline_again,
-    )
+def doubts(task: Task, verdicts: CheckVerdicts) -> Iterator[str]:
+    """Warnings about a task whose scores could mislead."""
+    beats, empty = task.settings.score.direction.beats, verdicts.empty.score
+    first, second = verdicts.baseline, verdicts.baseline_again
     if first.status == "invalid":
         yield "The starting workspace is not a valid submission, so agents have no baseline."
-    elif not (task.foreign or trials.empty.score is None or beats(first.score, trials.empty.score)):
+    elif not (task.foreign or empty is None or beats(first.score, empty)):
         yield "An empty submission scores as well as the baseline."
     if _differ(first, second, _TIMING_NOISE if task.settings.verifier.exclusive else 0):
         yield (
@@ -70,7 +69,7 @@ def doubts(task: Task, trials: Trials) -> Iterator[str]:
             f"{format_score(second.score)}, so submitting often would win by luck. Fix its seeds; "
             "if it measures time, set exclusive = true and measure for longer."
         )
-    if trials.reference and not beats(trials.reference.score, first.score):
+    if verdicts.reference and not beats(verdicts.reference.score, first.score):
         yield "The reference does not beat the baseline."
     if beats(task.settings.score.failure_score or 0.0, first.score) and first.status == "valid":
         yield "failure_score beats the baseline, so statistics would reward submitting nothing."
@@ -85,6 +84,7 @@ def _differ(first: Verdict, second: Verdict, tolerance: float) -> bool:
 
 
 def _leaks(task: Task) -> Iterator[tuple[Path, Path]]:
+    """Pairs of a verifier's file and an identical one that agents can read."""
     hidden = {
         _digest(path): path
         for path in _files(task.verifier, links=True)
@@ -118,7 +118,6 @@ def _files(folder: Path, *, links: bool) -> Iterator[Path]:
 
 
 def _replace(source: str, target: str) -> None:
-    """The file before it may be read-only."""
-    if os.path.lexists(target):
-        os.unlink(target)
+    """Copies a file over another, even a read-only one."""
+    Path(target).unlink(missing_ok=True)
     shutil.copy(source, target)

@@ -1,1 +1,1 @@
-"""Podman: the images, the containers and their command channel."""
+"""Containers for agents and verifiers: their images, their limits, and commands in them."""

@@ -1,16 +1,13 @@
 """A task's programs from conda-forge, installed once on the host for its containers to read."""
 
-import hashlib
 import platform
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 from pat_tui.domain.errors import BadInput
-from pat_tui.host.atomic_dir import made_once
-from pat_tui.host.folders import cache_entry
 from pat_tui.host.install import conda
 from pat_tui.host.progress import step
+from pat_tui.sandbox.image import cached_for_containers
 
 PREFIX = "/opt/conda"
 
@@ -20,7 +17,6 @@ _FIX_NAMES = 'Under conda in task.toml, name packages of conda-forge, such as "l
 def ensure_conda(specs: Sequence[str]) -> Path:
     """A folder with `specs` and what they need, which works when mounted at PREFIX."""
     wanted = sorted(set(specs))
-    key = hashlib.sha256(repr((platform.machine(), wanted)).encode()).hexdigest()[:16]
 
     def install(draft: Path) -> None:
         _check(wanted)
@@ -29,9 +25,8 @@ def ensure_conda(specs: Sequence[str]) -> Path:
                 conda.install(wanted, draft, PREFIX, show)
             except conda.Unsolvable as error:
                 raise BadInput(error.cause, _FIX_NAMES) from error
-        subprocess.run(["chmod", "-R", "a+rX", draft], check=True)
 
-    return made_once(cache_entry("conda", key), install)
+    return cached_for_containers("conda", (platform.machine(), wanted), install)
 
 
 def _check(specs: Sequence[str]) -> None:

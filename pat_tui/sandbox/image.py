@@ -1,24 +1,18 @@
-"""The `host` image: an empty root that borrows the host's /usr, and a task's Python packages."""
+"""The `host` image: an empty root with the host's /usr and a task's Python packages mounted."""
 
 import hashlib
 import io
 import os
 import subprocess
 import tarfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePosixPath
 
 from pat_tui.domain.task import ADAPTERS, KIT, OWN_PYTHON
 from pat_tui.host.atomic_dir import made_once
-from pat_tui.host.folders import (
-    PACKAGE,
-    bundled_folder,
-    cache_entry,
-    cache_folder,
-    runs_folder,
-)
+from pat_tui.host.folders import PACKAGE, bundled_folder, cache_entry, cache_folder, runs_folder
 from pat_tui.host.install.pip import pip
 from pat_tui.host.progress import step
 
@@ -27,15 +21,14 @@ SUPERVISOR = f"{KIT}/supervisor.py"
 LIBRARY = f"{KIT}/lib"
 RUNNER = f"{LIBRARY}/pat_runner.py"
 PACKAGES = "/opt/packages"
-DATA = "/data"
 
-_BORROWED = ("/usr", "/etc/alternatives", "/etc/ld.so.cache")
+_FROM_HOST = ("/usr", "/etc/alternatives", "/etc/ld.so.cache")
 _LINKED = ("bin", "sbin", "lib", "lib64")
 
 
 @dataclass(frozen=True)
 class Mount:
-    """With no `source`, a folder in memory: empty, or if `writable` a copy of what it covers."""
+    """With no `source` it is a tmpfs: empty, or if `writable`, a copy of what it covers."""
 
     source: Path | None
     target: str
@@ -53,7 +46,7 @@ def own_files() -> dict[str, bytes]:
 
 
 @cache
-def skeleton() -> bytes:
+def host_archive() -> bytes:
     """The image's own files, as a tar archive that is the same for the same files."""
     contents = {
         "etc/passwd": b"agent:x:0:0::/tmp:/bin/bash\n",
@@ -75,12 +68,12 @@ def skeleton() -> bytes:
     return archive.getvalue()
 
 
-def borrowed() -> list[Mount]:
-    return [Mount(Path(path), path) for path in _BORROWED if os.path.exists(path)]
+def host_mounts() -> list[Mount]:
+    return [Mount(Path(path), path) for path in _FROM_HOST if os.path.exists(path)]
 
 
-def covered(mounts: Sequence[Mount], secrets: Sequence[Path]) -> list[Mount]:
-    """The mounts, and more that hide pat's own folders and `secrets` within them."""
+def hide_secrets(mounts: Sequence[Mount], secrets: Sequence[Path]) -> list[Mount]:
+    """Adds an empty mount wherever `secrets`, or pat's own folders, lie within the `mounts`."""
     own = (PACKAGE, bundled_folder(), runs_folder(), cache_folder())
     hidden = {path.resolve() for path in (*own, *secrets)}
     covers = {
@@ -94,9 +87,8 @@ def covered(mounts: Sequence[Mount], secrets: Sequence[Path]) -> list[Mount]:
 
 
 def ensure_packages(requirements: Sequence[str]) -> Path:
-    """A folder with numpy and `requirements`, built once for the containers' Python."""
+    """A folder with numpy and `requirements`, installed once for the containers' Python."""
     wanted = sorted({"numpy", *requirements})
-    key = hashlib.sha256(repr((os.path.realpath(PYTHON), wanted)).encode()).hexdigest()[:16]
 
     def install(draft: Path) -> None:
         with step(f"Installing {', '.join(wanted)} for the containers"):
@@ -108,6 +100,15 @@ def ensure_packages(requirements: Sequence[str]) -> Path:
                 fix="Check the network and the names under pip in task.toml. "
                 "Each package must have a wheel.",
             )
+
+    return cached_for_containers("packages", (os.path.realpath(PYTHON), wanted), install)
+
+
+def cached_for_containers(kind: str, key: object, fill: Callable[[Path], None]) -> Path:
+    """A folder in the cache that is filled once for each `key`, and that containers can read."""
+
+    def make(draft: Path) -> None:
+        fill(draft)
         subprocess.run(["chmod", "-R", "a+rX", draft], check=True)
 
-    return made_once(cache_entry("packages", key), install)
+    return made_once(cache_entry(kind, hashlib.sha256(repr(key).encode()).hexdigest()[:16]), make)

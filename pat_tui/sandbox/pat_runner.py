@@ -52,7 +52,7 @@ class Result(NamedTuple):
 
 
 def run(command: str, stdin: bytes = b"", timeout: float = 60) -> Result:
-    """Runs a command among the submitted files, to its end."""
+    """Runs a command in the folder of the submitted files, and waits for it to end."""
     start = time.perf_counter()
     with Program(command, timeout) as program:
         program.send(stdin)
@@ -64,7 +64,7 @@ class Program:
 
     With `memory`, that many bytes are shared with it: the file whose descriptor is in PAT_MEMORY.
     A `trusted` one runs beside the verifier instead, so that a baseline is timed in the same way.
-    With `core`, neither it nor anything that it starts can run on another.
+    With `core`, neither it nor anything that it starts can run on any other core.
     """
 
     def __init__(
@@ -79,7 +79,7 @@ class Program:
         if core is not None and os.uname().machine not in _SET_AFFINITY:
             raise RuntimeError(f"core= works only on {' and '.join(_SET_AFFINITY)}")
         control = None if trusted else _control()
-        self._overseer = 0
+        self._monitor_pid = 0
         self._timeout, self._deadline = timeout, time.monotonic() + timeout
         self._output, self._errors = bytearray(), b""
         shared = os.memfd_create("memory", os.MFD_ALLOW_SEALING)
@@ -93,17 +93,17 @@ class Program:
         self._open = {self._stdin, self._stdout, self._stderr}
         for pipe in self._open:
             os.set_blocking(pipe, False)
-        self._lifeline, far_end = socket.socketpair()
+        self._status_socket, far_end = socket.socketpair()
         handles = [stdin, stdout, stderr, shared, far_end.detach()]
         if control:
             with contextlib.suppress(OSError):  # then the pipes close, and reading says so
                 socket.send_fds(control, [f"{core} {command}".encode()], handles)
-        elif overseer := os.fork():
-            self._overseer = overseer
+        elif monitor_pid := os.fork():
+            self._monitor_pid = monitor_pid
         else:
             try:
                 self._release()
-                _oversee(command, core, handles)
+                _monitor(command, core, handles)
             except Exception:
                 traceback.print_exc()
             finally:
@@ -118,7 +118,7 @@ class Program:
         self._release()
 
     def send(self, data: bytes) -> None:
-        """What the program will never read is dropped."""
+        """Writes to the program's input. If it has closed that, the rest is dropped."""
         rest = memoryview(data).cast("B")
         while rest and self._stdin in self._open:
             try:
@@ -150,9 +150,9 @@ class Program:
         self._close(self._stdin)
         while self._open:
             self._wait([])
-        if not select.select([self._lifeline], [], [], self._seconds_left())[0]:
-            raise self._late()
-        if self._lifeline.recv(1) != b"\0":
+        if not select.select([self._status_socket], [], [], self._seconds_left())[0]:
+            raise self._timed_out()
+        if self._status_socket.recv(1) != b"\0":
             raise self._fault("The submission's program failed.")
         return self.receive(len(self._output))
 
@@ -177,10 +177,10 @@ class Program:
 
     def _seconds_left(self) -> float:
         if (seconds := self._deadline - time.monotonic()) <= 0:
-            raise self._late()
+            raise self._timed_out()
         return seconds
 
-    def _late(self) -> SubmissionFault:
+    def _timed_out(self) -> SubmissionFault:
         return self._fault(f"The submission's program took over {self._timeout:g} seconds.")
 
     def _fault(self, reason: str) -> SubmissionFault:
@@ -194,11 +194,11 @@ class Program:
     def _release(self) -> None:
         for pipe in list(self._open):
             self._close(pipe)
-        if self._overseer:
-            self._lifeline.shutdown(socket.SHUT_WR)  # a later fork may hold a copy of it
-            os.waitpid(self._overseer, 0)
-            self._overseer = 0
-        self._lifeline.close()
+        if self._monitor_pid:
+            self._status_socket.shutdown(socket.SHUT_WR)  # a later fork may hold a copy of it
+            os.waitpid(self._monitor_pid, 0)
+            self._monitor_pid = 0
+        self._status_socket.close()
 
 
 @functools.cache
@@ -220,9 +220,9 @@ def _report(kind: type[BaseException], error: BaseException, trace: TracebackTyp
     return None
 
 
-def _oversee(command: str, core: int | None, handles: list[int]) -> None:
-    """Until the verifier lets go of the lifeline, on which it is told the exit status."""
-    stdin, stdout, stderr, shared, lifeline = handles
+def _monitor(command: str, core: int | None, handles: list[int]) -> None:
+    """Runs a command until it ends or the verifier hangs up, and then sends its exit status."""
+    stdin, stdout, stderr, shared, status_socket = handles
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
     child = subprocess.Popen(
         ["bash", "-c", command],
@@ -232,19 +232,19 @@ def _oversee(command: str, core: int | None, handles: list[int]) -> None:
         pass_fds=[shared],
         env={**os.environ, "PAT_MEMORY": str(shared)},
         start_new_session=True,
-        preexec_fn=None if core is None else lambda: _confine(core),  # noqa: PLW1509 (no threads)
+        preexec_fn=None if core is None else lambda: _pin_to_core(core),  # noqa: PLW1509 (no threads)
     )
     ended = os.pidfd_open(child.pid)
     for handle in (stdin, stdout, stderr, shared):
         os.close(handle)
-    select.select([lifeline, ended], [], [])
+    select.select([status_socket, ended], [], [])
     os.killpg(child.pid, signal.SIGKILL)
     failed = child.wait() != 0
     _end_orphans()
     with contextlib.suppress(OSError):
-        os.write(lifeline, bytes([failed]))
+        os.write(status_socket, bytes([failed]))
     os.close(ended)
-    os.close(lifeline)
+    os.close(status_socket)
 
 
 def _end_orphans() -> None:
@@ -259,7 +259,7 @@ def _end_orphans() -> None:
                         os.kill(int(pid), signal.SIGKILL)
 
 
-def _confine(core: int) -> None:
+def _pin_to_core(core: int) -> None:
     """Any process may widen its own affinity, so a seccomp filter takes that call away."""
     os.sched_setaffinity(0, {core})
     processor, call = _SET_AFFINITY[os.uname().machine]
@@ -297,7 +297,7 @@ def _serve() -> None:
             if not handles:
                 return
             core, _, command = request.decode().partition(" ")
-            _oversee(command, int(core) if core.isdigit() else None, handles)
+            _monitor(command, int(core) if core.isdigit() else None, handles)
 
 
 if __name__ == "__main__":

@@ -1,18 +1,18 @@
-"""Making and removing containers."""
+"""The container runtime that pat uses: Podman, through its REST API."""
 
 import asyncio
 import getpass
 import hashlib
 import json
 import os
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import ExitStack, asynccontextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
 
 from podman import PodmanClient
-from podman.errors import APIError, ImageNotFound, NotFound
 
 from pat_tui.domain.errors import PatError
 from pat_tui.host import hardware
@@ -21,155 +21,145 @@ from pat_tui.host.install import packages
 from pat_tui.host.progress import say
 from pat_tui.sandbox import image
 from pat_tui.sandbox.channel import Channel, ChannelBroken
-from pat_tui.sandbox.container_spec import NOBODY, ContainerSpec, counts_processes, specification
+from pat_tui.sandbox.container import CONTAINER_USER, ContainerSpec, hand_over
+from pat_tui.sandbox.podman_spec import create_request, describe_limits
 from pat_tui.sandbox.service import LABEL, START_SECONDS, PodmanService
 
 T = TypeVar("T")
 
-_FIX = "Run `pat doctor`."
 _FIX_CDI = "Describe the GPUs to Podman: sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml"
+# Sent by hand, because podman-py cannot write to an attached container. With no detachKeys, no
+# bytes in a command can be taken for Ctrl-P Ctrl-Q.
+_ATTACH = (
+    "POST /v4.0.0/libpod/containers/{}/attach"
+    "?stream=true&stdin=true&stdout=true&stderr=true&detachKeys= HTTP/1.1\r\n"
+    "Host: podman\r\nConnection: Upgrade\r\nUpgrade: tcp\r\nContent-Length: 0\r\n\r\n"
+)
 
 
 @asynccontextmanager
 async def open_podman(
     sockets: Path, log: Path, report: Callable[[str], None] = say
 ) -> AsyncIterator["Podman"]:
-    """However pat ends, the service and every container that it made end too."""
+    """Starts a private service. It ends with the block or with pat, and so do its containers."""
     packages.require(containers=True)
     service = PodmanService(sockets / "podman.sock", log, report)
     try:
         await service.start()
         address = f"http+unix://{quote(str(service.socket), safe='')}"
         with PodmanClient(base_url=address, timeout=START_SECONDS, max_pool_size=32) as client:
-            client.api.trust_env = False  # a proxy has no part in a Unix socket
-            podman = Podman(client, service)
-            await podman.prepare()
-            yield podman
+            client.api.trust_env = False  # proxy settings do not apply to a Unix socket
+            info = await _call("describe itself", client.info)
+            await _call("import pat's image", lambda: _import_host_image(client))
+            cgroups = info["host"].get("cgroupControllers") or ()
+            yield Podman(client, service, info["version"]["Version"], cgroups)
     finally:
         await service.stop()
 
 
+class Podman:
+    """A `ContainerRuntime`. `limits` says what enforces each limit on this machine."""
+
+    def __init__(
+        self, client: PodmanClient, service: PodmanService, version: str, cgroups: Collection[str]
+    ) -> None:
+        self.version = version
+        self.limits = describe_limits(cgroups)
+        self._api = client.api
+        self._service = service
+        self._cgroups = cgroups
+        self._starting = asyncio.Semaphore(min(16, 2 * hardware.cores()))
+
+    async def start(self, spec: ContainerSpec) -> tuple[str, Channel]:
+        """Tries a second time if the service had to be restarted."""
+        starts = self._service.starts
+        try:
+            return await self._start_once(spec)
+        except PatError:
+            await self._service.restart_if_down()
+            if self._service.starts == starts:
+                raise
+        return await self._start_once(spec)
+
+    async def remove(self, container: str) -> None:
+        path, options = f"/containers/{container}", {"force": True, "timeout": 0}
+        with suppress(PatError):  # the final clean-up tries again
+            # With a hung service, each agent's call would wait out its timeout, a few at a time.
+            await self._service.restart_if_down()
+            await _call("remove a container", lambda: self._api.delete(path, params=options))
+
+    async def _start_once(self, spec: ContainerSpec) -> tuple[str, Channel]:
+        async with self._starting:
+            container = await _call("create a container", lambda: self._create(spec))
+            try:
+                async with asyncio.timeout(START_SECONDS):
+                    return container, await self._attach_and_start(container)
+            except Exception as error:  # when cancelled, the final clean-up removes it
+                await self.remove(container)
+                if isinstance(error, ChannelBroken | TimeoutError):
+                    raise _failure(f"a container did not start: {error}") from error
+                raise
+
+    def _create(self, spec: ContainerSpec) -> str:
+        request = create_request(spec, image_name(), self._cgroups)
+        body = json.dumps(request | {"labels": {LABEL: self._service.owner}})
+        headers = {"content-type": "application/json"}
+        reply = self._api.post("/containers/create", headers=headers, data=body)
+        reply.raise_for_status()
+        return str(reply.json()["Id"])
+
+    async def _attach_and_start(self, container: str) -> Channel:
+        with ExitStack() as on_failure:
+            try:
+                reader, writer = await asyncio.open_unix_connection(self._service.socket)
+                on_failure.callback(writer.close)
+                writer.write(_ATTACH.format(container).encode())
+                status = (await reader.readuntil(b"\r\n\r\n")).partition(b"\r\n")[0]
+                if b" 101 " not in status and b" 200 " not in status:
+                    reason = await reader.read(1000)  # attaching also sets the container up
+                    raise ChannelBroken((reason or status).decode(errors="replace").strip())
+            except (OSError, EOFError, asyncio.LimitOverrunError) as error:
+                raise ChannelBroken(f"Podman does not answer: {error}") from error
+            path, channel = f"/containers/{container}/start", Channel(reader, writer)
+            await _call("start a container", lambda: self._api.post(path).raise_for_status())
+            await channel.receive()  # the supervisor says that it is ready
+            on_failure.pop_all()
+        return channel
+
+
+@cache
+def image_name() -> str:
+    """The name of the `host` image, which changes with its contents."""
+    return f"localhost/pat-host:{hashlib.sha256(image.host_archive()).hexdigest()[:16]}"
+
+
 def ends_at_logout() -> bool:
-    """systemd ends a user's containers with their last session, unless they linger."""
+    """systemd ends a user's containers with their last session, unless lingering is on."""
     if os.geteuid() == 0 or not os.path.exists("/run/systemd/system"):
         return False
     return not Path("/var/lib/systemd/linger", getpass.getuser()).exists()
 
 
-def hand_over(folder: Path) -> None:
-    """Makes a folder that pat has just written the property of the containers' user."""
-    if os.geteuid() == 0:
-        for path in (folder, *folder.rglob("*")):
-            os.lchown(path, NOBODY, NOBODY)
-
-
 def reclaim(folder: Path) -> None:
-    """Hands over a folder again if copying its run gave it another owner."""
-    if folder.lstat().st_uid != NOBODY:
+    """Hands a folder over to the containers' user again, if copying its run changed its owner."""
+    if folder.lstat().st_uid != CONTAINER_USER:
         hand_over(folder)
 
 
-class Podman:
-    def __init__(self, client: PodmanClient, service: PodmanService) -> None:
-        self._client = client
-        self._service = service
-        self._starting = asyncio.Semaphore(min(16, 2 * hardware.cores()))
-        self._cgroups: set[str] = set()
-        self._image = ""
-        self.version = ""
-
-    @property
-    def limits(self) -> str:
-        """What holds each limit on this machine."""
-        ways = (
-            ("memory", "memory", "rlimit and watchdog"),
-            ("processes", "pids", "rlimit and watchdog" if counts_processes() else "watchdog"),
-            ("CPU", "cpu", "priority and thread counts only"),
-        )
-        held = [f"{name}: {'cgroup' if kind in self._cgroups else way}" for name, kind, way in ways]
-        return "; ".join([*held, "disk: rlimit and watchdog"])
-
-    async def prepare(self) -> None:
-        info = await self._call("describe itself", self._client.info)
-        self._cgroups = set(info["host"].get("cgroupControllers") or ())
-        self.version = info["version"]["Version"]
-        self._image = await self._call("import pat's image", self._import_image)
-
-    async def start(self, box: ContainerSpec) -> tuple[str, Channel]:
-        """A running container's id, and the channel whose closing ends it."""
-        starts = self._service.starts
-        try:
-            return await self._launch(box)
-        except PatError:
-            await self._service.revive()
-            if self._service.starts == starts:
-                raise
-        return await self._launch(box)
-
-    async def _launch(self, box: ContainerSpec) -> tuple[str, Channel]:
-        async with self._starting:
-            name, channel = await self._call("create a container", lambda: self._create(box)), None
-            try:
-                async with asyncio.timeout(START_SECONDS):
-                    channel = await Channel.attach(self._service.socket, name)
-                    await self._call("start a container", lambda: self._start(name))
-                    await channel.receive()
-            except BaseException as error:
-                if channel:
-                    channel.close()
-                if isinstance(error, Exception):  # when cancelled, the final clean-up removes it
-                    await self.remove(name)
-                if isinstance(error, ChannelBroken | TimeoutError):
-                    raise PatError(f"a container did not start: {error}", _fix(error)) from error
-                raise
-            return name, channel
-
-    async def remove(self, container: str) -> None:
-        options = {"force": True, "timeout": 0}
-        with suppress(PatError):  # the final clean-up tries again
-            # If it hangs, each agent's call would wait out its timeout, a few threads at a time.
-            await self._service.revive()
-            await self._call(
-                "remove a container",
-                lambda: self._client.api.delete(f"/containers/{container}", params=options),
-            )
-
-    async def _call(self, purpose: str, function: Callable[[], T]) -> T:
-        try:
-            return await asyncio.to_thread(function)
-        except (APIError, ImageNotFound, NotFound, OSError) as error:
-            reason = getattr(error, "explanation", None) or error
-            raise PatError(f"Podman could not {purpose}: {reason}", _fix(reason)) from error
-
-    def _import_image(self) -> str:
-        name = image_name()
-        with sole_maker(cache_folder("podman") / "image"):
-            if not self._client.images.exists(name):
-                reply = self._client.api.post(
-                    "/images/import", params={"reference": name}, data=image.skeleton()
-                )
-                reply.raise_for_status()
-        return name
-
-    def _create(self, box: ContainerSpec) -> str:
-        wanted = specification(box, self._image, self._cgroups) | {
-            "labels": {LABEL: self._service.owner}
-        }
-        reply = self._client.api.post(
-            "/containers/create",
-            headers={"content-type": "application/json"},
-            data=json.dumps(wanted),
-        )
-        reply.raise_for_status()
-        return str(reply.json()["Id"])
-
-    def _start(self, container: str) -> None:
-        self._client.api.post(f"/containers/{container}/start").raise_for_status()
+def _import_host_image(client: PodmanClient) -> None:
+    with sole_maker(cache_folder("podman") / "image"):
+        if not client.images.exists(name := image_name()):
+            options, archive = {"reference": name}, image.host_archive()
+            client.api.post("/images/import", params=options, data=archive).raise_for_status()
 
 
-def _fix(reason: object) -> str:
-    return _FIX_CDI if "CDI" in str(reason) else _FIX
+async def _call(purpose: str, function: Callable[[], T]) -> T:
+    try:
+        return await asyncio.to_thread(function)
+    except OSError as error:  # podman-py's APIError is one
+        reason = getattr(error, "explanation", None) or error
+        raise _failure(f"Podman could not {purpose}: {reason}") from error
 
 
-def image_name() -> str:
-    return f"localhost/pat-host:{hashlib.sha256(image.skeleton()).hexdigest()[:16]}"
+def _failure(cause: str) -> PatError:
+    return PatError(cause, _FIX_CDI if "CDI" in cause else "Run `pat doctor`.")

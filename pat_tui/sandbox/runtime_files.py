@@ -3,7 +3,6 @@
 The image may have no Python, or another C library, so the copy brings its own loader and libraries.
 """
 
-import hashlib
 import os
 import re
 import shutil
@@ -12,9 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from pat_tui.domain.task import KIT, OWN_PYTHON
-from pat_tui.host.atomic_dir import made_once
-from pat_tui.host.folders import cache_entry
-from pat_tui.sandbox.image import PYTHON, own_files
+from pat_tui.sandbox.image import PYTHON, cached_for_containers, own_files
 
 _NEEDLESS = ("test", "site-packages", "dist-packages", "config-*", "sitecustomize.*", "idlelib")
 _LAYOUT = "import os, sys; print(sys.base_prefix); print(os.path.dirname(os.__file__))"
@@ -25,9 +22,8 @@ exec {KIT}/python/loader --library-path {KIT}/python/libraries {KIT}/python/bin/
 
 
 @cache
-def ensure_kit() -> Path:
+def ensure_runtime_files() -> Path:
     files = {**own_files(), OWN_PYTHON: _LAUNCHER.encode()}
-    key = hashlib.sha256(repr((files, os.path.realpath(PYTHON))).encode()).hexdigest()[:16]
 
     def fill(draft: Path) -> None:
         for path, content in files.items():
@@ -36,9 +32,8 @@ def ensure_kit() -> Path:
             target.write_bytes(content)
             target.chmod(0o755)
         _copy_python(draft / "python")
-        subprocess.run(["chmod", "-R", "a+rX", draft], check=True)
 
-    return made_once(cache_entry("kits", key), fill)
+    return cached_for_containers("kits", (files, os.path.realpath(PYTHON)), fill)
 
 
 def _copy_python(target: Path) -> None:

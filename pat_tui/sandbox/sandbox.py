@@ -1,30 +1,37 @@
-"""Containers for one task: its packages and data, and nothing else of the host's."""
+"""Containers for one task. They see its packages and data, and none of the host's own files."""
 
 import shutil
 import stat
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.shell import Resources
 from pat_tui.domain.task import Task
-from pat_tui.sandbox.container_spec import ContainerSpec
-from pat_tui.sandbox.environment import prepare
-from pat_tui.sandbox.image import Mount
-from pat_tui.sandbox.podman import Podman, hand_over
-from pat_tui.sandbox.shell import ContainerShell, Patience
+from pat_tui.sandbox.container import ContainerRuntime, hand_over
+from pat_tui.sandbox.environment import Environment, prepare
+from pat_tui.sandbox.image import Mount, hide_secrets
+from pat_tui.sandbox.shell import ContainerShell, WaitForRuntime
 
 _VERIFIER = "/verifier"
 
 
 class Sandbox:
-    """`workspace` holds the files that an agent starts with."""
+    """`run` is the folder that holds all that agents write, and is hidden from every container."""
 
-    def __init__(self, podman: Podman, task: Task, run: Path) -> None:
-        """`run` is the folder of everything that agents write, which none of them may see."""
-        self._podman = podman
-        self._environment = prepare(task, run)
-        self.workspace = self._environment.workspace
+    def __init__(
+        self, runtime: ContainerRuntime, environment: Environment | Task, run: Path
+    ) -> None:
+        if isinstance(environment, Task):
+            environment = prepare(environment)
+        self.workspace = environment.workspace
+        self._runtime = runtime
+        self._mount_points = environment.mount_points
+        self._agent, self._verifier = (
+            replace(spec, mounts=hide_secrets(spec.mounts, [run, *environment.secrets]))
+            for spec in (environment.agent, environment.verifier)
+        )
 
     def shell(
         self,
@@ -32,28 +39,29 @@ class Sandbox:
         resources: Resources,
         *,
         mounts: Sequence[Mount] = (),
-        patience: Patience | None = None,
+        patience: WaitForRuntime | None = None,
     ) -> ContainerShell:
-        """A fresh container whose workspace is `folder`, and that sees the `mounts` too."""
-        places = self._environment.places
-        every = [*mounts, *(Mount(folder, place, writable=True) for place in places)]
-        box = ContainerSpec(self._environment.agent, every, places[0], resources)
-        return ContainerShell(self._podman, box, patience)
+        """A new container for an agent or a submission, with `folder` as its workspace."""
+        workspace = [Mount(folder, target, writable=True) for target in self._mount_points]
+        mounts = [*self._agent.mounts, *mounts, *workspace]
+        spec = replace(self._agent, mounts=mounts, workdir=workspace[0].target, resources=resources)
+        return ContainerShell(self._runtime, spec, patience)
+
+    def verifier(
+        self, folder: Path, resources: Resources, mounts: Sequence[Mount]
+    ) -> ContainerShell:
+        """A new container for a verifier, whose own files are in `folder`."""
+        mounts = [*self._verifier.mounts, *mounts, Mount(folder, _VERIFIER, writable=True)]
+        spec = replace(self._verifier, mounts=mounts, workdir=_VERIFIER, resources=resources)
+        return ContainerShell(self._runtime, spec)
 
     async def trouble(self, folder: Path) -> PatError | None:
-        """Why no container starts, if one with this harmless `folder` does not."""
+        """Starts a test container on an empty folder, and returns the error if that fails."""
         try:
             async with self.shell(folder, Resources()):
                 return None
         except PatError as error:
             return error
-
-    def verifier(
-        self, folder: Path, resources: Resources, mounts: Sequence[Mount]
-    ) -> ContainerShell:
-        every = [*mounts, Mount(folder, _VERIFIER, writable=True)]
-        box = ContainerSpec(self._environment.verifier, every, _VERIFIER, resources)
-        return ContainerShell(self._podman, box)
 
 
 def stage(source: Path | None, target: Path, *, follow_links: bool = False) -> Path:

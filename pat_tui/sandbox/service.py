@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import os
 import shutil
-import subprocess
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
@@ -21,7 +20,7 @@ _ANSWER_SECONDS = 20
 
 
 class PodmanService:
-    """However it ends, so does every container with its `owner` label."""
+    """When it ends, for whatever reason, every container labelled with its `owner` is removed."""
 
     def __init__(self, socket: Path, log: Path, report: Callable[[str], None]) -> None:
         self.socket = socket
@@ -30,7 +29,7 @@ class PodmanService:
         self._log = log
         self._report = report
         self._running = AsyncExitStack()
-        self._reviving = asyncio.Lock()
+        self._restarting = asyncio.Lock()
 
     async def start(self) -> None:
         self.socket.unlink(missing_ok=True)
@@ -38,20 +37,29 @@ class PodmanService:
             child_process(
                 ["podman", "system", "service", "--time", "0", f"unix://{self.socket}"],
                 log=self._log,
-                environment={**os.environ, "CONTAINERS_CONF": str(configuration())},
-                cleanup=_removal(self.owner),
+                environment=podman_variables(),
+                cleanup=_removal_command(self.owner),
                 folder=cache_folder("podman"),  # conmon leaves a file named "oom" wherever it runs
             )
         )
-        await self._wait_for(process)
-        self.starts += 1
+        with suppress(TimeoutError):
+            async with asyncio.timeout(START_SECONDS):
+                while process.poll() is None:
+                    if await self._answers():
+                        self.starts += 1
+                        return
+                    await asyncio.sleep(0.02)
+        raise PatError(
+            f"Podman did not start:\n{log_tail(self._log)}",
+            "Check `podman info`. Rootless Podman needs a line for you in /etc/subuid and "
+            "/etc/subgid.",
+        )
 
     async def stop(self) -> None:
         await self._running.aclose()
 
-    async def revive(self) -> None:
-        """Does nothing if it answers."""
-        async with self._reviving:
+    async def restart_if_down(self) -> None:
+        async with self._restarting:
             if not await self._answers():
                 await self.stop()
                 try:
@@ -63,7 +71,7 @@ class PodmanService:
                 self._report("Podman's service had ended, and its containers with it. Restarted.")
 
     async def _answers(self) -> bool:
-        with suppress(OSError):  # a timeout is one
+        with suppress(OSError):  # which includes TimeoutError
             async with asyncio.timeout(_ANSWER_SECONDS):
                 reader, writer = await asyncio.open_unix_connection(self.socket)
                 try:
@@ -73,27 +81,19 @@ class PodmanService:
                     writer.close()
         return False
 
-    async def _wait_for(self, process: "subprocess.Popen[bytes]") -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(START_SECONDS):
-                while process.poll() is None:
-                    if await self._answers():
-                        return
-                    await asyncio.sleep(0.02)
-        raise PatError(
-            f"Podman did not start:\n{log_tail(self._log)}",
-            "Check `podman info`. Rootless Podman needs a line for you in /etc/subuid and "
-            "/etc/subgid.",
-        )
+
+def podman_variables() -> dict[str, str]:
+    """The environment for every `podman` command."""
+    return {**os.environ, "CONTAINERS_CONF": str(configuration())}
 
 
 def configuration() -> Path:
-    """Stands in for the user's containers.conf, so that none of its mounts or devices get in.
+    """A containers.conf to replace the user's, whose mounts and devices must not get in.
 
     It is kept, because Podman reads it again to clean up after a container that outlives pat.
     """
-    modern = os.path.exists("/sys/fs/cgroup/cgroup.controllers")
-    runtime = "crun" if modern and shutil.which("crun") else "runc"  # crun fails on hybrid cgroups
+    unified = os.path.exists("/sys/fs/cgroup/cgroup.controllers")
+    runtime = "crun" if unified and shutil.which("crun") else "runc"  # crun fails on hybrid cgroups
     # A keyring for each container would use up the user's quota of keys near 200 containers.
     text = f'[containers]\nkeyring=false\n[engine]\nruntime="{runtime}"\nevents_logger="none"\n'
     file = cache_folder("podman") / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.conf"
@@ -104,8 +104,8 @@ def configuration() -> Path:
     return file
 
 
-def _removal(owner: str) -> str:
-    """A container that is still starting can slip through one attempt."""
+def _removal_command(owner: str) -> str:
+    """A shell command that tries three times, as one try can miss a container that is starting."""
     listing = f"podman ps -aq --filter label={LABEL}={owner}"
     attempt = f'left=$({listing}); [ "$left" ] || break; podman rm -fi -t 0 $left'
     return f"for _ in 1 2 3; do {attempt}; done"

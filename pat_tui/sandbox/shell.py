@@ -14,16 +14,16 @@ from pat_tui.domain.errors import AgentLost, PatError
 from pat_tui.domain.shell import CommandResult, Ending, explain
 from pat_tui.domain.text import join_ends, well_formed
 from pat_tui.sandbox.channel import Channel, ChannelBroken
-from pat_tui.sandbox.container_spec import ContainerSpec
-from pat_tui.sandbox.podman import Podman
+from pat_tui.sandbox.container import ContainerRuntime, ContainerSpec
 
-Patience = Callable[[], Awaitable[bool]]
+# Waits until the machine can start containers at all, and returns whether it had to wait.
+WaitForRuntime = Callable[[], Awaitable[bool]]
 
 _GRACE_SECONDS = 20.0
 _RETRIES = 3  # while other containers can start
 
 
-class _Answer(BaseModel):
+class _SupervisorReply(BaseModel):
     head: str = ""
     tail: str = ""
     cut: Annotated[int, Field(ge=0, lt=2**63)] = 0
@@ -32,18 +32,14 @@ class _Answer(BaseModel):
 
 
 class ContainerShell:
-    """One command at a time, each in a fresh bash. Files and background jobs last between them.
-
-    If a container does not start, `patience` waits until the machine can start any at all, and
-    says whether it had to.
-    """
+    """One command at a time, each in a fresh bash. Files and background jobs last between them."""
 
     def __init__(
-        self, podman: Podman, box: ContainerSpec, patience: Patience | None = None
+        self, runtime: ContainerRuntime, spec: ContainerSpec, wait: WaitForRuntime | None = None
     ) -> None:
-        self._patience = patience
-        self._podman = podman
-        self._box = box
+        self._runtime = runtime
+        self._spec = spec
+        self._wait_for_runtime = wait
         self._container = ""
         self._channel: Channel | None = None
 
@@ -60,8 +56,8 @@ class ContainerShell:
     async def run(
         self, command: str, timeout: float, keep: int = limits.SHOWN_OUTPUT, stdin: str = ""
     ) -> CommandResult:
-        """Keeps `keep` bytes of the output, from its two ends."""
-        channel = await self._connect_patiently()
+        """Runs a command. Of long output, `keep` bytes are kept: half from each end."""
+        channel = await self._connect_with_retries()
         start = time.monotonic()
         try:
             # The supervisor shares a user with the commands, so pat keeps its own deadline too.
@@ -69,22 +65,22 @@ class ContainerShell:
                 await channel.send(
                     {"command": command, "stdin": stdin, "timeout": timeout, "keep": keep}
                 )
-                answer = _Answer.model_validate_json(await channel.receive())
+                reply = _SupervisorReply.model_validate_json(await channel.receive())
         except (ChannelBroken, TimeoutError, ValueError):
-            answer = _Answer(status=137, ending="crash")
+            reply = _SupervisorReply(status=137, ending="crash")
         except asyncio.CancelledError:
-            self.abandon()  # or this command's answer would be taken for the next one's
+            self.abandon()  # or this command's reply would be taken for the next one's
             raise
         seconds = time.monotonic() - start
-        if answer.ending == "crash":
+        if reply.ending == "crash":
             await self._remove()
         output = (
-            join_ends(answer.head, f"{answer.cut:,} bytes", answer.tail)
-            if answer.cut
-            else answer.head + answer.tail
+            join_ends(reply.head, f"{reply.cut:,} bytes", reply.tail)
+            if reply.cut
+            else reply.head + reply.tail
         )
-        remark = explain(answer.ending, timeout, self._box.resources)
-        return CommandResult(well_formed(output), answer.status, seconds, answer.ending, remark)
+        remark = explain(reply.ending, timeout, self._spec.resources)
+        return CommandResult(well_formed(output), reply.status, seconds, reply.ending, remark)
 
     async def write_file(self, path: str, content: str) -> CommandResult:
         """Writes from inside the container, where a link can lead nowhere that matters."""
@@ -93,7 +89,7 @@ class ContainerShell:
         return await self.run(command, limits.COMMAND_SECONDS, stdin=content)
 
     async def signal_jobs(self, name: Literal["STOP", "CONT"]) -> None:
-        """Holds the background jobs, or lets them go on."""
+        """Pauses or resumes the background jobs."""
         if self._channel and not self._channel.ended:
             await self.run(f"kill -{name} -1", limits.COMMAND_SECONDS)
 
@@ -101,33 +97,34 @@ class ContainerShell:
         if self._channel and self._channel.ended:
             await self._remove()
         if self._channel is None:
-            self._container, self._channel = await self._podman.start(self._box)
+            self._container, self._channel = await self._runtime.start(self._spec)
         return self._channel
 
     async def end(self) -> None:
-        """Returns once nothing runs in the container. Podman removes it by itself."""
+        """Returns once nothing runs in the container. The runtime then removes it."""
         if self._channel:
             try:
-                await asyncio.wait_for(self._channel.hang_up(), _GRACE_SECONDS)
+                await asyncio.wait_for(self._channel.finish(), _GRACE_SECONDS)
             except TimeoutError:
                 await self._remove()
         self.abandon()
 
     def abandon(self) -> None:
+        """Lets the container end, without waiting for it."""
         if self._channel:
             self._channel.close()
             self._channel = None
 
-    async def _connect_patiently(self) -> Channel:
+    async def _connect_with_retries(self) -> Channel:
         tries = 0
         while True:
             try:
                 return await self.connect()
             except PatError as error:
-                if not self._patience or tries == _RETRIES:
+                if not self._wait_for_runtime or tries == _RETRIES:
                     raise AgentLost(error.cause, error.fix) from error
-            tries += not await self._patience()
+            tries += not await self._wait_for_runtime()
 
     async def _remove(self) -> None:
         self.abandon()
-        await self._podman.remove(self._container)
+        await self._runtime.remove(self._container)

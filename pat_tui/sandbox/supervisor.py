@@ -30,7 +30,7 @@ class Limits(NamedTuple):
     output: int
     memory_cgroup: bool
     count_processes: bool  # whether the kernel counts them for this container alone
-    cores: list[int]  # or none, for any
+    cores: list[int]  # empty for any core
 
 
 class Process(NamedTuple):
@@ -92,11 +92,11 @@ def kill(pid: int) -> None:
 
 
 class Watchdog:
-    """Holds the limits that neither cgroups nor rlimits can. `trouble` is the last breach."""
+    """Enforces what neither cgroups nor rlimits can. `breach` names the last limit passed."""
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
-        self.trouble = ""
+        self.breach = ""
         self.disk_full = False
         self._root = os.getcwd()
         self._disk = 0
@@ -106,7 +106,7 @@ class Watchdog:
     def check(self) -> None:
         running = processes()
         if sum(process.threads for process in running) >= self.limits.processes:
-            self.trouble = "processes"
+            self.breach = "processes"
             kill(-1)
         self._check_memory(running)
         if time.monotonic() >= self._next_walk or self.disk_full:
@@ -116,7 +116,7 @@ class Watchdog:
         if self.limits.memory_cgroup:
             before, self._oom_kills = self._oom_kills, oom_kills()
             if self._oom_kills > before:
-                self.trouble = "memory"
+                self.breach = "memory"
         elif sum(process.resident for process in running) > self.limits.memory:
             # Resident sizes count shared pages many times, but are cheap to read.
             shares = {
@@ -124,7 +124,7 @@ class Watchdog:
                 for p in running
             }
             if sum(shares.values()) > self.limits.memory:
-                self.trouble = "memory"
+                self.breach = "memory"
                 kill(max(shares, key=lambda pid: shares[pid]))
 
     def _check_disk(self) -> None:
@@ -133,12 +133,12 @@ class Watchdog:
         self._next_walk = start + 20 * (time.monotonic() - start)  # at most 5% of a core
         self.disk_full = self._disk > self.limits.disk
         if self.disk_full and self._disk > before:
-            self.trouble = "disk"
+            self.breach = "disk"
             kill(-1)
 
 
-class Output:
-    """The two ends of a stream."""
+class OutputBuffer:
+    """Keeps the start and the end of a stream, and counts all of it."""
 
     def __init__(self, keep: int) -> None:
         self.half = keep // 2
@@ -163,23 +163,23 @@ class Supervisor:
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         self.inbox = bytearray()
-        self.outputs: dict[int, Output] = {}
+        self.outputs: dict[int, OutputBuffer] = {}
         self.child = 0
         self.status: int | None = None
         self.next_check = 0.0
 
     def serve(self) -> None:
-        answer({"ready": True})
+        reply({"ready": True})
         while True:
             self.wait(_TICK if processes() else None)
             if self.inbox.endswith(b"\n"):
                 request = json.loads(self.inbox)
                 self.inbox.clear()
-                answer(self.run(**request))
+                reply(self.run(**request))
 
     def run(self, command: str, stdin: str, timeout: float, keep: int) -> dict[str, object]:
         earlier = {process.session for process in processes()}
-        start, output, ending = time.monotonic(), Output(keep), ""
+        start, output, ending = time.monotonic(), OutputBuffer(keep), ""
         pipe = self.spawn(command, stdin)
         self.outputs[pipe] = output
         while self.status is None and not ending:
@@ -193,13 +193,13 @@ class Supervisor:
         with contextlib.suppress(BlockingIOError):
             output.add(os.read(pipe, 2**20) if self.outputs.pop(pipe, None) else b"")
         self.watchdog.check()
-        trouble, self.watchdog.trouble = self.watchdog.trouble, ""
+        breach, self.watchdog.breach = self.watchdog.breach, ""
         return {
             "head": output.head.decode(errors="replace"),
             "tail": output.tail.decode(errors="replace"),
             "cut": output.size - len(output.head) - len(output.tail),
             "status": 128 + signal.SIGKILL if self.status is None else self.status,
-            "ending": trouble or ending or ("disk" if self.watchdog.disk_full else "exited"),
+            "ending": breach or ending or ("disk" if self.watchdog.disk_full else "exited"),
         }
 
     def spawn(self, command: str, stdin: str) -> int:
@@ -213,7 +213,7 @@ class Supervisor:
             try:
                 for source, target in ((given, 0), (written, 1), (written, 2)):
                     os.dup2(source, target)
-                self.confine()
+                self.apply_limits()
                 os.execv("/bin/bash", ["bash", "-c", "--", command])
             except OSError as error:
                 os.write(2, f"cannot start bash: {error}\n".encode())
@@ -225,27 +225,27 @@ class Supervisor:
         self.poll.register(pipe, select.POLLIN)
         return pipe
 
-    def confine(self) -> None:
+    def apply_limits(self) -> None:
         os.setsid()
         os.nice(10)  # the model's server and the console come first
-        # Python ignores this and SIGXFSZ, which stays so that a write past the limit just fails.
+        # Python ignores SIGPIPE and SIGXFSZ. With the latter, a write past the limit just fails.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
             file.write("1000")
-        most = {
+        rlimits = {
             resource.RLIMIT_CORE: 0,
             resource.RLIMIT_FSIZE: 0 if self.watchdog.disk_full else self.limits.disk + 2**20,
         }
         if self.limits.count_processes:
-            most[resource.RLIMIT_NPROC] = self.limits.processes + 1
+            rlimits[resource.RLIMIT_NPROC] = self.limits.processes + 1
         if not self.limits.memory_cgroup:
-            most[resource.RLIMIT_DATA] = self.limits.memory
-        for kind, value in most.items():
+            rlimits[resource.RLIMIT_DATA] = self.limits.memory
+        for kind, value in rlimits.items():
             with contextlib.suppress(ValueError):  # the host's own limit is lower still
                 resource.setrlimit(kind, (value, value))
 
     def wait(self, seconds: float | None) -> None:
-        """Takes in whatever happens next. Background jobs' output is read and dropped."""
+        """Handles the next input, output or exit. Background jobs' output is read and dropped."""
         for source, _ in self.poll.poll(None if seconds is None else seconds * 1000):
             data = os.read(source, _CHUNK)
             if source == self.child_ended:
@@ -274,7 +274,7 @@ class Supervisor:
                 pid, status = os.waitpid(-1, os.WNOHANG)
 
     def kill_all_but(self, sessions: set[int]) -> None:
-        """A process can leave its session, but never join an earlier command's."""
+        """Spares earlier commands' `sessions`, which no process of a later one can join."""
         for _ in range(50):
             targets = [process for process in processes() if process.session not in sessions]
             if not targets:
@@ -286,7 +286,7 @@ class Supervisor:
         kill(-1)  # they multiply faster than they can be listed
 
 
-def answer(message: dict[str, object]) -> None:
+def reply(message: dict[str, object]) -> None:
     print(json.dumps(message), flush=True)
 
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import AliasPath, BaseModel, Field
 
 from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.task import ImageRecipe
@@ -25,16 +25,16 @@ from pat_tui.host.child_process import log_tail
 from pat_tui.host.folders import cache_entry, claim, sole_maker
 from pat_tui.host.install import packages
 from pat_tui.host.progress import step
-from pat_tui.sandbox.container_spec import NOBODY
-from pat_tui.sandbox.service import configuration
+from pat_tui.sandbox.container import CONTAINER_USER
+from pat_tui.sandbox.service import podman_variables
 
-REPOSITORY = "localhost/pat-task"
-RECEIPT = ".receipt"
+RECEIPT = ".receipt"  # the suffix of a file in the cache that holds a MadeImage
 
 _SMALL_HOME = 16 * MIB
 _MOST_LINKS = 40
 _TUNNEL = "/dev/net/tun"
 _FROM = re.compile(r"(?m)^ *FROM +(?:--\S+ +)*(\w[\w.:/@-]*)(?: +(?i:as) +(\S+))?\s*$")
+# The image is untrusted, so devices and set-user-id bits are dropped.
 _UNPACK = """
 set -o pipefail
 container=$(podman create --pull never --image-volume ignore --network none "$1" none) || exit
@@ -45,39 +45,32 @@ podman export "$container" | tar -x -C "$2" --no-same-owner --anchored --exclude
 """
 
 
-class _Config(BaseModel):
-    variables: list[str] | None = Field(None, alias="Env")
-    workdir: str = Field("", alias="WorkingDir")
-    user: str = Field("", alias="User")
-
-
-class _Inspection(BaseModel):
-    id: str = Field(alias="Id")
-    size: int = Field(0, alias="Size")
-    config: _Config = Field(_Config.model_validate({}), alias="Config")
-
-
-@dataclass(frozen=True)
-class MadeImage:
-    """An image that this cache pulled or built. Podman's storage holds other people's too."""
+class MadeImage(BaseModel, frozen=True):
+    """An image that this cache pulled or built, and so may remove. Podman stores others too."""
 
     name: str
     id: str
     size: int
 
 
-_RECEIPTS = TypeAdapter(MadeImage)
+class _ImageInfo(BaseModel):
+    """What pat needs of the output of `podman image inspect`."""
+
+    id: str = Field(alias="Id")
+    size: int = Field(0, alias="Size")
+    variables: list[str] | None = Field(None, validation_alias=AliasPath("Config", "Env"))
+    workdir: str = Field("", validation_alias=AliasPath("Config", "WorkingDir"))
+    user: str = Field("", validation_alias=AliasPath("Config", "User"))
 
 
 @dataclass(frozen=True)
-class Unpacked:
+class UnpackedImage:
     folder: Path
     variables: Mapping[str, str]
     workdir: str
     user: str
 
-    @property
-    def small_home(self) -> bool:
+    def has_small_home(self) -> bool:
         size = 0
         for folder, _, names in os.walk(self.find("/root") or os.devnull):
             size += sum(4096 + Path(folder, name).lstat().st_size for name in names)
@@ -86,7 +79,7 @@ class Unpacked:
         return True
 
     def find(self, path: str) -> Path | None:
-        """Where a path of the image lies on the host. Its links lead nowhere outside it."""
+        """Where a path of the image is on the host. Links are resolved within the image."""
         found, rest, links = self.folder, path.split("/"), 0
         while rest and links < _MOST_LINKS:
             name = rest.pop(0)
@@ -100,13 +93,13 @@ class Unpacked:
         return found if not rest and found.exists() else None
 
 
-def ensure_image(recipe: ImageRecipe) -> Unpacked:
+def ensure_image(recipe: ImageRecipe) -> UnpackedImage:
     packages.require(containers=True)
     image = _obtain(recipe)
     folder = cache_entry("images", image.id[:16])
     made_once(folder, partial(_unpack, image.id, folder.with_suffix(".log")))
-    variables = dict(entry.partition("=")[::2] for entry in image.config.variables or ())
-    unpacked = Unpacked(folder, variables, image.config.workdir, image.config.user)
+    variables = dict(entry.partition("=")[::2] for entry in image.variables or ())
+    unpacked = UnpackedImage(folder, variables, image.workdir, image.user)
     if not (unpacked.find("/bin/bash") and unpacked.find("/bin/sh")):
         raise BadInput(
             f"the image of {recipe.name} has no /bin/bash and /bin/sh",
@@ -116,9 +109,9 @@ def ensure_image(recipe: ImageRecipe) -> Unpacked:
 
 
 def made_image(receipt: Path) -> MadeImage | None:
-    """None unless Podman still has that very image under that name."""
+    """The image in a receipt, or None unless Podman still has that image under that name."""
     try:
-        made = _RECEIPTS.validate_json(receipt.read_bytes())
+        made = MadeImage.model_validate_json(receipt.read_bytes())
         image = _inspect(made.name)
     except (OSError, ValueError):
         return None
@@ -127,33 +120,31 @@ def made_image(receipt: Path) -> MadeImage | None:
 
 def remove_image(made: MadeImage) -> bool:
     """Podman refuses while a container uses it, and keeps it under any other name that it has."""
-    command = ["podman", "image", "rm", made.name]
-    return not subprocess.run(
-        command, env=_variables(), capture_output=True, check=False
-    ).returncode
+    return _podman("image", "rm", made.name).returncode == 0
 
 
-def _obtain(recipe: ImageRecipe) -> _Inspection:
+def _obtain(recipe: ImageRecipe) -> _ImageInfo:
+    """Pulls or builds the image, unless Podman has it already."""
     key = hashlib.sha256(recipe.identity.encode()).hexdigest()[:16]
-    name = f"{REPOSITORY}:{key}" if recipe.context else recipe.name
+    name = f"localhost/pat-task:{key}" if recipe.context else recipe.name
     log = cache_entry("images", key).with_suffix(".log")
     if recipe.context:
         claim(recipe.context)
     if image := _inspect(name):
         return image
     with sole_maker(log):
-        if not _inspect(name):
-            if recipe.context:
-                _build(recipe, recipe.context, name, log)
-            else:
-                fix = "Check its name and the network, or load it by hand."
-                _podman(f"Pulling {name}", ["pull", _qualified(name)], log, fix)
-            if image := _inspect(name):
-                made = MadeImage(_qualified(name), image.id, image.size)
-                log.with_suffix(RECEIPT).write_bytes(_RECEIPTS.dump_json(made))
-    if image := _inspect(name):
-        return image
-    raise PatError(f"Podman has lost the image {name}", "Run the command again.")
+        if image := _inspect(name):  # another process has just made it
+            return image
+        if recipe.context:
+            _build(recipe, recipe.context, name, log)
+        else:
+            fix = "Check its name and the network, or load it by hand."
+            _run_step(f"Pulling {name}", ["podman", "pull", _qualified(name)], log, fix)
+        if not (image := _inspect(name)):
+            raise PatError(f"Podman has lost the image {name}", "Run the command again.")
+        made = MadeImage(name=_qualified(name), id=image.id, size=image.size)
+        log.with_suffix(RECEIPT).write_text(made.model_dump_json())
+    return image
 
 
 def _build(recipe: ImageRecipe, context: Path, tag: str, log: Path) -> None:
@@ -170,20 +161,15 @@ def _build(recipe: ImageRecipe, context: Path, tag: str, log: Path) -> None:
     if os.geteuid() != 0 and not os.access(_TUNNEL, os.R_OK | os.W_OK):
         options += ["--network", "none"]
         fix += f" The build had no network, because you may not open {_TUNNEL}."
-    command = ["build", *options, "--tag", tag, "--file", str(file), str(context)]
-    _podman(f"Building {recipe.name}", command, log, fix)
+    command = ["podman", "build", *options, "--tag", tag, "--file", str(file), str(context)]
+    _run_step(f"Building {recipe.name}", command, log, fix)
 
 
 def _short_bases(containerfile: str) -> list[str]:
-    """The images that it starts from and names no registry for."""
+    """The base images that a containerfile names without a registry."""
     found = _FROM.findall(containerfile)
     own = {"scratch", *(stage.lower() for _, stage in found)}
     return [name for name, _ in found if name.lower() not in own and _qualified(name) != name]
-
-
-def _podman(title: str, arguments: list[str], log: Path, fix: str) -> None:
-    with step(title):
-        _logged(["podman", *arguments], log, f"{title} failed", f"{fix} The log is {log}.")
 
 
 def _qualified(name: str) -> str:
@@ -193,35 +179,25 @@ def _qualified(name: str) -> str:
     return name if named else f"docker.io/{name if slash else f'library/{name}'}"
 
 
-def _inspect(name: str) -> _Inspection | None:
-    command = ["podman", "image", "inspect", name]
-    done = subprocess.run(command, env=_variables(), capture_output=True, check=False)
-    return None if done.returncode else _Inspection.model_validate(json.loads(done.stdout)[0])
+def _inspect(name: str) -> _ImageInfo | None:
+    done = _podman("image", "inspect", name)
+    return None if done.returncode else _ImageInfo.model_validate(json.loads(done.stdout)[0])
 
 
 def _unpack(image: str, log: Path, draft: Path) -> None:
-    with step("Unpacking the task's image"):
-        _logged(
-            ["bash", "-c", _UNPACK, "unpack", image, str(draft), str(NOBODY)],
-            log,
-            "the task's image could not be unpacked",
-            f"Check the free space in {log.parent}.",
-        )
+    command = ["bash", "-c", _UNPACK, "unpack", image, str(draft), str(CONTAINER_USER)]
+    _run_step("Unpacking the task's image", command, log, f"Check the free space in {log.parent}.")
 
 
-def _logged(command: list[str], log: Path, failure: str, fix: str) -> None:
-    with log.open("wb") as output:
-        done = subprocess.run(
-            command,
-            env=_variables(),
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            check=False,
-        )
-    if done.returncode:
-        raise PatError(f"{failure}:\n{log_tail(log)}", fix)
+def _podman(*arguments: str) -> "subprocess.CompletedProcess[bytes]":
+    command = ["podman", *arguments]
+    return subprocess.run(command, env=podman_variables(), capture_output=True, check=False)
 
 
-def _variables() -> dict[str, str]:
-    return {**os.environ, "CONTAINERS_CONF": str(configuration())}
+def _run_step(title: str, command: list[str], log: Path, fix: str) -> None:
+    """Runs a slow command, with its title shown as progress and its output in `log`."""
+    with step(title), log.open("wb") as output:
+        if subprocess.call(
+            command, env=podman_variables(), stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        ):
+            raise PatError(f"{title} failed:\n{log_tail(log)}", f"{fix} The log is {log}.")

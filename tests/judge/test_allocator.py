@@ -63,14 +63,14 @@ def test_in_a_run_neither_agents_nor_the_engine_use_a_timed_verifiers_core(lab, 
 
     lab.run(serve(script), agents=1, turns=2)
     agents, verifiers = (json.loads(text.removeprefix("Score: 1. ")) for text in lab.results())
-    quiet, others = set_aside(hardware.physical_cores(), 1)
-    assert (verifiers, agents, engines[-1]) == (list(quiet or [0]), *[list(others or [0])] * 2)
+    timed, others = set_aside(hardware.physical_cores(), 1)
+    assert (verifiers, agents, engines[-1]) == (list(timed or [0]), *[list(others or [0])] * 2)
 
 
 async def test_two_verdicts_never_share_a_card_even_in_different_runs(task, monkeypatch):
     monkeypatch.setattr(hardware, "cores", lambda: 8)
     settings, cards = task(verifier_keys="gpus = 1").settings, gpus(1, 1)
-    rigs, using, most = [ResourceAllocator([settings], cards) for _ in range(2)], [], 0
+    allocators, using, most = [ResourceAllocator([settings], cards) for _ in range(2)], [], 0
 
     async def measure(resources):
         nonlocal most
@@ -81,7 +81,7 @@ async def test_two_verdicts_never_share_a_card_even_in_different_runs(task, monk
             await asyncio.sleep(0.05)
             using.remove(verifier.devices)
 
-    await asyncio.gather(*map(measure, rigs * 3))
+    await asyncio.gather(*map(measure, allocators * 3))
     assert most == 2
 
 
@@ -159,7 +159,7 @@ def described(monkeypatch):
 
 
 async def test_a_leased_card_reaches_the_container_by_cdi(task, described, monkeypatch):
-    monkeypatch.setattr(judge, "_PAUSES", ())
+    monkeypatch.setattr(judge, "_RETRY_DELAYS", ())
     verifier = "import json, os; print(json.dumps({'score': int(os.environ['CARD'])}))"
     loaded = task(verifier_keys="gpus = 1", verifier=verifier)
     assert (await verify(loaded, loaded.workspace, gpus(1, 1)[1:])).score == 1

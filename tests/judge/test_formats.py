@@ -85,10 +85,10 @@ async def test_a_check_gives_a_foreign_task_no_file_that_its_links_name(tmp_path
     judged = []
     monkeypatch.setattr(task_check, "open_judge", lambda *_: nullcontext(record))
     folder = foreign.harbor(tmp_path / "task", base_image(), **{"tests/reference/out": "1"})
-    trials = await task_check.try_task(task := load_task(str(folder)))
-    assert (len(judged), trials.reference) == (3, None)
+    verdicts = await task_check.try_task(task := load_task(str(folder)))
+    assert (len(judged), verdicts.reference) == (3, None)
     for foreign_task in (task, load_task(str(foreign.openevolve(tmp_path / "other", **LONGER)))):
-        assert not list(task_check.doubts(foreign_task, trials))
+        assert not list(task_check.doubts(foreign_task, verdicts))
 
 
 async def test_harbors_separate_verifier_gets_only_the_artifacts(tmp_path, judging):
@@ -145,26 +145,26 @@ async def test_a_kernelbench_problem_times_a_correct_model_and_refuses_a_cached_
 
 
 @pytest.mark.parametrize(
-    ("code", "said"),
+    ("code", "status", "words"),
     [
-        ("begin(); ctypes.string_at(0)", "ended its evaluation: Segmentation fault"),
-        ("begin(); sys.exit()", "ended its evaluation: exit status 0"),
-        ("begin(); 1 / 0", None),
-        ("os._exit(0)", None),
+        ("begin(); ctypes.string_at(0)", "invalid", "ended its evaluation: Segmentation fault"),
+        ("begin(); sys.exit()", "invalid", "ended its evaluation: exit status 0"),
+        ("begin(); 1 / 0", "error", "by zero\nThe evaluator failed: exit status 1"),
+        ("os._exit(0)", "error", "The evaluator failed: exit status 0"),
     ],
 )
-def test_an_evaluation_that_dies_is_the_submissions_fault_once_that_has_run(code, said):
-    script = f"import apart, ctypes, os, sys\ndef f(begin): {code}\napart.print_verdict(f)"
+def test_an_evaluation_that_dies_is_the_submissions_fault_once_that_has_run(code, status, words):
+    imports = "import ctypes, os, sys\nfrom forked_judge import print_verdict"
     done = subprocess.run(
-        [sys.executable, "-BSc", script],
+        [sys.executable, "-BSc", f"{imports}\ndef f(begin): {code}\nprint_verdict(f)"],
         cwd=adapters.__path__[0],
         capture_output=True,
         text=True,
         check=False,
     )
     verdict = parse_verdict(done.stdout)
-    assert (verdict.status, done.returncode) == (("invalid", 0) if said else ("error", 1))
-    assert (said or "") in verdict.feedback
+    assert (verdict.status, done.returncode) == (status, 0 if status == "invalid" else 1)
+    assert words in (verdict.feedback if status == "invalid" else done.stderr)
 
 
 async def test_a_limit_that_a_foreign_grader_reaches_is_the_submissions_fault(tmp_path):

@@ -5,6 +5,7 @@ import pytest
 from pat_tui.catalog.tasks import load_task
 from pat_tui.judge.allocator import ResourceAllocator
 from pat_tui.judge.judge import Judge
+from pat_tui.sandbox.environment import prepare
 from pat_tui.sandbox.sandbox import Sandbox
 from tests.support.lab import kill_containers, write_task
 
@@ -14,12 +15,8 @@ def judged(podman, tmp_path):
     async def judge(answer="1", times=1, **task):
         loaded = load_task(str(write_task(tmp_path / "task", **task)))
         (loaded.workspace / "answer").write_text(answer)
-        judge = Judge(
-            Sandbox(podman, loaded, tmp_path),
-            loaded,
-            tmp_path,
-            ResourceAllocator([loaded.settings]),
-        )
+        sandbox = Sandbox(podman, prepare(loaded), tmp_path)
+        judge = Judge(sandbox, loaded, tmp_path, ResourceAllocator([loaded.settings]))
         snapshot = await judge.snapshot(loaded.workspace, tmp_path / "snapshot")
         verdicts = await asyncio.gather(*(judge.verdict(snapshot) for _ in range(times)))
         return verdicts if times > 1 else verdicts[0]

@@ -29,22 +29,22 @@ async def judged(folder, verifier, answer, keys="runner = true"):
 async def test_whatever_a_program_does_the_verifier_gets_an_answer_and_goes_on(tmp_path):
     expected = {
         "cat": "x" * 300,
-        "wc -c": "200000",
-        "echo unread; sleep 9 &": "unread",
-        "ls answer /verifier /submission 2>&1 | grep -c 'No such'": "2",
+        "wc -c": "200000\n",
+        "echo unread; sleep 9 &": "unread\n",
+        "ls answer /verifier /submission 2>&1 | grep -c 'No such'": "2\n",
         "rm /runner/socket 2>&1; true": "Read-only",
         "truncate -s 0 /proc/self/fd/$PAT_MEMORY 2>&1; true": "not permitted",
         "cat /proc/$PPID/mem 2>&1; true": "Permission denied",
         "echo why >&2; exit 3": "program failed. why",
         "sleep 9": "took over 2 seconds",
         "cat /dev/zero": "printed over 256 MiB",
-        "pgrep -c 'sleep|cat'; true": "0",
+        "pgrep -c 'sleep|cat'; true": "0\n",
         "kill -9 $PPID": "program failed",
         "echo after": "program failed",
     }
     verdict = await judged(tmp_path, TRYING, json.dumps(list(expected)))
     for words, outcome in zip(expected.values(), json.loads(verdict.feedback), strict=True):
-        assert words in outcome
+        assert outcome == words if words.endswith("\n") else words in outcome
 
 
 @pytest.mark.parametrize("trusted", [False, True])
@@ -55,8 +55,8 @@ def run(command):
     with pat_runner.Program(command, core=max(os.sched_getaffinity(0)), trusted={trusted}) as it:
         return it.finish().decode()
 run("setsid -f sh -c 'setsid sleep 99 & sleep 99'; until [ $(pgrep -c sleep) = 2 ]; do :; done")
-said = run("pgrep -c sleep; taskset -p ff $$ 2>&1 | grep -c permitted; grep list /proc/$$/status")
-print(json.dumps({{"score": max(os.sched_getaffinity(0)), "feedback": said}}))
+output = run("pgrep -c sleep; taskset -p ff $$ 2>&1 | grep -c permitted; grep list /proc/$$/status")
+print(json.dumps({{"score": max(os.sched_getaffinity(0)), "feedback": output}}))
 """
     verdict = await judged(tmp_path, verifier, "")
     assert verdict.feedback.split()[:4] == ["0", "1", "Cpus_allowed_list:", f"{verdict.score:g}"]
@@ -69,6 +69,7 @@ async def test_an_uncaught_fault_is_invalid_and_leaks_no_input(tmp_path, answer)
     verifier = "import pat_runner; pat_runner.run('. ./answer', b'secret', 1); print('{}')"
     verdict = await judged(tmp_path, verifier, answer)
     assert verdict.status == "invalid"
+    assert verdict.feedback.startswith("The submission's program")
     assert "secret" not in verdict.feedback
 
 

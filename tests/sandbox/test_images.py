@@ -9,8 +9,8 @@ from pat_tui.domain.task import ImageRecipe
 from pat_tui.judge.standalone import verify
 from pat_tui.sandbox import task_image
 from pat_tui.sandbox.environment import prepare
-from pat_tui.sandbox.image import Mount, covered
-from pat_tui.sandbox.task_image import Unpacked, ensure_image
+from pat_tui.sandbox.image import Mount, hide_secrets
+from pat_tui.sandbox.task_image import UnpackedImage, ensure_image
 from tests.support.images import base_image
 from tests.support.lab import write_task
 
@@ -58,15 +58,15 @@ async def test_a_named_image_is_used_as_podman_has_it(tmp_path):
 
 
 def test_a_build_finds_a_short_name_in_dockers_registry(tmp_path, monkeypatch):
-    logged, pulled, name = task_image._logged, [], f"pat-test/{uuid4().hex}:1"
+    run_step, pulled, name = task_image._run_step, [], f"pat-test/{uuid4().hex}:1"
 
-    def with_no_registry(command, *rest):
+    def with_no_registry(title, command, *rest):
         if command[1] == "pull":
             pulled.append(command[2])
             command = ["podman", "tag", base_image(), command[2]]
-        logged(command, *rest)
+        run_step(title, command, *rest)
 
-    monkeypatch.setattr(task_image, "_logged", with_no_registry)
+    monkeypatch.setattr(task_image, "_run_step", with_no_registry)
     (context := tmp_path / uuid4().hex).mkdir()
     (context / "Dockerfile").write_text(f"FROM {name} AS first\nFROM first\nENV A=b\n")
     assert ensure_image(ImageRecipe("Dockerfile", context)).variables["A"] == "b"
@@ -76,7 +76,7 @@ def test_a_build_finds_a_short_name_in_dockers_registry(tmp_path, monkeypatch):
 
 def test_the_cache_with_its_copies_of_verifiers_is_hidden_within_data(tmp_path, monkeypatch):
     monkeypatch.setenv("PAT_CACHE", str(tmp_path / "cache"))
-    assert Mount(None, "/data/cache") in covered([Mount(tmp_path, "/data")], [])
+    assert Mount(None, "/data/cache") in hide_secrets([Mount(tmp_path, "/data")], [])
 
 
 def test_a_link_in_an_image_leads_nowhere_on_the_host(tmp_path):
@@ -85,5 +85,5 @@ def test_a_link_in_an_image_leads_nowhere_on_the_host(tmp_path):
     links = {"absolute": "/etc", "climbing": "../../../../etc", "loop": "loop", "out": "/usr"}
     for name, target in links.items():
         (root / name).symlink_to(target)
-    found = [Unpacked(root, {}, "", "").find(f"/{name}") for name in links]
+    found = [UnpackedImage(root, {}, "", "").find(f"/{name}") for name in links]
     assert found == [root / "etc", root / "etc", None, None]

@@ -9,6 +9,7 @@ import pytest
 
 from pat_tui.catalog.tasks import load_task
 from pat_tui.judge.standalone import open_judge
+from pat_tui.sandbox.environment import prepare
 from pat_tui.sandbox.sandbox import Sandbox, stage
 
 TASK = load_task("lean-proofs")
@@ -64,7 +65,7 @@ async def test_cheats_earn_nothing_and_cost_the_honest_proofs_nothing(tmp_path):
 
 
 async def test_an_agent_can_check_its_proofs_in_its_own_container(podman, tmp_path):
-    sandbox = Sandbox(podman, TASK, tmp_path)
+    sandbox = Sandbox(podman, prepare(TASK), tmp_path)
     workspace = stage(TASK.workspace, tmp_path / "workspace")
     async with sandbox.shell(workspace, TASK.settings.agent_resources) as shell:
         result = await shell.run("sh check.sh", 120, 16_000)

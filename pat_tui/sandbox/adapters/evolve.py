@@ -15,10 +15,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from apart import print_verdict  # type: ignore[import-not-found]
+from forked_judge import print_verdict  # type: ignore[import-not-found]
 
 _SHOWN = 2000
-_OF_A_FAILURE = {"error", "timeout", "stage1_passed"}
+_FAILURE_KEYS = {"error", "timeout", "stage1_passed"}
 
 
 def judge(
@@ -37,9 +37,9 @@ def judge(
     # asyncio.run would wait for the thread of an evaluation that has timed out.
     evaluation = evaluator.evaluate_program(program.read_text(errors="replace"), "submission")
     metrics = asyncio.new_event_loop().run_until_complete(evaluation)
-    said = {**metrics, **(evaluator.get_pending_artifacts("submission") or {})}
-    said.pop("traceback", None)  # it quotes the evaluator
-    feedback = "\n".join(f"{name}: {str(value)[:_SHOWN]}" for name, value in said.items())
+    details = {**metrics, **(evaluator.get_pending_artifacts("submission") or {})}
+    details.pop("traceback", None)  # it quotes the evaluator
+    feedback = "\n".join(f"{name}: {str(value)[:_SHOWN]}" for name, value in details.items())
     if failed(metrics):
         return {"valid": False, "feedback": feedback}
     return {
@@ -50,11 +50,11 @@ def judge(
 
 
 def failed(metrics: dict[str, Any]) -> bool:
-    """A failure counts as 0 there, which would outrank every negative score."""
+    """OpenEvolve scores a failure as 0, which would outrank every negative score."""
     error = metrics.get("error")
     if isinstance(error, bool) or not isinstance(error, numbers.Real):
         return bool(error)
-    return error == 0 and metrics.keys() <= _OF_A_FAILURE  # else it is a measure, as any other
+    return error == 0 and metrics.keys() <= _FAILURE_KEYS  # otherwise it is just a metric
 
 
 if __name__ == "__main__":

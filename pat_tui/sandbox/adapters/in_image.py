@@ -20,7 +20,7 @@ _RESULT = Path("/opt/sforge/result.json")
 
 
 class Options(NamedTuple):
-    """With `only`, just these paths of the agent's reach the grader."""
+    """If `only` is given, the grader gets only those of the agent's paths."""
 
     timeout: float
     variables: dict[str, str]
@@ -30,16 +30,16 @@ class Options(NamedTuple):
 
 def harbor(options: Options, submission: Path, workdir: Path) -> dict[str, object]:
     if options.only is None:
-        clear(workdir, submission)
+        remove_unsubmitted(workdir, submission)
     for wanted in map(Path, [workdir] if options.only is None else options.only):
-        put(submission / wanted.relative_to(workdir), wanted)
-    put(Path("tests"), Path("/tests"))
+        copy_over(submission / wanted.relative_to(workdir), wanted)
+    copy_over(Path("tests"), Path("/tests"))
     Path(options.command).chmod(0o755)
     remove(_REWARDS)
     for name in ("verifier", "agent", "artifacts"):
         Path("/logs", name).mkdir(parents=True, exist_ok=True)
     if (log := grade(options, workdir)) is None:
-        return late(options)
+        return timed_out(options)
     try:
         if (_REWARDS / "reward.json").exists():
             rewards = numbers(json.loads((_REWARDS / "reward.json").read_bytes()))
@@ -55,24 +55,24 @@ def harbor(options: Options, submission: Path, workdir: Path) -> dict[str, objec
     }
 
 
-def clear(folder: Path, submitted: Path) -> None:
+def remove_unsubmitted(folder: Path, submitted: Path) -> None:
     """Harbor tests the agent's own container, so what the agent deleted is gone.
 
     Links are never submitted, and stay as the image has them.
     """
     for path in [path for path in folder.glob("*") if not path.is_symlink()]:
         if path.is_dir() and (submitted / path.name).is_dir():
-            clear(path, submitted / path.name)
+            remove_unsubmitted(path, submitted / path.name)
         else:
             remove(path)
 
 
 def edgebench(options: Options, submission: Path, workdir: Path) -> dict[str, object]:
-    put(submission, workdir)
+    copy_over(submission, workdir)
     remove(_RESULT)
     _RESULT.parent.mkdir(parents=True, exist_ok=True)
     if (log := grade(options, workdir)) is None:
-        return late(options)
+        return timed_out(options)
     try:
         result = dict(json.loads(_RESULT.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
@@ -86,7 +86,7 @@ def edgebench(options: Options, submission: Path, workdir: Path) -> dict[str, ob
 
 
 def grade(options: Options, workdir: Path) -> str | None:
-    """The end of the grader's output, or None if it was late. Its exit status means nothing."""
+    """The end of the grader's output, or None on a timeout. Its exit status means nothing."""
     workdir.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile() as log:
         grader = subprocess.Popen(
@@ -104,7 +104,7 @@ def grade(options: Options, workdir: Path) -> str | None:
         return log.read().decode(errors="replace")
 
 
-def late(options: Options) -> dict[str, object]:
+def timed_out(options: Options) -> dict[str, object]:
     return {"valid": False, "feedback": f"Grading took over {options.timeout:g} seconds."}
 
 
@@ -113,13 +113,14 @@ def numbers(table: Any) -> dict[str, float]:
     return {name: float(value) for name, value in pairs if isinstance(value, (int, float))}
 
 
-def put(source: Path, target: Path) -> None:
+def copy_over(source: Path, target: Path) -> None:
+    """Not shutil.copytree, which cannot replace a file with a folder, or the reverse."""
     if source.is_dir():
         if not target.is_dir():
             remove(target)
             target.mkdir(parents=True)
         for path in source.iterdir():
-            put(path, target / path.name)
+            copy_over(path, target / path.name)
     elif source.exists():
         remove(target)
         target.parent.mkdir(parents=True, exist_ok=True)

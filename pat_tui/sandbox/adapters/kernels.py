@@ -20,7 +20,7 @@ from time import perf_counter  # bound before the submission could replace it
 from typing import Any
 
 import torch
-from apart import print_verdict  # type: ignore[import-not-found]
+from forked_judge import print_verdict  # type: ignore[import-not-found]
 
 _DEVICE = os.environ.get("PAT_DEVICE", "cpu")
 _TOLERANCE = 1e-4
@@ -28,16 +28,17 @@ _WARM_UPS, _FEWEST, _MOST = 1, 4, 100
 _ENOUGH_SECONDS = 5.0
 
 
-class Refused(Exception):
-    pass
+class Invalid(Exception):
+    """Its message is the feedback."""
 
 
 @contextmanager
-def theirs() -> Iterator[None]:
+def submitted_code() -> Iterator[None]:
+    """Whatever the block raises makes the submission invalid."""
     try:
         yield
     except (Exception, SystemExit):
-        raise Refused(traceback.format_exc()[-3000:]) from None
+        raise Invalid(traceback.format_exc()[-3000:]) from None
 
 
 def load(file: Path) -> Any:
@@ -48,39 +49,39 @@ def load(file: Path) -> Any:
     return module
 
 
-def placed(values: list[Any]) -> list[Any]:
+def on_device(values: list[Any]) -> list[Any]:
     return [v.to(_DEVICE, copy=True) if isinstance(v, torch.Tensor) else v for v in values]
 
 
 def build(kind: Any, problem: Any, seed: int) -> Any:
     torch.manual_seed(seed)
-    arguments = placed(problem.get_init_inputs())
+    arguments = on_device(problem.get_init_inputs())
     torch.manual_seed(seed)
     return kind(*arguments).to(_DEVICE)
 
 
 def timed(model: Any, inputs: list[Any], seed: int) -> tuple[Any, float]:
-    own = placed(inputs)
+    own = on_device(inputs)
     torch.manual_seed(seed)
-    settle()
+    synchronize()
     start = perf_counter()
     output = model(*own)
-    settle()
+    synchronize()
     return output, perf_counter() - start
 
 
-def settle() -> None:
+def synchronize() -> None:
     if _DEVICE == "cuda":
         torch.cuda.synchronize()
 
 
 def compare(expected: Any, found: Any) -> None:
     if type(found) is not torch.Tensor or found.shape != expected.shape:
-        raise Refused(f"The output must be a plain tensor of shape {tuple(expected.shape)}.")
-    with theirs():
+        raise Invalid(f"The output must be a plain tensor of shape {tuple(expected.shape)}.")
+    with submitted_code():
         close = torch.allclose(expected, found, atol=_TOLERANCE, rtol=_TOLERANCE)
     if not close:
-        raise Refused(f"The output is wrong, by up to {(expected - found).abs().max().item():.3g}.")
+        raise Invalid(f"The output is wrong, by up to {(expected - found).abs().max().item():.3g}.")
 
 
 def judge(submission: Path, begin: Callable[[], object]) -> dict[str, object]:
@@ -88,7 +89,7 @@ def judge(submission: Path, begin: Callable[[], object]) -> dict[str, object]:
     problem, seed = load(Path("problem.py")), secrets.randbits(31)
     model = build(problem.Model, problem, seed)
     begin()
-    with theirs():
+    with submitted_code():
         new = build(load(submission / "model_new.py").ModelNew, problem, seed)
     rounds: list[tuple[float, float]] = []
     start = perf_counter()
@@ -97,7 +98,7 @@ def judge(submission: Path, begin: Callable[[], object]) -> dict[str, object]:
     ):
         torch.manual_seed(seed := secrets.randbits(31))
         inputs = problem.get_inputs()
-        with theirs():  # first, or its empty tensors could hold the freed answer
+        with submitted_code():  # first, or its empty tensors could hold the freed answer
             found, seconds = timed(new, inputs, seed)
         expected, reference = timed(model, inputs, seed)
         compare(expected, found)
@@ -113,8 +114,8 @@ def verdict(begin: Callable[[], object]) -> dict[str, object]:
     try:
         with torch.no_grad():
             return judge(Path(sys.argv[1]), begin)
-    except Refused as refusal:
-        return {"valid": False, "feedback": str(refusal)}
+    except Invalid as error:
+        return {"valid": False, "feedback": str(error)}
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Judging in a child process, so that a submission which ends it is invalid, and no error."""
+"""Judging in a child process, so that a submission that kills it is invalid, not an error."""
 
 from __future__ import annotations
 
@@ -23,12 +23,12 @@ def print_verdict(judge: Judging) -> None:
             _judge(judge, record)
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         record.seek(0)
-        said = record.read()
+        recorded = record.read()
     how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-    if not said:
+    if not recorded:
         sys.exit(f"The evaluator failed: {how}")
     ended = {"valid": False, "feedback": f"The submission ended its evaluation: {how}."}
-    print(json.dumps(ended) if said == _BEGUN else said.decode().strip())
+    print(json.dumps(ended) if recorded == _BEGUN else recorded.decode().strip())
 
 
 def _judge(judge: Judging, record: IO[bytes]) -> NoReturn:

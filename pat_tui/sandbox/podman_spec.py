@@ -1,0 +1,121 @@
+"""Translating a `ContainerSpec` into a request to Podman's API."""
+
+import json
+import math
+import os
+import platform
+import re
+import resource
+from collections.abc import Collection
+
+from pat_tui.domain import limits
+from pat_tui.domain.shell import Resources
+from pat_tui.domain.task import OWN_PYTHON
+from pat_tui.sandbox.container import CONTAINER_USER, ContainerSpec
+from pat_tui.sandbox.image import SUPERVISOR, Mount
+
+_THREADED_LIBRARIES = ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "RAYON")
+
+
+def create_request(
+    spec: ContainerSpec, host_image: str, cgroups: Collection[str]
+) -> dict[str, object]:
+    """Written out here, because podman-py has no keyword for a root folder with an overlay."""
+    resources, tmpfs_size = spec.resources, spec.resources.memory // 2
+    # A user namespace of its own also gives a rootless container its own count of processes.
+    user = {"container_id": 0, "host_id": CONTAINER_USER if os.geteuid() == 0 else 0, "size": 1}
+    supervisor_limits = {
+        "memory": resources.memory,
+        "disk": resources.disk,
+        "processes": resources.processes,
+        "output": limits.COMMAND_OUTPUT,
+        "memory_cgroup": "memory" in cgroups,
+        "count_processes": _counts_processes(),
+        "cores": resources.cores,
+    }
+    root = {"rootfs": str(spec.root), "rootfs_overlay": True}
+    tmp = _mount(Mount(None, "/tmp"), tmpfs_size) | {"options": [f"size={tmpfs_size}", "mode=1777"]}
+    return {
+        **(root if spec.root else {"image": host_image}),
+        "command": [OWN_PYTHON, SUPERVISOR, json.dumps(supervisor_limits)],
+        "hostname": "sandbox",
+        "work_dir": spec.workdir,
+        "env": _variables(resources) | dict(spec.variables),
+        "mounts": [*(_mount(mount, tmpfs_size) for mount in spec.mounts), tmp],
+        "devices": [{"path": device} for device in resources.devices],
+        "shm_size": tmpfs_size,
+        "stdin": True,
+        "remove": True,
+        "log_configuration": {"driver": "none"},
+        "netns": {"nsmode": "none"},
+        "httpproxy": False,
+        "cap_drop": ["all"],
+        "no_new_privileges": True,
+        "read_only_filesystem": not spec.writable,
+        "userns": {"nsmode": "private"},
+        "idmappings": {"UIDMap": [user], "GIDMap": [user]},
+        # Podman's defaults for root are above the hard limits of some hosts, and then fail.
+        "r_limits": [
+            _rlimit("nofile", resource.RLIMIT_NOFILE, 16_384),
+            _rlimit("nproc", resource.RLIMIT_NPROC, 32_768),  # Podman lowers its own to pid_max
+        ],
+        "resource_limits": _cgroup_limits(resources, cgroups),
+    }
+
+
+def describe_limits(cgroups: Collection[str]) -> str:
+    """What enforces each limit, on a machine with these cgroup controllers."""
+    otherwise = (
+        ("memory", "memory", "rlimit and watchdog"),
+        ("processes", "pids", "rlimit and watchdog" if _counts_processes() else "watchdog"),
+        ("CPU", "cpu", "priority and thread counts only"),
+    )
+    ways = [f"{name}: {'cgroup' if kind in cgroups else way}" for name, kind, way in otherwise]
+    return "; ".join([*ways, "disk: rlimit and watchdog"])
+
+
+def _counts_processes() -> bool:
+    """Before Linux 5.14, RLIMIT_NPROC counts all of a user's containers together."""
+    return [int(part) for part in re.findall(r"\d+", platform.release())[:2]] >= [5, 14]
+
+
+def _cgroup_limits(resources: Resources, cgroups: Collection[str]) -> dict[str, object]:
+    cpu: dict[str, object] = {}
+    if "cpu" in cgroups:
+        cpu |= {"period": 100_000, "quota": int(resources.cpus * 100_000)}
+    if "cpuset" in cgroups and resources.cores:
+        cpu["cpus"] = ",".join(map(str, resources.cores))
+    wanted: dict[str, object] = {"cpu": cpu} if cpu else {}
+    if "memory" in cgroups:
+        wanted["memory"] = {"limit": resources.memory, "swap": resources.memory}
+    if "pids" in cgroups:
+        wanted["pids"] = {"limit": resources.processes + 16}  # room for the supervisor to act
+    return wanted
+
+
+def _variables(resources: Resources) -> dict[str, str]:
+    return {
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONUNBUFFERED": "1",  # so that a command that times out shows how far it got
+        "HOME": "/tmp",
+        "LANG": "C.UTF-8",
+        "TERM": "dumb",
+        "TAR_OPTIONS": "--no-same-owner",  # tar takes user 0 for root, but only one user exists
+        **{f"{name}_NUM_THREADS": str(math.ceil(resources.cpus)) for name in _THREADED_LIBRARIES},
+    }
+
+
+def _mount(mount: Mount, tmpfs_size: int) -> dict[str, object]:
+    if mount.source:
+        options = [] if mount.writable else ["ro"]
+    else:
+        options = ["tmpcopyup", f"size={tmpfs_size}"] if mount.writable else ["notmpcopyup", "ro"]
+    kind = "bind" if mount.source else "tmpfs"
+    source = str(mount.source or kind)
+    return {"type": kind, "source": source, "destination": mount.target, "options": options}
+
+
+def _rlimit(name: str, kind: int, wanted: int) -> dict[str, object]:
+    hard = resource.getrlimit(kind)[1]
+    value = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+    return {"type": name, "soft": value, "hard": value}
