@@ -10,7 +10,7 @@ _SUFFIXES = (".jinja", ".jinja2", ".j2", ".md", ".txt")
 
 
 def load_prompts(folder: Path, bundled: Mapping[str, str]) -> dict[str, str]:
-    """By name, those that differ from the `bundled` ones."""
+    """The folder's prompts by name, less any that are the same as the `bundled` ones."""
     if not folder.is_dir():
         raise BadInput(
             f"--prompts {folder} is not a folder", "Give a folder with a file such as system.jinja."

@@ -1,25 +1,35 @@
-"""Reading the files of a task or a preset, and saying what is wrong with their settings."""
+"""Reading the files of a task or a preset, and turning pydantic's errors into messages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from types import UnionType
 from typing import TypeVar, get_args
 
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, PydanticCustomError
 
 from pat_tui.domain.errors import BadInput, suggest
 from pat_tui.domain.settings import Settings
 from pat_tui.domain.text import one_line
 from pat_tui.host import user_files
 
-S = TypeVar("S", bound=Settings)
+_Model = TypeVar("_Model", bound=Settings)
 
-_SYNTAX = 'Write key = value, with text in straight quotes: timeout = "60s".'
+_FILES_FIX = "docs/tasks.md lists the files of a task."
+_SYNTAX_FIX = 'Write key = value, with text in straight quotes: timeout = "60s".'
+
+
+def require_file(path: Path, fix: str) -> Path:
+    """Refuses anything but a regular file. A pipe could not be read a second time."""
+    try:
+        if not path.is_file():
+            raise BadInput(f"{path} is {'not a file' if path.exists() else 'missing'}", fix)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}", "Check its permissions.") from None
+    return path
 
 
 def read_text(path: Path) -> str:
-    return user_files.read_text(require_file(path, "docs/tasks.md lists the files of a task."))
+    return user_files.read_text(require_file(path, _FILES_FIX))
 
 
 def read_instruction(path: Path) -> str:
@@ -29,35 +39,31 @@ def read_instruction(path: Path) -> str:
 
 
 def read_table(path: Path, *, keep_case: bool = False) -> dict[str, object]:
-    """A TOML file, by default with its keys in lower case."""
-    require_file(path, "docs/tasks.md lists the files of a task.")
-    table = user_files.read_toml(path, _SYNTAX)
+    """Parses a TOML file, by default with its keys in lower case."""
+    table = user_files.read_toml(require_file(path, _FILES_FIX), _SYNTAX_FIX)
     return table if keep_case else _lower_keys(table, path)
 
 
-def require_file(path: Path, fix: str) -> Path:
-    """These files are read more than once, so a pipe will not do."""
+def validated(
+    table: Mapping[str, object], model: type[_Model], path: Path, manual: str = "docs/tasks.md"
+) -> _Model:
+    """Validates a table that came from `path`. An error refers the user to `manual`."""
     try:
-        if not path.is_file():
-            raise BadInput(f"{path} is {'not a file' if path.exists() else 'missing'}", fix)
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}", "Check its permissions.") from None
-    return path
-
-
-def read_settings(path: Path, kind: type[S], *, default_name: str) -> S:
-    return validated({"name": default_name, **read_table(path)}, kind, path)
-
-
-def validated(table: object, kind: type[S], path: Path) -> S:
-    """`path` is the file that the table came from."""
-    try:
-        return kind.model_validate(table)
-    except ValidationError as error:
+        return model.model_validate(table)
+    except ValidationError as failure:
         # A misspelt key also counts as a missing one, and the spelling is what to fix.
-        first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        cause, fix = _explain(first, kind)
-        raise BadInput(f"{path}: {cause}", fix) from None
+        error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        raise _explain(error, model, path, manual) from None
+
+
+def cannot_honour(file: Path, what: str, fix: str) -> BadInput:
+    """The error for something that is valid in another project's format, but that pat lacks."""
+    return BadInput(f"{file}: pat cannot honour {what}", fix)
+
+
+def unsupported(fix: str) -> PydanticCustomError:
+    """The same error for a validator to raise. `validated` adds the file and the key."""
+    return PydanticCustomError("unsupported", "{fix}", {"fix": fix})
 
 
 def _lower_keys(table: Mapping[str, object], path: Path) -> dict[str, object]:
@@ -67,37 +73,44 @@ def _lower_keys(table: Mapping[str, object], path: Path) -> dict[str, object]:
     }
 
 
-def _explain(fault: ErrorDetails, kind: type[Settings]) -> tuple[str, str]:
-    *tables, key = (one_line(part, 60) for part in fault["loc"] if isinstance(part, str))
-    name = f"{key} in [{'.'.join(tables)}]" if tables else key
-    manual = "docs/tasks.md has an example of each key."
-    if fault["type"] == "extra_forbidden":
-        return f"unknown key {name}", _home(key, kind) or suggest(key, _keys(kind, tables))
-    if fault["type"] == "missing":
-        shown = f"the table [{key}]" if _keys(kind, [*tables, key]) else name
-        return f"{shown} is missing", f"Add it; {manual}"
+def _explain(error: ErrorDetails, model: type[Settings], path: Path, manual: str) -> BadInput:
+    parts = [one_line(part, 60) for part in error["loc"] if isinstance(part, str)]
+    table, key = ".".join(parts[:-1]), parts[-1]
+    name = f"{key} in [{table}]" if table else key
+    keys, example = _keys_by_table(model), f"{manual} has an example of each key."
+    given = one_line(repr(error["input"]), 60)
+    if error["type"] == "unsupported":
+        what = f"{name}, which is {given}" if isinstance(error["input"], str) else name
+        return cannot_honour(path, what, error["msg"])
+    if error["type"] == "extra_forbidden":
+        return BadInput(f"{path}: unknown key {name}", _unknown_key_fix(key, table, keys))
+    if error["type"] == "missing":
+        missing = f"the table [{key}]" if ".".join(parts) in keys else name
+        return BadInput(f"{path}: {missing} is missing", f"Add it; {example}")
     reason = {
         "model_type": f"should be a table, written [{key}]",
         "tuple_type": 'should be a list, such as ["a", "b"]',
         "too_short": "should not be empty",
-    }.get(fault["type"], fault["msg"].removeprefix("Value error, ").removeprefix("Input "))
-    return f"{name}: {reason}", f"Correct it; {manual}"
+    }.get(error["type"], error["msg"].removeprefix("Value error, ").removeprefix("Input "))
+    if error["type"] in ("literal_error", "enum"):
+        reason += f", not {given}"
+    return BadInput(f"{path}: {name}: {reason}", f"Correct it; {example}")
 
 
-def _home(key: str, kind: type[Settings]) -> str | None:
-    """Where a key belongs that is spelt right but stands in the wrong table."""
-    if key in kind.model_fields:
+def _unknown_key_fix(key: str, table: str, keys: Mapping[str, list[str]]) -> str:
+    """Says which table the key belongs in, or else suggests another spelling."""
+    if key in keys[""]:
         return "It belongs at the top, before any [table]."
-    homes = [f"[{table}]" for table in kind.model_fields if key in _keys(kind, [table])]
-    return f"It belongs under {' or '.join(homes)}." if homes else None
+    if tables := [f"[{other}]" for other in keys if key in keys[other]]:
+        return f"It belongs under {' or '.join(tables)}."
+    return suggest(key, keys[table])
 
 
-def _keys(kind: type[Settings], tables: Sequence[str]) -> list[str]:
-    for table in tables:
-        given = kind.model_fields[table].annotation
-        choices = get_args(given) if isinstance(given, UnionType) else (given,)
-        inner = [each for each in choices if isinstance(each, type) and issubclass(each, Settings)]
-        if not inner:
-            return []
-        kind = inner[0]
-    return list(kind.model_fields)
+def _keys_by_table(model: type[Settings], table: str = "") -> dict[str, list[str]]:
+    """The keys of each table, by its dotted name. The top level's name is empty."""
+    keys = {table: list(model.model_fields)}
+    for key, field in model.model_fields.items():
+        for kind in get_args(field.annotation) or [field.annotation]:
+            if isinstance(kind, type) and issubclass(kind, Settings):
+                keys |= _keys_by_table(kind, f"{table}.{key}" if table else key)
+    return keys

@@ -1,4 +1,4 @@
-"""Writing a new task that works as it is."""
+"""Writing the example task that `pat task new` starts from."""
 
 import json
 import os
@@ -14,7 +14,7 @@ _TEMPLATE = Path(__file__).with_name("template")
 
 
 def write_task(folder: Path, pip: Sequence[str], data: Path | None) -> list[Path]:
-    """Returns the files that it wrote."""
+    """Copies the example into `folder`, and returns the files that it wrote."""
     if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder} is not an empty folder", "Choose another name.")
     if data and not data.is_dir():

@@ -1,4 +1,4 @@
-"""Finding, loading and fingerprinting tasks."""
+"""Finding, loading and hashing tasks."""
 
 import hashlib
 import os
@@ -6,9 +6,15 @@ from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pat_tui.catalog.formats import load_foreign
-from pat_tui.catalog.gathering import gather, is_stray, own_files, require_copyable, require_inside
-from pat_tui.catalog.reading import read_instruction, read_settings, read_text
+from pat_tui.catalog.formats import load_external
+from pat_tui.catalog.reading import read_instruction, read_table, read_text, validated
+from pat_tui.catalog.task_files import (
+    image_recipe,
+    is_ignored,
+    list_files,
+    require_copyable,
+    require_inside,
+)
 from pat_tui.domain.errors import BadInput, suggest
 from pat_tui.domain.task import HOST_IMAGE, EnvironmentTable, ImageRecipe, Task, TaskFile
 from pat_tui.domain.units import format_size
@@ -26,16 +32,17 @@ def bundled_tasks() -> list[Task]:
 def load_task(name: str, *, gpu: bool = False) -> Task:
     """The task at the path `name`, or the bundled task of that name.
 
-    With `gpu`, one whose format does not say what it needs is given a GPU.
+    `gpu` gives a GPU to a task whose format does not say what it needs.
     """
     path = Path(os.path.expanduser(name))  # Path's own method fails on an unknown user
     bundled = _bundled_folders()
-    with _readable(path):
+    with _explaining_read_errors(path):
         if path.name == "task.toml" and path.is_file():
             path = path.parent
         elif name.lower() in bundled and not (path / "task.toml").exists():
             return _load(bundled[name.lower()])
-        if name and (task := load_foreign(Path(os.path.realpath(path)), gpu=gpu)):
+        native = not name or (path / "verifier").exists()
+        if not native and (task := load_external(Path(os.path.realpath(path)), gpu=gpu)):
             return task
         if name and path.is_dir():
             return _load(path)
@@ -54,21 +61,21 @@ def task_hash(task: Task) -> str:
         digest.update(f"image\0{recipe.identity}\0".encode())
     if foreign := task.foreign:
         digest.update(ascii((foreign.workdir, sorted(foreign.variables.items()))).encode())
-    with _readable(task.folder):
+    with _explaining_read_errors(task.folder):
         for part, folder in (("workspace", task.workspace), ("verifier", task.verifier)):
-            for name, path in _files(folder):
-                digest.update(os.fsencode(f"{part}/{name}\0") + _content(path))
+            for name, path in _hashed_files(folder):
+                digest.update(os.fsencode(f"{part}/{name}\0") + _digest(path))
                 if part == "verifier" and path.is_dir():  # a link, which the judge's copy follows
-                    for inner, file in _files(path.resolve()):
-                        digest.update(os.fsencode(f"{part}/{name}/{inner}\0") + _content(file))
-        for name, path in _files(task.data):
+                    for inner, file in _hashed_files(path.resolve()):
+                        digest.update(os.fsencode(f"{part}/{name}/{inner}\0") + _digest(file))
+        for name, path in _hashed_files(task.data):
             size = path.stat().st_size if path.is_file() else None
             digest.update(os.fsencode(f"data/{name}\0{size}\0"))
     return digest.hexdigest()
 
 
 @contextmanager
-def _readable(path: Path) -> Iterator[None]:
+def _explaining_read_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -86,15 +93,17 @@ def _bundled_folders() -> dict[str, Path]:
 def _load(folder: Path) -> Task:
     folder = folder.resolve()
     _refuse_misnamed(folder)
-    settings = read_settings(folder / "task.toml", TaskFile, default_name=folder.name)
+    file = folder / "task.toml"
+    settings = validated({"name": folder.name} | read_table(file), TaskFile, file)
     instruction = read_instruction(folder / "instruction.md")
-    beside = folder.parent.parent / "verifiers" / folder.name
-    verifier = _part(folder / "verifier") or (folder.parent.name == "tasks" and _part(beside))
+    verifier = _optional_folder(folder / "verifier")
+    if not verifier and folder.parent.name == "tasks":  # as the bundled tasks are laid out
+        verifier = _optional_folder(folder.parent.parent / "verifiers" / folder.name)
     if not verifier:
         raise BadInput(
             f"{folder} has no verifier/ folder", "Put the verifier's files in it (docs/tasks.md)."
         )
-    workspace, data = _part(folder / "workspace"), _part(folder / "data")
+    workspace, data = _optional_folder(folder / "workspace"), _optional_folder(folder / "data")
     for visible in filter(None, (workspace, data)):
         if verifier.is_relative_to(visible):
             raise BadInput(
@@ -107,38 +116,38 @@ def _load(folder: Path) -> Task:
             f"{workspace} is larger than the {format_size(disk)} of disk that an agent has",
             "Move large files to data/, or raise disk under [environment].",
         )
-    image = _recipe(settings.environment, folder, (verifier, data))
+    image = _image(settings.environment, folder, (verifier, data))
     return Task(settings, instruction, folder, verifier, workspace, data, image)
 
 
 def _refuse_misnamed(folder: Path) -> None:
-    """An optional part such as Workspace/ would otherwise be left out without a word."""
+    """An optional part that is misspelt, such as Workspace/, would be silently left out."""
     names = sorted(os.listdir(folder))
     for part in _PARTS:
         stem, suffix = os.path.splitext(part)
-        slips = (part, f"{stem}s{suffix}", f"{part}.txt") if suffix else (part,)
-        found = [name for name in names if name.lower() in slips]
+        misspellings = (part, f"{stem}s{suffix}", f"{part}.txt") if suffix else (part,)
+        found = [name for name in names if name.lower() in misspellings]
         if found and not (folder / part).exists() and part not in found:
             raise BadInput(f"{folder} has no {part}", f"Rename {found[0]} to {part}.")
 
 
-def _recipe(
-    table: EnvironmentTable, folder: Path, secrets: Container[Path | None]
+def _image(
+    table: EnvironmentTable, folder: Path, private: Container[Path | None]
 ) -> ImageRecipe | None:
-    """A build sees the files beside its containerfile, but never the verifier or the data."""
+    """The task's own image. Its build sees the files beside the containerfile, less `private`."""
     if table.containerfile is None:
         return None if table.image == HOST_IMAGE else ImageRecipe(table.image)
     file = folder / table.containerfile
-    read_text(file)
+    read_text(file)  # refuses a file that is missing or is not text
     if require_inside(file, folder).resolve().is_relative_to(folder / "verifier"):
         raise BadInput(f"agents would see the files beside {file}", "Move it out of verifier/.")
     hidden = {*_PARTS, ".git"} - {"workspace"} if file.parent == folder else set()
-    home = file.parent.resolve()  # the secrets may be links to folders here
-    files = own_files(home, skip=lambda name: name in hidden or home / name in secrets)
-    return ImageRecipe(file.name, gather(files | {file.name: file.resolve()}))
+    context = file.parent.resolve()  # verifier/ and data/ may be links to folders in here
+    files = list_files(context, skip=lambda name: name in hidden or context / name in private)
+    return image_recipe(context, file.name, files)
 
 
-def _part(path: Path) -> Path | None:
+def _optional_folder(path: Path) -> Path | None:
     if path.is_dir():
         return path.resolve()
     if os.path.lexists(path):
@@ -146,16 +155,16 @@ def _part(path: Path) -> Path | None:
     return None
 
 
-def _files(folder: Path | None) -> Iterator[tuple[Path, Path]]:
+def _hashed_files(folder: Path | None) -> Iterator[tuple[Path, Path]]:
     if folder:
         for path in sorted(folder.rglob("*")):
             name = path.relative_to(folder)
-            stray = "__pycache__" in name.parts or is_stray(path)
-            if (path.is_symlink() or path.is_file()) and not stray:
+            ignored = "__pycache__" in name.parts or is_ignored(path)
+            if (path.is_symlink() or path.is_file()) and not ignored:
                 yield name, path
 
 
-def _content(path: Path) -> bytes:
+def _digest(path: Path) -> bytes:
     if not path.is_file():
         return os.fsencode(os.readlink(path))
     with path.open("rb") as file:

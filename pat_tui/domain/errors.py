@@ -1,4 +1,4 @@
-"""Failures that are meant for a person: each names its cause and its fix."""
+"""Errors that are shown to the user. Each names its cause and its fix."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -29,7 +29,7 @@ class AgentLost(PatError):
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, or else all of them."""
+    """A sentence that offers the nearest known word, or else lists them all."""
     options = list(known)
     if nearest := get_close_matches(word.lower(), options, n=1):
         return f"Did you mean {nearest[0]}?"

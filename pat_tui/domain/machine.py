@@ -1,4 +1,4 @@
-"""Readings of the workstation."""
+"""Measurements of the machine and of its model servers."""
 
 from dataclasses import dataclass
 
@@ -21,27 +21,24 @@ class Gpu:
 
 @dataclass(frozen=True)
 class ReplicaSample:
-    """`gpus` are UUIDs. One that is down has no slots. `usage` is since its engine began.
-
-    `pending_tokens` are those of replies that have not ended, and so are not yet in `usage`.
-    """
+    """One model server's load at one moment."""
 
     number: int
-    gpus: tuple[str, ...]
-    slots: int
+    gpus: tuple[str, ...]  # UUIDs
+    slots: int  # 0 while the server is down
     busy: int
-    usage: Usage
-    pending_tokens: int = 0
+    usage: Usage  # since the engine started
+    pending_tokens: int = 0  # of replies still being generated, so not yet in `usage`
 
 
 @dataclass(frozen=True)
 class ServingSample:
-    """`waiting` counts agents, and the other two the bytes of parked contexts."""
+    """The load of all model servers at one moment."""
 
     replicas: tuple[ReplicaSample, ...] = ()
-    waiting: int = 0
-    parked_memory: int = 0
-    parked_disk: int = 0
+    waiting: int = 0  # agents that are waiting for a slot
+    parked_memory: int = 0  # bytes of KV cache saved in memory, for agents that have no slot
+    parked_disk: int = 0  # the same, on disk
 
 
 @dataclass(frozen=True)

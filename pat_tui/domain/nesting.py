@@ -1,4 +1,4 @@
-"""Keeping what is read shallow. A value that only just parses could not be written out again."""
+"""Limiting how deeply parsed data nests, so that writing it out again cannot overflow the stack."""
 
 import json
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ TOO_DEEP = f"it nests over {limits.NESTING} levels deep"
 
 
 def leaves(value: object) -> Iterator[object]:
-    """All that its lists and tables hold, keys too. Raises ValueError if they nest too deeply."""
+    """Every key and scalar in nested lists and dicts. Raises ValueError if they nest too deeply."""
     level = [value]
     for _ in range(limits.NESTING + 1):
         inner: list[object] = []
@@ -25,7 +25,7 @@ def leaves(value: object) -> Iterator[object]:
 
 
 def parse_json(text: str, **hooks: Any) -> Any:
-    """As json.loads, but whatever is wrong with the text is a ValueError."""
+    """Like json.loads, but raises ValueError for text that nests too deeply."""
     try:
         value = json.loads(text, **hooks)
     except RecursionError:

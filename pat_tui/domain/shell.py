@@ -11,25 +11,25 @@ Ending = Literal["exited", "timeout", "output", "memory", "disk", "processes", "
 
 @dataclass(frozen=True)
 class Resources:
-    """With no `cores`, it may run on any. `devices` are CDI names."""
+    """A container's limits."""
 
     memory: int = 2 * GIB
     cpus: float = 1.0
     disk: int = 4 * GIB
     processes: int = 256
-    cores: tuple[int, ...] = ()
-    devices: tuple[str, ...] = ()
+    cores: tuple[int, ...] = ()  # the processors that it may run on; any, if empty
+    devices: tuple[str, ...] = ()  # GPUs, by their CDI names
 
 
 @dataclass(frozen=True)
 class CommandResult:
-    """`remark` says in a sentence why a command did not simply exit."""
+    """The result of a shell command. Its text is what the agent sees."""
 
     output: str
     status: int
     seconds: float
     ending: Ending = "exited"
-    remark: str = ""
+    remark: str = ""  # a sentence that explains an `ending` other than "exited"
 
     @property
     def ok(self) -> bool:
@@ -41,6 +41,7 @@ class CommandResult:
 
 
 def explain(ending: Ending, timeout: float, resources: Resources) -> str:
+    """A sentence that tells the agent why its command ended in this way."""
     remarks: dict[Ending, str] = {
         "exited": "",
         "timeout": f"Timed out after {format_duration(timeout)}; all that it started was killed.",

@@ -6,55 +6,40 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from pat_tui.domain.settings import Seconds, Settings, Size, from_text
+from pat_tui.domain.settings import Seconds, Settings, Size, expected, from_text
 from pat_tui.domain.shell import Resources
 from pat_tui.domain.units import MIB
 from pat_tui.domain.verdict import Direction
 
-HOST_IMAGE = "host"
+HOST_IMAGE = "host"  # the host's own programs, in place of an image
 
-# pat's own programs, in every container.
-KIT = "/opt/pat"
+KIT = "/opt/pat"  # where every container has pat's own programs
 OWN_PYTHON = f"{KIT}/own-python"  # has only the standard library, but works in any image
 ADAPTERS = f"{KIT}/adapters"
 
+PACKAGE_PATTERN = re.compile(r"\A[^\W_][^@/\\\n\0]*\Z")  # not an option, a path or an address
+# Podman reads a name such as dir:/etc or oci-archive:x.tar as a path on the host.
+_TRANSPORT = r"(dir|oci|tarball|sif|containers-storage|docker-daemon|\w+-archive):"
+_IMAGE_PATTERN = re.compile(rf"\A(?!{_TRANSPORT})[a-z0-9][\w.:/@-]{{0,300}}\Z")
 
-def _inside_workspace(text: str) -> str:
+
+def _relative_path(text: str, inside: str, example: str) -> str:
     path = PurePosixPath(text)
     if not text or "\0" in text or path.is_absolute() or ".." in path.parts:
-        raise ValueError(f'{text!r} is not a path inside the workspace, such as "solution.py"')
+        raise ValueError(f'{text!r} is not a path inside the {inside}, such as "{example}"')
+    return str(path)
+
+
+def _submitted_path(text: str) -> str:
     if "*" in text:
         raise ValueError(f"{text!r} is a pattern; name the file, or the folder that holds it")
-    return str(path)
+    return _relative_path(text, "workspace", "solution.py")
 
 
-def _package(text: str) -> str:
-    if not text[:1].isalnum() or any(mark in text for mark in "@/\\\n\0"):
-        raise ValueError(f'{text!r} is not a package name, such as "scipy" or "scipy==1.14"')
-    return text
-
-
-def image_name(text: str) -> str:
-    # Podman reads a name such as dir:/etc or oci-archive:x.tar as a path on the host.
-    transport = r"(dir|oci|tarball|sif|containers-storage|docker-daemon|\w+-archive):"
-    if not re.fullmatch(r"[a-z0-9][\w.:/@-]{0,300}", text) or re.match(transport, text):
-        raise ValueError(f'{text!r} is not the name of an image, such as "ubuntu:24.04"')
-    return text
-
-
-def _inside_task(text: str) -> str:
-    path = PurePosixPath(text)
-    if not path.parts or "\0" in text or path.is_absolute() or ".." in path.parts:
-        raise ValueError(f'{text!r} is not a path inside the task, such as "Containerfile"')
-    return str(path)
-
-
-def _command(text: str) -> str:
-    if not text.strip() or "\0" in text:
-        raise ValueError('should be a shell command, such as "python3 verify.py"')
-    return text.strip()
+def _task_path(text: str) -> str:
+    return _relative_path(text, "task", "Containerfile")
 
 
 def _enough_memory(size: int) -> int:
@@ -63,12 +48,28 @@ def _enough_memory(size: int) -> int:
     return size
 
 
-_OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+_OneOrMany = from_text(lambda text: [text])
 _Keyword = from_text(lambda text: text.strip().lower().replace("mise", "mize"))
-_Command = Annotated[str, AfterValidator(_command)]
+_SubmittedPath = Annotated[str, AfterValidator(_submitted_path)]
+_Package = Annotated[
+    str,
+    Field(pattern=PACKAGE_PATTERN),
+    expected('a package name, such as "scipy" or "scipy==1.14"'),
+]
+_Command = Annotated[
+    str,
+    Field(pattern=r"^[^\x00]+$"),
+    from_text(str.strip),
+    expected('a shell command, such as "python3 verify.py"'),
+]
+ImageName = Annotated[
+    str, Field(pattern=_IMAGE_PATTERN), expected('the name of an image, such as "ubuntu:24.04"')
+]
 
 
-class _Limits(Settings):
+class _ResourceTable(Settings):
+    """The keys that limit a container. One that is None is inherited."""
+
     memory: Annotated[Size, AfterValidator(_enough_memory)] | None = None
     cpus: Annotated[float, Field(ge=0.01, le=4096)] | None = None
     gpus: Annotated[int, Field(ge=0, le=64)] | None = None
@@ -76,6 +77,7 @@ class _Limits(Settings):
     processes: Annotated[int, Field(ge=16, le=32768)] | None = None
 
     def over(self, base: Resources) -> Resources:
+        """These limits, with those of `base` for any that are not set."""
         return Resources(
             self.memory or base.memory,
             self.cpus or base.cpus,
@@ -84,11 +86,11 @@ class _Limits(Settings):
         )
 
 
-class EnvironmentTable(_Limits):
-    pip: Annotated[tuple[Annotated[str, AfterValidator(_package)], ...], _OneOrMany] = ()
-    conda: Annotated[tuple[Annotated[str, AfterValidator(_package)], ...], _OneOrMany] = ()
-    image: Annotated[str, AfterValidator(image_name)] = HOST_IMAGE
-    containerfile: Annotated[str, AfterValidator(_inside_task)] | None = None
+class EnvironmentTable(_ResourceTable):
+    pip: Annotated[tuple[_Package, ...], _OneOrMany] = ()
+    conda: Annotated[tuple[_Package, ...], _OneOrMany] = ()
+    image: ImageName = HOST_IMAGE
+    containerfile: Annotated[str, AfterValidator(_task_path)] | None = None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -99,18 +101,14 @@ class EnvironmentTable(_Limits):
         return self
 
 
-class SubmissionTable(_Limits):
-    paths: Annotated[
-        tuple[Annotated[str, AfterValidator(_inside_workspace)], ...],
-        Field(min_length=1),
-        _OneOrMany,
-    ]
+class SubmissionTable(_ResourceTable):
+    paths: Annotated[tuple[_SubmittedPath, ...], Field(min_length=1), _OneOrMany]
     exclude: Annotated[tuple[str, ...], _OneOrMany] = ()
     run: _Command | None = None
     timeout: Seconds = 60.0
 
 
-class VerifierTable(_Limits):
+class VerifierTable(_ResourceTable):
     command: _Command
     timeout: Seconds = 60.0
     when: Annotated[Literal["submit", "deadline"], _Keyword] = "submit"
@@ -132,6 +130,8 @@ class ScoreTable(Settings):
 
 
 class TaskFile(Settings):
+    """The contents of task.toml. The task's hash depends on its fields' order and defaults."""
+
     name: Annotated[str, Field(min_length=1, max_length=100)]
     description: str = ""
     environment: EnvironmentTable = EnvironmentTable()
@@ -139,7 +139,7 @@ class TaskFile(Settings):
     verifier: VerifierTable
     score: ScoreTable = ScoreTable()
 
-    def gpus_of(self, table: _Limits) -> int:
+    def gpus_of(self, table: _ResourceTable) -> int:
         return (self.environment.gpus or 0) if table.gpus is None else table.gpus
 
     @property
@@ -148,7 +148,7 @@ class TaskFile(Settings):
 
     @property
     def judging_gpus(self) -> int:
-        """One verdict's containers share their GPUs."""
+        """The GPUs that one verdict needs. Its two containers share them."""
         return max(self.gpus_of(self.submission), self.gpus_of(self.verifier))
 
     @property
@@ -158,7 +158,7 @@ class TaskFile(Settings):
 
     @property
     def without_agents(self) -> "TaskFile":
-        """As far as GPUs go."""
+        """A copy whose agents need no GPU, for judging a submission outside a run."""
         counts = {
             "environment": 0,
             "submission": self.gpus_of(self.submission),
@@ -175,47 +175,43 @@ class TaskFile(Settings):
 
 @dataclass(frozen=True)
 class ImageRecipe:
-    """The image `name`; or with a `context`, the one that the file `name` in that folder builds.
+    """How to get a container image: by its name, or by building it."""
 
-    A context is named for its contents. `base` is built first, and passed as BASE_IMAGE.
-    """
-
-    name: str
-    context: Path | None = None
-    base: "ImageRecipe | None" = None
+    name: str  # the image's name, or with a `context`, the containerfile's path in that folder
+    context: Path | None = None  # a cached folder, named for its contents
+    base: "ImageRecipe | None" = None  # built first, and passed as BASE_IMAGE
 
     @property
     def identity(self) -> str:
-        """The same on every machine."""
+        """Text that identifies the recipe, and is the same on every machine."""
         context = self.context.name if self.context else ""
         return f"{self.name}\0{context}\0{self.base.identity if self.base else ''}"
 
 
 @dataclass(frozen=True)
 class Foreign:
-    """What another project's format adds. `notes` say where pat's way differs from its own.
+    """The extra settings of a task in another project's format.
 
-    With an image, the workspace starts as the image's `workdir`, by default its own, and stays at
-    that path. `outputs` are the paths that its verifier needs, which must lie there.
+    If the task has an image, the workspace starts as a copy of `workdir`, and is mounted there.
     """
 
     format: str
-    notes: tuple[str, ...]
-    workdir: str | None = None
+    notes: tuple[str, ...]  # for the user: how pat differs from that project
+    workdir: str | None = None  # by default, the image's own
     variables: Mapping[str, str] = field(default_factory=dict)
-    outputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()  # paths that the verifier needs, which must be in `workdir`
 
 
 @dataclass(frozen=True)
 class Task:
-    """`folder` is what the user named. With no `verifier_image`, all containers use `image`."""
+    """A loaded task: its settings, its instruction, and where its files are."""
 
     settings: TaskFile
     instruction: str
-    folder: Path
+    folder: Path  # the folder or file that the user named
     verifier: Path
-    workspace: Path | None
-    data: Path | None
-    image: ImageRecipe | None = None
-    verifier_image: ImageRecipe | None = None
+    workspace: Path | None = None
+    data: Path | None = None
+    image: ImageRecipe | None = None  # None for the host's programs
+    verifier_image: ImageRecipe | None = None  # None if the verifier uses `image` too
     foreign: Foreign | None = None

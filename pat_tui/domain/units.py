@@ -6,7 +6,7 @@ KIB, MIB, GIB = 2**10, 2**20, 2**30
 
 _NUMBER = r"\d{1,15}(?:\.\d+)?|\.\d+"
 _SECONDS = {
-    **dict.fromkeys(("ms",), 0.001),
+    "ms": 0.001,
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60.0),
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600.0),

@@ -1,7 +1,9 @@
 import shutil
+import sys
 
 import pytest
 
+from pat_tui.catalog import formats
 from pat_tui.catalog.tasks import load_task, task_hash
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.units import GIB, MIB
@@ -29,7 +31,7 @@ HARBOR_REFUSALS = {
     "allow_internet": "[environment]\nallow_internet = true",
     "mcp_servers": '[[environment.mcp_servers]]\nname = "x"',
     "healthcheck": '[environment.healthcheck]\ncommand = "true"',
-    "os = windows": '[environment]\nos = "windows"',
+    "os in .environment., which is 'windows'": '[environment]\nos = "windows"',
     "user in .agent": '[agent]\nuser = "nobody"',
     "steps": '[[steps]]\nname = "one"',
     "never reads your environment": '[verifier.env]\nKEY = "${HOME}"',
@@ -88,6 +90,7 @@ def test_harbors_limits_and_variables_carry_over(tmp_path, monkeypatch):
         ("[score]", '[[blobs]]\npath = "judge/big.tar.gz"\n[score]', "blob judge/big.tar.gz"),
         ('"shell"', '"other"', "bases/other/Dockerfile, which is missing"),
         ('"shell"', '"../../etc"', "base in .environment"),
+        ("[score]", "[score]\nrescale = 900", "rescale in .score.: should be a table"),
         ('["."]', '["../x"]', "not a path inside the workspace"),
     ],
 )
@@ -115,6 +118,7 @@ def test_openevolves_agents_get_the_program_and_the_goal_but_not_the_evaluator(t
     ("name", "text", "cause"),
     [
         ("config.yaml", "evaluator:\n  use_llm_feedback: true", "use_llm_feedback"),
+        ("config.yaml", "prompt: Raise it.", "prompt: should be a table"),
         ("config.yaml", "a: [", "not valid YAML"),
         ("config.yaml", "a: !!python/object/apply:os.getcwd []", "not valid YAML"),
         ("requirements.txt", "-e /home", "cannot honour -e /home"),
@@ -195,3 +199,45 @@ def test_a_build_never_sees_the_folder_that_the_verifier_is_a_link_to(tmp_path):
     (folder / "verifier").rename(folder / "grading")
     (write(folder, {"Containerfile": "FROM x"}) / "verifier").symlink_to("grading")
     assert names(load(folder).image.context) == ["Containerfile", "workspace/answer"]
+
+
+NEW_FORMAT = """
+from pat_tui.catalog.reading import read_instruction, validated
+from pat_tui.catalog.task_files import cached_folder
+from pat_tui.domain.task import Foreign, Task, TaskFile
+
+def matches(path):
+    return path.suffix == ".quiz"
+
+def load(file, *, gpu):
+    table = {"name": file.stem, "submission": {"paths": "answer"}, "verifier": {"command": "sh v"}}
+    verifier = cached_folder({"v": "echo '{}'"})
+    settings = validated(table, TaskFile, file)
+    return Task(settings, read_instruction(file), file, verifier, foreign=Foreign("Quiz", ()))
+"""
+
+
+def test_a_new_format_is_one_file_and_its_name_in_the_list(tmp_path, monkeypatch):
+    write(tmp_path, {"formats/quiz.py": NEW_FORMAT, "sum.quiz": "Add 2 and 2."})
+    monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(tmp_path / "formats")])
+    with pytest.raises(BadInput, match="neither a bundled task nor a folder"):
+        load(tmp_path / "sum.quiz")
+    monkeypatch.setattr(formats, "FORMATS", (*formats.FORMATS, "quiz"))
+    task = load(tmp_path / "sum.quiz")
+    del sys.modules[formats.quiz.__name__], formats.quiz
+    assert (task.settings.name, task.instruction) == ("sum", "Add 2 and 2.")
+    assert task.foreign.format == "Quiz"
+    assert len(task_hash(task)) == 64
+
+
+@pytest.mark.parametrize(
+    ("make", "stored"),
+    [
+        (foreign.harbor, "d9fe2366987f4b90"),
+        (foreign.edgebench, "8410ec075b1d61f1"),
+        (foreign.openevolve, "24a6e9e1a3d48f15"),
+        (foreign.kernelbench, "ce8c095461605805"),
+    ],
+)
+def test_a_foreign_task_has_the_hash_that_release_14202dd_stored(tmp_path, make, stored):
+    assert task_hash(load(make(tmp_path / "t"))).startswith(stored)

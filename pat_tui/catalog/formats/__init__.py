@@ -1,19 +1,23 @@
-"""Other projects' tasks, read as they are and put in pat's terms. No code of theirs runs here."""
+"""Readers that turn other projects' tasks into pat's. None of a task's code runs here.
 
+To add a format, write a module in this package and list it in `FORMATS`. It needs two functions:
+`matches(path) -> bool`, and `load(path, *, gpu) -> Task`, where `gpu` says whether to give a GPU
+to a task that does not state what it needs.
+"""
+
+from importlib import import_module
 from pathlib import Path
+from typing import cast
 
-from pat_tui.catalog.formats import edgebench, harbor, kernelbench, openevolve
 from pat_tui.domain.task import Task
 
+FORMATS = ("kernelbench", "edgebench", "harbor", "openevolve")  # the first that matches is used
 
-def load_foreign(path: Path, *, gpu: bool) -> Task | None:
-    """None if `path` is in none of the formats."""
-    if path.is_file() and path.suffix.lower() == ".py":
-        return kernelbench.load(path, gpu=gpu)
-    if not path.is_dir() or (path / "verifier").exists():
-        return None
-    if edgebench.holds_task(path):
-        return edgebench.load(path)
-    if harbor.holds_task(path):
-        return harbor.load(path)
-    return openevolve.load(path, gpu=gpu) if openevolve.holds_task(path) else None
+
+def load_external(path: Path, *, gpu: bool) -> Task | None:
+    """The task at `path`, or None if it is in none of the formats."""
+    for name in FORMATS:
+        reader = import_module(f"{__name__}.{name}")
+        if reader.matches(path):
+            return cast(Task, reader.load(path, gpu=gpu))
+    return None

@@ -1,41 +1,32 @@
-"""EdgeBench: task.toml, and Dockerfiles in environment/ and judge/ on a base of the benchmark's."""
+"""EdgeBench tasks: task.toml, and Dockerfiles in environment/ and judge/ on a shared base image."""
 
-import json
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
-from pat_tui.catalog.formats.terms import (
-    SPARE_SECONDS,
-    Theirs,
-    cannot_honour,
-    docker_size,
-    instruction_of,
-    no_network,
-    unprotected,
-)
-from pat_tui.catalog.gathering import gather, own_files, require_inside
+from pat_tui.catalog.formats import base
+from pat_tui.catalog.formats.base import ExternalTable, only
 from pat_tui.catalog.reading import read_table, validated
+from pat_tui.catalog.task_files import cached_folder, image_recipe, list_files, require_inside
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.task import ADAPTERS, OWN_PYTHON, Foreign, ImageRecipe, Task, TaskFile
+from pat_tui.domain.task import Foreign, ImageRecipe, Task, TaskFile
 from pat_tui.domain.text import one_line
 
 FORMAT = "EdgeBench"
 
-# For a team with no valid submission, in a minimizing task that names no baseline.
-_WORST = 1e30
+_WORST_SCORE = 1e30  # for a team with no valid submission, in a minimizing task with no baseline
+_GAME_FIX = "A game needs a server beside the agent's container."
 
 
-class _Container(Theirs):
-    internet: bool = False
+class _EdgeContainer(ExternalTable):
+    internet: Annotated[bool, only(fix=base.INTERNET_FIX)] = False
     cpus: float | None = None
     memory: str | None = None
 
     @property
     def limits(self) -> dict[str, object]:
-        return {"cpus": self.cpus, "memory": docker_size(self.memory), "processes": 4096}
+        return {"cpus": self.cpus, "memory": base.docker_size(self.memory), "processes": 4096}
 
     @property
     def variables(self) -> dict[str, str]:
@@ -43,117 +34,102 @@ class _Container(Theirs):
         return {name: value for name, value in given.items() if value}
 
 
-class _Environment(_Container):
+class _EdgeEnvironment(_EdgeContainer):
     base: Annotated[str, Field(pattern=r"^\w[\w.+-]*$")] | None = None
     cwd: str
 
 
-class _Judge(_Container):
+class _EdgeJudge(_EdgeContainer):
     cmd: str
     timeout_sec: float = 600.0
 
 
-class _Submission(Theirs):
+class _EdgeSubmission(ExternalTable):
     paths: tuple[str, ...] = (".",)
     exclude: tuple[str, ...] = ()
 
 
-class _Rescale(Theirs):
-    baseline: float = _WORST
+class _EdgeRescale(ExternalTable):
+    baseline: float = _WORST_SCORE
 
 
-class _Score(Theirs):
+class _EdgeScore(ExternalTable):
     direction: str = "maximize"
-    rescale: _Rescale = _Rescale()
+    rescale: _EdgeRescale = _EdgeRescale()
 
 
-class _Blob(Theirs):
+class _EdgeBlob(ExternalTable):
     path: str
 
 
-class _File(Theirs):
+class _EdgeConfig(ExternalTable):
+    game: Annotated[object, only(fix=_GAME_FIX)] = None
     description: str = ""
-    environment: _Environment
-    submission: _Submission = _Submission()
-    judge: _Judge
-    score: _Score = _Score()
-    blobs: tuple[_Blob, ...] = ()
+    environment: _EdgeEnvironment
+    submission: _EdgeSubmission = _EdgeSubmission()
+    judge: _EdgeJudge
+    score: _EdgeScore = _EdgeScore()
+    blobs: tuple[_EdgeBlob, ...] = ()
 
 
-def holds_task(folder: Path) -> bool:
-    return (folder / "task.toml").is_file() and (folder / "judge" / "Dockerfile").exists()
+def matches(path: Path) -> bool:
+    return (path / "task.toml").is_file() and (path / "judge" / "Dockerfile").exists()
 
 
-def load(folder: Path) -> Task:
+def load(folder: Path, *, gpu: bool) -> Task:
     file = require_inside(folder / "task.toml", folder)
-    if "game" in (given := read_table(file)):
-        raise cannot_honour(file, "[game]", "A game needs a server beside the agent's container.")
-    config = validated(given, _File, file)
-    _refuse(config, file)
+    config = validated(read_table(file), _EdgeConfig, file)
+    for blob in config.blobs:
+        if not (folder / blob.path).is_file():
+            raise BadInput(
+                f"{file}: the blob {one_line(blob.path, 200)} is missing",
+                "Download it to that path, as `sforge build` does.",
+            )
     environment, judge = config.environment, config.judge
-    options = {"timeout": judge.timeout_sec, "variables": judge.variables, "command": judge.cmd}
-    command = f"{OWN_PYTHON} {ADAPTERS}/in_image.py edgebench {shlex.quote(json.dumps(options))}"
+    verifier = base.in_image_verifier(
+        "edgebench", judge.timeout_sec, variables=judge.variables, command=judge.cmd
+    )
     minimizing = config.score.direction.lower().startswith("min")
     failure = config.score.rescale.baseline if minimizing else None
     table = {
         "name": folder.name[:100],
         "description": one_line(config.description, 200),
-        "environment": {**environment.limits, "disk": "16GiB"},
+        "environment": environment.limits | {"disk": "16GiB"},
         "submission": config.submission.model_dump(),
-        "verifier": {
-            **judge.limits,
-            "command": command,
-            "timeout": judge.timeout_sec + SPARE_SECONDS,
-        },
+        "verifier": judge.limits | verifier,
         "score": {"direction": config.score.direction, "failure_score": failure},
     }
-    notes = [unprotected(FORMAT), f"Agents can change only {environment.cwd}. Scores are raw."]
+    notes = [base.unprotected_note(FORMAT)]
+    notes.append(f"Agents can change only {environment.cwd}. Scores are raw.")
     if minimizing:
         notes.append(f"In statistics, a team with no valid submission scores {failure:g}.")
-    base = _base(environment.base, folder)
+    base_image = _base_image(environment.base, folder) if environment.base else None
     return Task(
         validated(table, TaskFile, file),
-        instruction_of(folder),
+        base.instruction_in(folder),
         folder,
-        gather({}),
-        workspace=None,
-        data=None,
-        image=_recipe(folder, ["environment"], base),
-        verifier_image=_recipe(folder, ["environment", "judge"], base),
+        verifier=cached_folder({}),
+        image=_image(folder, ["environment"], base_image),
+        verifier_image=_image(folder, ["environment", "judge"], base_image),
         foreign=Foreign(FORMAT, tuple(notes), environment.cwd, environment.variables),
     )
 
 
-def _refuse(config: _File, file: Path) -> None:
-    for name, container in (("environment", config.environment), ("judge", config.judge)):
-        if container.internet:
-            fix = "If the task works without one, write false."
-            raise no_network(file, f"internet in [{name}]", fix)
-    for blob in config.blobs:
-        if "\0" in blob.path or not (file.parent / blob.path).is_file():
-            raise BadInput(
-                f"{file}: the blob {one_line(blob.path, 200)} is missing",
-                "Download it to that path, as `sforge build` does.",
-            )
-
-
-def _recipe(folder: Path, parts: list[str], base: ImageRecipe | None) -> ImageRecipe:
-    """The last part has the Dockerfile, and the build sees only the `parts`."""
+def _image(folder: Path, parts: list[str], base_image: ImageRecipe | None) -> ImageRecipe:
+    """An image whose build sees only the subfolders `parts`. The last has the Dockerfile."""
     name = f"{parts[-1]}/Dockerfile"
     if not require_inside(folder / name, folder).is_file():
         raise BadInput(f"{folder / name} is missing", "Give the whole of the task's folder.")
-    files = {key: path for part in parts for key, path in own_files(folder, part).items()}
-    return ImageRecipe(name, gather(files | {name: (folder / name).resolve()}), base)
+    files = {key: path for part in parts for key, path in list_files(folder, part).items()}
+    return image_recipe(folder, name, files, base_image)
 
 
-def _base(name: str | None, folder: Path) -> ImageRecipe | None:
-    if name is None:
-        return None
-    base = folder.parent.parent / "bases" / name
-    if not (base / "Dockerfile").is_file():
+def _base_image(name: str, folder: Path) -> ImageRecipe:
+    benchmark = folder.parent.parent
+    context = benchmark / "bases" / name
+    if not require_inside(context / "Dockerfile", benchmark).is_file():
         raise BadInput(
-            f"{folder.name} is built on {base / 'Dockerfile'}, which is missing",
+            f"{folder.name} is built on {context / 'Dockerfile'}, which is missing",
             "Keep the task in its benchmark, whose tasks/ lies beside bases/.",
         )
-    file = require_inside(base / "Dockerfile", folder.parent.parent).resolve()
-    return ImageRecipe("Dockerfile", gather(own_files(base.resolve()) | {"Dockerfile": file}))
+    return image_recipe(context, "Dockerfile", list_files(context.resolve()))

@@ -1,19 +1,19 @@
-"""KernelBench: one Python file with a PyTorch Model, get_inputs and get_init_inputs."""
+"""KernelBench problems: one Python file with a PyTorch Model, get_inputs and get_init_inputs."""
 
 import ast
 import warnings
 from pathlib import Path
 
-from pat_tui.catalog.formats.terms import unprotected
-from pat_tui.catalog.gathering import gather
+from pat_tui.catalog.formats.base import unprotected_note
 from pat_tui.catalog.reading import read_text, validated
+from pat_tui.catalog.task_files import cached_folder
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.task import ADAPTERS, Foreign, Task, TaskFile
 
 FORMAT = "KernelBench"
 PACKAGES = ("torch==2.13.0", "ninja")
 
-_NAMES = ("Model", "get_inputs", "get_init_inputs")
+_REQUIRED_NAMES = ("Model", "get_inputs", "get_init_inputs")
 _INSTRUCTION = """\
 Make the PyTorch model in problem.py faster on the {device}. Define ModelNew in model_new.py. \
 It is built with the same arguments and under the same seed as Model, and its outputs on fresh \
@@ -22,6 +22,10 @@ better algorithms, as you like. The score is Model's time over yours.
 
 `python3 {adapter} .` checks and times your file as the verifier does."""
 _STARTER = "from problem import Model\n\n\nclass ModelNew(Model):\n    pass\n"
+
+
+def matches(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() == ".py"
 
 
 def load(file: Path, *, gpu: bool) -> Task:
@@ -35,16 +39,15 @@ def load(file: Path, *, gpu: bool) -> Task:
         "submission": {"paths": ["model_new.py"]},
         "verifier": {"command": f"python3 {adapter}", "timeout": 1800.0, "exclusive": True},
     }
-    notes = [unprotected(FORMAT)]
+    notes = [unprotected_note(FORMAT)]
     if not gpu:
         notes.append("It is timed on one core of the CPU. --task-gpus gives it a GPU.")
     return Task(
         validated(table, TaskFile, file),
         _INSTRUCTION.format(device=device, adapter=adapter),
         file,
-        gather({"problem.py": source}),
-        gather({"problem.py": source, "model_new.py": _STARTER}),
-        data=None,
+        verifier=cached_folder({"problem.py": source}),
+        workspace=cached_folder({"problem.py": source, "model_new.py": _STARTER}),
         foreign=Foreign(FORMAT, tuple(notes), variables={"PAT_DEVICE": "cuda" if gpu else "cpu"}),
     )
 
@@ -57,5 +60,5 @@ def _require_problem(source: str, file: Path) -> None:
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise BadInput(f"{file} is not valid Python: {error}", fix) from None
     defined = {n.name for n in module.body if isinstance(n, ast.ClassDef | ast.FunctionDef)}
-    if missing := [name for name in _NAMES if name not in defined]:
+    if missing := [name for name in _REQUIRED_NAMES if name not in defined]:
         raise BadInput(f"{file} is no KernelBench problem: it has no {missing[0]}", fix)

@@ -1,65 +1,66 @@
-"""OpenEvolve: an initial program, evaluator.py, and perhaps config.yaml and requirements.txt."""
+"""OpenEvolve tasks: an initial program, evaluator.py, and maybe config.yaml, requirements.txt."""
 
 import json
+import re
 import shlex
 from pathlib import Path
+from typing import Annotated
 
-from pat_tui.catalog.formats.terms import SPARE_SECONDS, Theirs, no_network, own_text, unprotected
+from pat_tui.catalog.formats import base
+from pat_tui.catalog.formats.base import ExternalTable, only
 from pat_tui.catalog.formats.yaml_files import read_yaml
-from pat_tui.catalog.gathering import gather, own_files, plain_files, require_inside
-from pat_tui.catalog.reading import validated
+from pat_tui.catalog.reading import cannot_honour, validated
+from pat_tui.catalog.task_files import cached_folder, list_files, require_inside, resolve_links
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.task import ADAPTERS, Foreign, Task, TaskFile
+from pat_tui.domain.task import ADAPTERS, PACKAGE_PATTERN, Foreign, Task, TaskFile
 from pat_tui.domain.text import one_line
 
 FORMAT = "OpenEvolve"
 PACKAGE = "openevolve==0.4.1"
 
-_NOT_THE_TASK = ("openevolve_output*", ".git", ".venv", "venv", ".env", "nohup.out")
-_STAGES = 3
+_IGNORED = ("openevolve_output*", ".git", ".venv", "venv", ".env", "nohup.out")
+_CASCADE_STAGES = 3
 _INSTRUCTION = (
     "Improve the program in {program}. Keep the functions that it offers, since a hidden "
     "evaluator calls them. If it has EVOLVE-BLOCK marks, the code between them is yours to change."
 )
 
 
-class _Prompt(Theirs):
-    system_message: str | None = None
-
-
-class _Evaluator(Theirs):
+class _EvolveEvaluator(ExternalTable):
     timeout: float = 300
     cascade_evaluation: bool = True
     cascade_thresholds: tuple[float, ...] = (0.5, 0.75, 0.9)
-    use_llm_feedback: bool = False
+    use_llm_feedback: Annotated[bool, only(fix=f"{base.NO_NETWORK} Set it to false.")] = False
 
 
-class _Database(Theirs):
+class _EvolvePrompt(ExternalTable):
+    system_message: str | None = None
+
+
+class _EvolveDatabase(ExternalTable):
     feature_dimensions: tuple[str, ...] = ()
 
 
-class _Config(Theirs):
-    prompt: _Prompt = _Prompt()
-    evaluator: _Evaluator = _Evaluator()
-    database: _Database = _Database()
+class _EvolveConfig(ExternalTable):
+    evaluator: _EvolveEvaluator = _EvolveEvaluator()
+    prompt: _EvolvePrompt = _EvolvePrompt()
+    database: _EvolveDatabase = _EvolveDatabase()
 
 
-def holds_task(folder: Path) -> bool:
-    return (folder / "evaluator.py").is_file() and not (folder / "task.toml").exists()
+def matches(path: Path) -> bool:
+    return (path / "evaluator.py").is_file() and not (path / "task.toml").exists()
 
 
 def load(folder: Path, *, gpu: bool) -> Task:
     program = _program(folder)
-    notes = [unprotected(FORMAT)]
-    file, config = folder / "config.yaml", _Config()
+    notes = [base.unprotected_note(FORMAT)]
+    file, config = folder / "config.yaml", _EvolveConfig()
     if others := sorted(folder.glob("config*.y*ml")):
         if not file.exists():
             file = others[0]
             notes.append(f"There is no config.yaml, so {file.name} is used.")
         config = _read_config(file)
     evaluator = config.evaluator
-    if evaluator.use_llm_feedback:
-        raise no_network(file, "use_llm_feedback", "Set it to false.")
     options = {
         "program": program.name,
         "evaluator": evaluator.model_dump(),
@@ -71,18 +72,17 @@ def load(folder: Path, *, gpu: bool) -> Task:
         "submission": {"paths": [program.name]},
         "verifier": {
             "command": f"python3 {ADAPTERS}/evolve.py {shlex.quote(json.dumps(options))}",
-            "timeout": _STAGES * evaluator.timeout + SPARE_SECONDS,
+            "timeout": _CASCADE_STAGES * evaluator.timeout + base.ADAPTER_SECONDS,
         },
     }
     goal = (config.prompt.system_message or "").strip()
-    files = own_files(folder, skip=lambda name: any(map(Path(name).match, _NOT_THE_TASK)))
+    files = list_files(folder, skip=lambda name: any(map(Path(name).match, _IGNORED)))
     return Task(
         validated(table, TaskFile, file if file.exists() else folder),
         f"{goal}\n\n{_INSTRUCTION.format(program=program.name)}".strip(),
         folder,
-        gather(plain_files(files, folder)),
-        gather({program.name: require_inside(program, folder).resolve()}),
-        data=None,
+        verifier=cached_folder(resolve_links(files, folder)),
+        workspace=cached_folder({program.name: require_inside(program, folder).resolve()}),
         foreign=Foreign(FORMAT, tuple(notes)),
     )
 
@@ -97,24 +97,20 @@ def _program(folder: Path) -> Path:
     return found[0]
 
 
-def _read_config(file: Path) -> _Config:
+def _read_config(file: Path) -> _EvolveConfig:
     table = read_yaml(file) or {}
     if not isinstance(table, dict):
         raise BadInput(f"{file} holds no settings", "Write them as key: value.")
-    return validated({k: v for k, v in table.items() if v is not None}, _Config, file)
+    return validated({k: v for k, v in table.items() if v is not None}, _EvolveConfig, file)
 
 
 def _requirements(folder: Path) -> list[str]:
-    if not (folder / "requirements.txt").exists():
-        return [PACKAGE]
-    lines = (
-        line.partition("#")[0].strip() for line in own_text(folder, "requirements.txt").split("\n")
-    )
-    wanted = [line for line in lines if line]
-    if odd := [line for line in wanted if not line[0].isalnum() or any(m in line for m in "@/\\")]:
-        raise BadInput(
-            f"{folder / 'requirements.txt'}: pat cannot honour {one_line(odd[0], 80)}",
-            "It installs only wheels, by their names and versions.",
-        )
-    own = any(line.lower().startswith("openevolve") for line in wanted)
-    return wanted if own else [PACKAGE, *wanted]
+    file = folder / "requirements.txt"
+    lines = base.text_in(folder, file.name).split("\n") if file.exists() else []
+    wanted = list(filter(None, (line.partition("#")[0].strip() for line in lines)))
+    for line in wanted:
+        if not re.match(PACKAGE_PATTERN, line):
+            fix = "It installs only wheels, by their names and versions."
+            raise cannot_honour(file, one_line(line, 80), fix)
+    pinned = any(line.lower().startswith("openevolve") for line in wanted)
+    return wanted if pinned else [PACKAGE, *wanted]

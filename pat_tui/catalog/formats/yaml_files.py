@@ -1,53 +1,53 @@
-"""Reading YAML at a bounded cost. Even the safe loader writes out every alias that is merged."""
+"""Reading YAML in bounded time and memory, which PyYAML's safe loader does not promise."""
 
 from pathlib import Path
 
 import yaml
 
-from pat_tui.catalog.formats.terms import own_text
+from pat_tui.catalog.formats.base import text_in
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.nesting import TOO_DEEP
 from pat_tui.domain.text import one_line, well_formed
 
 
-class _Shallow(yaml.SafeLoader):
-    """The scanner takes time for each open bracket at every token, so it is stopped early."""
-
+class _BoundedLoader(yaml.SafeLoader):
     def fetch_more_tokens(self) -> None:
+        """The scanner revisits every open bracket at every token, so deep nesting stops it here."""
         if self.flow_level + len(self.indents) > limits.NESTING:
             raise ValueError(TOO_DEEP)
         super().fetch_more_tokens()
 
+    def construct_document(self, node: yaml.Node) -> object:
+        _check_size(node)
+        return super().construct_document(node)
+
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
+        """An escape can make a lone surrogate, which could not be stored."""
+        return well_formed(super().construct_scalar(node))
+
 
 def read_yaml(file: Path) -> object:
-    text = own_text(file.parent, file.name)
+    text = text_in(file.parent, file.name)
     try:
-        if (root := yaml.compose(text, _Shallow)) is None:
-            return None
-        _check(root)
-        return yaml.SafeLoader("").construct_document(root)
-    except Exception as error:  # a value that does not fit its tag raises whatever Python does
+        return yaml.load(text, _BoundedLoader)
+    except Exception as error:  # a value that does not fit its tag can raise any built-in error
         cause = one_line(str(error), 300)
         raise BadInput(f"{file} is not valid YAML: {cause}", "Correct it.") from None
 
 
-def _check(root: yaml.Node) -> None:
-    """Also mends the text, in which an escape can make a lone surrogate."""
-    waiting, count, mended = [(root, 0)], 0, set()
+def _check_size(root: yaml.Node) -> None:
+    """Counts an alias each time that it is used, since merging one copies its contents."""
+    waiting, count = [(root, 0)], 0
     while waiting:
         node, depth = waiting.pop()
         if depth > limits.NESTING:
             raise ValueError(TOO_DEEP)
-        if isinstance(node, yaml.ScalarNode):
-            if node.tag.endswith((":int", ":float")) and len(node.value) > limits.NUMBER_DIGITS:
-                raise ValueError(f"a number has over {limits.NUMBER_DIGITS} digits")
-            if node not in mended:
-                node.value = well_formed(node.value)
-                mended.add(node)
-            continue
-        pairs = node.value if isinstance(node, yaml.MappingNode) else [node.value]
-        inner = [(each, depth + 1) for pair in pairs for each in pair]
-        if (count := count + len(inner)) > limits.YAML_VALUES:
-            raise ValueError(f"with its aliases, it has over {limits.YAML_VALUES:,} values")
-        waiting += inner
+        if isinstance(node, yaml.CollectionNode):
+            pairs = node.value if isinstance(node, yaml.MappingNode) else [node.value]
+            children = [(child, depth + 1) for pair in pairs for child in pair]
+            if (count := count + len(children)) > limits.YAML_VALUES:
+                raise ValueError(f"with its aliases, it has over {limits.YAML_VALUES:,} values")
+            waiting += children
+        elif node.tag.endswith((":int", ":float")) and len(node.value) > limits.NUMBER_DIGITS:
+            raise ValueError(f"a number has over {limits.NUMBER_DIGITS} digits")

@@ -11,19 +11,22 @@ from pydantic import Field, StringConstraints, ValidationInfo, field_validator
 from pat_tui.domain.inference.reasoning import BUDGET_MESSAGE
 from pat_tui.domain.inference.shape import ModelShape
 from pat_tui.domain.limits import MIN_CONTEXT
-from pat_tui.domain.settings import Seconds, Settings, Size
+from pat_tui.domain.settings import Seconds, Settings, Size, expected, from_text
 
 DEFAULT_CONTEXT = 32_768
 DEFAULT_REPLY_TOKENS = 16_384
 
 Api = Literal["chat", "responses"]  # OpenAI's Chat Completions, or its Responses
+_A_PRICE = "a number of dollars from 0 to 1e9, such as 2.5"
 _Context = Annotated[int, Field(ge=MIN_CONTEXT, le=10**8)]
-_Price = Annotated[float, Field(ge=0, le=1e9, strict=True)]
+# These two are strict to refuse true and false, which pydantic would take for 1 and 0.
+_Price = Annotated[float, Field(ge=0, le=1e9, strict=True), from_text(float), expected(_A_PRICE)]
+_Tokens = Annotated[int, Field(ge=0, strict=True), from_text(int), expected("a count, 0 or more")]
 _SENTENCE = StringConstraints(strip_whitespace=True, min_length=1, max_length=500)
 
 
 class Sampling(Settings):
-    """None leaves a setting to the server."""
+    """Sampling settings. One that is None is left to the server."""
 
     temperature: Annotated[float, Field(ge=0)] | None = None
     top_p: float | None = None
@@ -34,10 +37,10 @@ class Sampling(Settings):
 
 
 class Source(Settings):
-    """A GGUF file in a Hugging Face repository, or with no `file`, safetensors to convert."""
+    """Where a model's weights are on Hugging Face."""
 
     repo: str
-    file: str | None = None
+    file: str | None = None  # a GGUF file, or None to convert the repository's safetensors
     revision: str = "main"
 
 
@@ -54,13 +57,13 @@ class TokenPrices:
 
 
 class PriceList(Settings):
-    """`date` is a day on which these prices held, and `until` the last that is promised."""
+    """A preset's [prices] table, in dollars for a million tokens."""
 
     input: _Price
     cached: _Price | None = None
     output: _Price
-    date: datetime.date | None = None
-    until: datetime.date | None = None
+    date: datetime.date | None = None  # a day on which these prices held
+    until: datetime.date | None = None  # the last day for which they are promised
 
     def lapsed(self, today: datetime.date) -> bool:
         return self.until is not None and self.until < today
@@ -71,57 +74,55 @@ class PriceList(Settings):
         return TokenPrices(self.input, cached, self.output)
 
 
-class Host(Settings):
-    """`url` is as for --server. `model` is the server's name for it, if not the preset's."""
+class ServerTable(Settings):
+    """A hosted preset's [server] table."""
 
-    url: str
-    model: str | None = None
+    url: str  # as for --server
+    model: str | None = None  # the server's name for the model, if it is not the preset's
     api: Api = "chat"
     timeout: Seconds | None = None
 
 
-class _AnyPreset(Settings):
+class _BasePreset(Settings):
     name: str
     description: str = ""
     reply_tokens: Annotated[int, Field(gt=0)] = DEFAULT_REPLY_TOKENS
-    reasoning_tokens: Annotated[int, Field(ge=0, strict=True)] | None = None
+    reasoning_tokens: _Tokens | None = None
     reasoning_message: Annotated[str, _SENTENCE] = BUDGET_MESSAGE
     sampling: Sampling = Sampling()
     prices: PriceList | None = None
 
     @field_validator("reasoning_tokens")
     @classmethod
-    def _leaves_room(cls, tokens: int | None, known: ValidationInfo) -> int | None:
-        most = known.data.get("reply_tokens")
+    def _leaves_room_to_act(cls, tokens: int | None, info: ValidationInfo) -> int | None:
+        most = info.data.get("reply_tokens")
         if tokens and most and tokens >= most:
             raise ValueError(f"should be under reply_tokens, {most:,}, to leave room to act")
         return tokens
 
 
-class Preset(_AnyPreset):
-    """Weights that pat serves itself. With a `shape`, they can be placed before a download.
-
-    `template` is a file that replaces the model's own chat template. One that is `slow_on_cpu`
-    runs there when it is named, but is never offered.
-    """
+class Preset(_BasePreset):
+    """A model that pat downloads and serves itself."""
 
     source: Source
     size: Size
     memory: Size
     context: _Context
     needs_gpu: bool = False
-    slow_on_cpu: bool = False
-    template: Path | None = None
-    shape: ModelShape | None = None
+    slow_on_cpu: bool = False  # if so, it runs on a CPU only when the user names it
+    template: Path | None = None  # a file that replaces the model's own chat template
+    shape: ModelShape | None = None  # lets pat plan its memory before the download
 
 
-class HostedPreset(_AnyPreset):
-    server: Host
+class HostedPreset(_BasePreset):
+    """A model behind a provider's API."""
+
+    server: ServerTable
     context: _Context | None = None
 
 
 def best_preset(presets: Sequence[Preset], gpu_memory: int, host_memory: int) -> Preset:
-    """The preset that makes use of the most of the free memory, or else the smallest."""
+    """The largest preset that fits in the free memory, or else the smallest of all."""
     memory = gpu_memory or host_memory
     by_need = sorted(presets, key=lambda preset: (preset.memory, preset.size))
     suited = [p for p in by_need if gpu_memory or not (p.needs_gpu or p.slow_on_cpu)]

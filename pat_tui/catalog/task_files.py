@@ -1,4 +1,4 @@
-"""Folders that pat puts together from a task's files, kept in the cache under their digests."""
+"""Listing a task's files within pat's limits, and copying them into cached folders."""
 
 import hashlib
 import os
@@ -9,41 +9,41 @@ from pathlib import Path
 
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
+from pat_tui.domain.task import ImageRecipe
 from pat_tui.domain.units import format_size
 from pat_tui.host.atomic_dir import made_once
 from pat_tui.host.folders import cache_entry
 
-_EDITORS_FILES = (".*.sw?", "*~", ".#*", "#*#", ".DS_Store")
-_RECORDS = ("run.db", "sweep.json")
-
-Files = Mapping[str, Path | str]
+_EDITOR_FILES = (".*.sw?", "*~", ".#*", "#*#", ".DS_Store")
+_RUN_FILES = ("run.db", "sweep.json")  # a folder that has one is a run or a sweep
 
 
-def is_stray(path: Path) -> bool:
-    return path.name == "__pycache__" or any(map(path.match, _EDITORS_FILES))
+def is_ignored(path: Path) -> bool:
+    """Whether Python or an editor left this file, so that it is no part of the task."""
+    return path.name == "__pycache__" or any(map(path.match, _EDITOR_FILES))
 
 
-def own_files(
+def list_files(
     folder: Path, under: str = "", skip: Callable[[str], bool] = lambda _: False
 ) -> dict[str, Path]:
-    """By name: the files and links in `folder / under`, but for pat's runs and what to `skip`."""
+    """The files and links in `folder / under`, by their paths in `folder`. Runs are left out."""
     paths = list(islice(_walk(folder, folder / under, skip), limits.TASK_FILES + 1))
     if len(paths) > limits.TASK_FILES:
-        raise _too_much(folder / under)
+        raise _too_large(folder / under)
     return {str(path.relative_to(folder)): path for path in paths}
 
 
-def plain_files(files: Mapping[str, Path], folder: Path) -> dict[str, Path]:
-    """With each link replaced by what it leads to, for a folder that pat itself will copy."""
-    plain = {}
+def resolve_links(files: Mapping[str, Path], folder: Path) -> dict[str, Path]:
+    """The files, with each link replaced by its target, which must be inside `folder`."""
+    resolved = {}
     for name, path in files.items():
         target = Path(os.path.realpath(require_inside(path, folder)))
         if target.is_file():
-            plain[name] = target
+            resolved[name] = target
         elif target.is_dir():
-            inner = own_files(target).items()
-            plain |= {f"{name}/{key}": file for key, file in inner if not file.is_symlink()}
-    return plain
+            inner = list_files(target).items()
+            resolved |= {f"{name}/{key}": file for key, file in inner if not file.is_symlink()}
+    return resolved
 
 
 def require_inside(path: Path, folder: Path) -> Path:
@@ -55,9 +55,14 @@ def require_inside(path: Path, folder: Path) -> Path:
     return path
 
 
-def gather(files: Files) -> Path:
-    """Text stands for a file with that content. A link stays a link."""
-    _refuse_too_much(files)
+def cached_folder(files: Mapping[str, Path | str]) -> Path:
+    """A folder in the cache that holds these files, and is named for their digest.
+
+    A string is a file's content. A path is copied, and a link stays a link.
+    """
+    paths = [source for source in files.values() if isinstance(source, Path)]
+    if len(paths) > limits.TASK_FILES or sum(p.lstat().st_size for p in paths) > limits.TASK_BYTES:
+        raise _too_large(os.path.commonpath(paths))
     digest = hashlib.sha256()
     for name, source in sorted(files.items()):
         digest.update(os.fsencode(name) + b"\0" + _fingerprint(source) + b"\0")
@@ -73,8 +78,15 @@ def gather(files: Files) -> Path:
     return made_once(cache_entry("tasks", digest.hexdigest()[:24]), fill)
 
 
+def image_recipe(
+    folder: Path, name: str, context: Mapping[str, Path], base: ImageRecipe | None = None
+) -> ImageRecipe:
+    """The recipe that builds the containerfile `folder / name` among the `context` files."""
+    return ImageRecipe(name, cached_folder({**context, name: (folder / name).resolve()}), base)
+
+
 def require_copyable(folder: Path, *, follow_links: bool = False) -> int:
-    """The bytes in a folder that pat will copy. It looks no further than the limits."""
+    """The folder's size in bytes. Refuses special files, and stops as soon as a limit is passed."""
     files = size = 0
     waiting = [(folder, 0)]
     while waiting:
@@ -89,7 +101,7 @@ def require_copyable(folder: Path, *, follow_links: bool = False) -> int:
                 elif not entry.is_symlink() or (follow_links and os.path.exists(entry)):
                     raise BadInput(f"{entry.path} is a device, a pipe or a socket", "Remove it.")
                 if (files := files + 1) > limits.TASK_FILES or size > limits.TASK_BYTES:
-                    raise _too_much(folder)
+                    raise _too_large(folder)
     return size
 
 
@@ -98,11 +110,11 @@ def _walk(root: Path, folder: Path, skip: Callable[[str], bool]) -> Iterator[Pat
         return
     _refuse_deep(root, len(folder.parts) - len(root.parts))
     for path in sorted(folder.iterdir()):
-        if is_stray(path) or skip(str(path.relative_to(root))):
+        if is_ignored(path) or skip(str(path.relative_to(root))):
             continue
         if path.is_symlink() or path.is_file():
             yield path
-        elif path.is_dir() and not any((path / name).exists() for name in _RECORDS):
+        elif path.is_dir() and not any((path / name).exists() for name in _RUN_FILES):
             yield from _walk(root, path, skip)
 
 
@@ -111,13 +123,7 @@ def _refuse_deep(root: Path, depth: int) -> None:
         raise BadInput(f"{root} has folders over {limits.NESTING} levels deep", "Flatten them.")
 
 
-def _refuse_too_much(files: Files) -> None:
-    paths = [source for source in files.values() if isinstance(source, Path)]
-    if len(paths) > limits.TASK_FILES or sum(p.lstat().st_size for p in paths) > limits.TASK_BYTES:
-        raise _too_much(os.path.commonpath(paths))
-
-
-def _too_much(folder: Path | str) -> BadInput:
+def _too_large(folder: Path | str) -> BadInput:
     return BadInput(
         f"{folder} holds over {limits.TASK_FILES:,} files or {format_size(limits.TASK_BYTES)}",
         "Move out what the task does not need. In pat's own format, data/ may be of any size.",
@@ -130,5 +136,5 @@ def _fingerprint(source: Path | str) -> bytes:
     if source.is_symlink():
         return os.fsencode(os.readlink(source))
     with source.open("rb") as file:
-        runnable = bool(source.stat().st_mode & 0o100)
-        return hashlib.file_digest(file, "sha256").digest() + bytes([runnable])
+        executable = bool(source.stat().st_mode & 0o100)
+        return hashlib.file_digest(file, "sha256").digest() + bytes([executable])
