@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from pat_tui.analysis.compare.across_tasks import Tally, TaskResult, tally
 from pat_tui.analysis.compare.comparisons import Comparison
 from pat_tui.analysis.data.prices import Prices
-from pat_tui.analysis.data.team_results import TeamResult, team_results
 from pat_tui.analysis.render.html_report import to_html
 from pat_tui.analysis.render.json_report import to_json
 from pat_tui.analysis.render.plot import plot_lines
 from pat_tui.analysis.render.text_report import to_text
-from pat_tui.analysis.reports import Glance, Report, glance, report
+from pat_tui.analysis.reports import Glance, Report, TeamResult, glance, report, team_results
 from pat_tui.analysis.stats.curves import Estimate, Point, curve
 from pat_tui.analysis.stats.groups import Group
 from pat_tui.analysis.stats.score_pool import ScorePool
@@ -39,6 +38,8 @@ __all__ = [
     "to_json",
     "to_text",
 ]
+
+Pool = ScorePool  # its name in the first release
 
 
 def expected_best(

@@ -1,21 +1,21 @@
-"""Putting a report together."""
+"""The entry points that turn runs, sweeps and CSV files into a report."""
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pat_tui.analysis.compare.across_tasks import AcrossTasks, across_tasks
 from pat_tui.analysis.compare.comparisons import BestSize, Comparison, best_sizes, compare
 from pat_tui.analysis.compare.matches import Series, baseline_matches, form_series, size_matches
-from pat_tui.analysis.data.cohorts import ShardFault, gather
+from pat_tui.analysis.data.cohorts import ShardFault, merge_runs
 from pat_tui.analysis.data.inputs import Inputs, load
-from pat_tui.analysis.data.outcomes import Cohort
+from pat_tui.analysis.data.outcomes import Cohort, Cost, ForumUse
 from pat_tui.analysis.data.prices import PriceInUse, Prices, read_prices
 from pat_tui.analysis.data.spreadsheet import Sheet, cohorts_of, parse_sheet
 from pat_tui.analysis.findings.answer import Answer, answer
-from pat_tui.analysis.findings.warnings import cautions, title
+from pat_tui.analysis.findings.warnings import baseline_warnings, group_warnings
 from pat_tui.analysis.render.wording import listed, short
 from pat_tui.analysis.stats.groups import Group, form_groups, metric_names, with_curve, with_details
 from pat_tui.analysis.stats.intervals import CONFIDENCE
@@ -58,11 +58,31 @@ class Report:
 
 @dataclass(frozen=True)
 class Glance:
-    """A report's curves and its answer. Its groups have no GPU costs and no other details."""
+    """Only a report's curves and its answer. Its groups have no GPU costs and no other details."""
 
     groups: tuple[Group, ...]
     series: tuple[Series, ...]
     answer: Answer
+
+
+@dataclass(frozen=True)
+class TeamResult:
+    """One team as a report reads it. If it is `left_out`, for that reason, it has no score or cost.
+
+    One that `failed` had no valid submission, and has the task's failure score. One that is
+    `elsewhere` is left out because its shard was not given.
+    """
+
+    group: Group
+    source: str
+    team: str
+    left_out: str | None = None
+    score: float | None = None
+    failed: bool = False
+    cost: Cost = field(default_factory=Cost)
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    forum: ForumUse | None = None
+    elsewhere: bool = False
 
 
 def report(
@@ -80,20 +100,19 @@ def report(
         prices = Prices() if prices is None else read_prices(Path(prices))
     inputs = load(map(Path, paths))
     _check_options(inputs, at_tokens, minimize)
-    prices, clashes = _with_stored(prices, inputs)
-    sheets, warnings = _sheets(inputs, prices, metric, minimize)
-    warnings += clashes
-    runs = gather(inputs.runs, inputs.planned, prices, at_tokens, across_settings=bool(baseline))
+    prices, price_warnings = _with_stored_prices(prices, inputs)
+    sheets, warnings = _parse_sheets(inputs, prices, metric, minimize)
+    runs = merge_runs(inputs, prices, at_tokens, across_settings=bool(baseline))
     cohorts = [*runs.cohorts, *cohorts_of(sheets)]
     if metric:
         _check_metric(metric, cohorts, sheets)
-    groups = [with_details(with_curve(group)) for group in form_groups(cohorts, metric)]
+    groups = tuple(with_details(with_curve(group)) for group in form_groups(cohorts, metric))
     all_series = form_series(groups)
     against_baseline = baseline_matches(groups, baseline) if baseline else []
     comparisons = compare([*size_matches(all_series), *against_baseline])
     models = sorted({group.model for group in groups if group.model})
-    warnings += runs.warnings + cautions(groups, metric, at_tokens)
-    warnings += _baseline_warnings(groups, comparisons, baseline) if baseline else []
+    warnings += [*price_warnings, *runs.warnings, *group_warnings(groups, metric, at_tokens)]
+    warnings += baseline_warnings(groups, comparisons, baseline) if baseline else []
     if unused := prices.unused(models):
         warnings.append(f"There are prices for {listed(unused)}, but no such model in this report.")
     gpus = [prices.for_gpus()] if any(group.cost.gpu_seconds for group in groups) else []
@@ -103,13 +122,13 @@ def report(
         metric=metric,
         at_tokens=at_tokens,
         baseline=baseline,
-        groups=tuple(groups),
+        groups=groups,
         comparisons=tuple(comparisons),
         best_sizes=tuple(best for one in all_series for best in best_sizes(one, comparisons)),
         across_tasks=tuple(across_tasks(groups, comparisons)),
         left_out=_left_out(groups),
-        missing_shards=tuple(runs.missing_shards),
-        duplicated_shards=tuple(runs.duplicated_shards),
+        missing_shards=runs.missing_shards,
+        duplicated_shards=runs.duplicated_shards,
         prices=(*gpus, *(p for p in map(prices.for_model, models) if p.per_million_tokens)),
         warnings=tuple(warnings),
         series=tuple(all_series),
@@ -117,26 +136,53 @@ def report(
 
 
 def glance(folder: str | os.PathLike[str]) -> Glance:
-    """For a screen that follows a live sweep. Unless a cell was steered, it reads no turns."""
-    inputs = load([Path(folder)], every_turn=False)
-    cohorts = gather(inputs.runs, inputs.planned, Prices()).cohorts
-    groups = list(map(with_curve, form_groups(cohorts)))
+    """A cheap summary, for following a live sweep. Unless a cell was steered, it reads no turns."""
+    cohorts = merge_runs(load([Path(folder)], every_turn=False), Prices()).cohorts
+    groups = tuple(map(with_curve, form_groups(cohorts)))
     all_series = form_series(groups)
     comparisons = compare([match for match in size_matches(all_series) if match.unit == "agents"])
-    return Glance(tuple(groups), tuple(all_series), answer(groups, all_series, comparisons))
+    return Glance(groups, tuple(all_series), answer(groups, all_series, comparisons))
 
 
-def _with_stored(prices: Prices, inputs: Inputs) -> tuple[Prices, list[str]]:
-    """One model has one price in a report, or equal dollars would not buy equal tokens."""
+def team_results(*folders: str | os.PathLike[str]) -> list[TeamResult]:
+    """Every team of these runs and sweeps, sorted by group, then run, then team."""
+    inputs = load(map(Path, folders))
+    if inputs.files:
+        raise BadInput(f"{inputs.files[0][0]} is a file", "Give a run's or a sweep's folder.")
+    groups = form_groups(merge_runs(inputs, Prices()).cohorts)
+    results = (result for group in groups for result in _results_of(group))
+    return sorted(results, key=lambda r: (r.group.id, r.source, len(r.team), r.team))
+
+
+def _results_of(group: Group) -> Iterator[TeamResult]:
+    for absent in group.cohort.absences:
+        yield TeamResult(
+            group, absent.source, absent.team, absent.reason, elsewhere=absent.elsewhere
+        )
+    for outcome in group.cohort.samples:
+        yield TeamResult(
+            group,
+            outcome.source,
+            outcome.team,
+            score=group.cohort.or_failure(outcome.score),
+            failed=outcome.score is None,
+            cost=outcome.cost,
+            metrics=outcome.metrics,
+            forum=outcome.forum,
+        )
+
+
+def _with_stored_prices(prices: Prices, inputs: Inputs) -> tuple[Prices, list[str]]:
+    """Also warns of runs that disagree: a model needs one price, so equal tokens cost the same."""
     stored: dict[str, TokenPrices] = {}
-    clashes = {}
-    for model in (run.trajectories.spec.model for run in inputs.runs):
+    warnings = {}
+    for model in (run.spec.model for run in inputs.runs):
         if not model.prices or prices.given_for(model.name):
             continue
         if (first := stored.setdefault(model.name, model.prices)) != model.prices:
             name = one_line(model.name, 100)
-            clashes[name] = f"Runs of {name} stored different prices; all count at {first}."
-    return replace(prices, stored=stored), list(clashes.values())
+            warnings[name] = f"Runs of {name} stored different prices; all count at {first}."
+    return replace(prices, stored=stored), list(warnings.values())
 
 
 def _check_options(inputs: Inputs, at_tokens: int | None, minimize: bool) -> None:
@@ -148,14 +194,14 @@ def _check_options(inputs: Inputs, at_tokens: int | None, minimize: bool) -> Non
             "Leave out the option or the file.",
         )
     if minimize and not inputs.files:
-        raise BadInput(
-            "--minimize is for CSV files", "Leave it out: a run takes its direction from its task."
-        )
+        fix = "Leave it out: a run takes its direction from its task."
+        raise BadInput("--minimize is for CSV files", fix)
 
 
-def _sheets(
+def _parse_sheets(
     inputs: Inputs, prices: Prices, metric: str | None, minimize: bool
 ) -> tuple[list[Sheet], list[str]]:
+    """Each distinct CSV file, and the warnings about them all."""
     direction = Direction.MINIMIZE if minimize else Direction.MAXIMIZE
     sheets: dict[str, Sheet] = {}
     warnings = []
@@ -169,45 +215,18 @@ def _sheets(
 
 
 def _check_metric(metric: str, cohorts: Sequence[Cohort], sheets: Sequence[Sheet]) -> None:
-    """A sweep with no valid score yet may still come to have it."""
+    """A sweep with no valid score yet passes, since its teams may still report the metric."""
     known = metric_names(cohorts)
-    if metric not in known and any(s.score is not None for c in cohorts for s in c.samples):
+    if metric not in known and any(t.score is not None for c in cohorts for t in c.samples):
         known += [column for sheet in sheets for column in sheet.other_columns]
-        none = 'A verifier adds them to its verdict as "metrics", and a CSV file as columns.'
-        raise BadInput(
-            f"no team has a metric named {short(metric)}",
-            suggest(metric, map(short, known[:50])) if known else none,
-        )
-
-
-def _baseline_warnings(
-    groups: Sequence[Group], comparisons: Sequence[Comparison], baseline: str
-) -> list[str]:
-    compared = [c for c in comparisons if c.kind == "baseline"]
-    matched = {c.group for c in compared}
-    priced = {c.group for c in compared if c.unit.endswith("dollars")}
-    others = [group for group in groups if group.label != baseline and group.samples]
-    warnings = [] if others else ["No group but the baseline's has a team that counts."]
-    if unmatched := [title(group) for group in others if group.id not in matched]:
-        warnings.append(
-            f"The baseline has no teams on the same task, read at the same point and with a budget "
-            f"in common, for {listed(unmatched, 3)}."
-        )
-    if unpriced := [title(group) for group in others if group.id in matched - priced]:
-        warnings.append(
-            f"There is no comparison with the baseline at equal dollars for {listed(unpriced, 3)}. "
-            "It takes a price for both sides (--prices), and each pool to cost at least as much "
-            "as one team of the other."
-        )
-    return warnings
+        how = 'A verifier adds them to its verdict as "metrics", and a CSV file as columns.'
+        fix = suggest(metric, map(short, known[:50])) if known else how
+        raise BadInput(f"no team has a metric named {short(metric)}", fix)
 
 
 def _left_out(groups: Sequence[Group]) -> tuple[LeftOut, ...]:
     teams: dict[tuple[int, str, str], list[str]] = defaultdict(list)
     for group in groups:
-        for absence in group.cohort.absences:
-            teams[group.id, absence.source, absence.reason].append(absence.team)
-    return tuple(
-        LeftOut(*key, tuple(sorted(teams[key], key=lambda team: (len(team), team))))
-        for key in sorted(teams)
-    )
+        for excluded in sorted(group.cohort.absences, key=lambda t: (len(t.team), t.team)):
+            teams[group.id, excluded.source, excluded.reason].append(excluded.team)
+    return tuple(LeftOut(*key, tuple(teams[key])) for key in sorted(teams))

@@ -22,8 +22,10 @@ class TaskResult:
 
 @dataclass(frozen=True)
 class Tally:
-    """`wins` go by the estimates alone. A task on which solo agents score zero has no relative
-    gain, so `mean_gain` is over `tasks_with_gain`; its interval takes them as a sample of tasks."""
+    """On how many tasks teams have the better estimate, and their mean relative gain.
+
+    There is no relative gain where solo agents score zero, so the mean is over `tasks_with_gain`.
+    """
 
     tasks: int
     wins: int
@@ -33,7 +35,7 @@ class Tally:
 
 @dataclass(frozen=True)
 class AcrossTasks:
-    """`clear_wins` and `clear_losses` are those with a verdict."""
+    """The tally for one setting, size and budget. Clear wins and losses have a verdict."""
 
     setting: str
     team_size: int
@@ -44,19 +46,19 @@ class AcrossTasks:
 
 
 def tally(results: Iterable[TaskResult]) -> Tally:
-    """On how many tasks teams beat solo agents, and by what mean relative gain."""
+    """Teams against solo agents. The mean gain's interval treats the tasks as a random sample."""
     tasks = [(Direction(r.direction), r.teams, r.solo) for r in results]
     every = (relative_gain(sign_of(direction), teams, solo) for direction, teams, solo in tasks)
     gains = [gain for gain in every if gain is not None]
     wins = sum(direction.beats(teams, solo) for direction, teams, solo in tasks)
     mean = estimate(ScorePool.of_scores(gains)) if gains else None
-    if mean and len(gains) < FEWEST_FOR_VERDICT:  # with two, a quarter would wrongly exclude zero
+    if mean and len(gains) < FEWEST_FOR_VERDICT:  # an interval would too often exclude zero
         mean = Estimate(mean.value)
     return Tally(len(tasks), wins, len(gains), mean)
 
 
 def across_tasks(groups: Sequence[Group], comparisons: Sequence[Comparison]) -> list[AcrossTasks]:
-    """For each setting, size and budget that two or more tasks share."""
+    """A tally for each setting, size and budget that two or more tasks share."""
     rows: dict[tuple[str, int, int], dict[str | None, Comparison]] = defaultdict(dict)
     models: dict[str, set[str | None]] = defaultdict(set)
     for group in groups:

@@ -1,15 +1,15 @@
 """Differences between groups, with intervals that allow for how many there are."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import groupby
 from typing import Literal
 
 import numpy as np
 
 from pat_tui.analysis.compare.matches import Kind, Match, Series, Unit
-from pat_tui.analysis.stats.curves import Estimate, estimate, signed
-from pat_tui.analysis.stats.groups import Group
+from pat_tui.analysis.stats.curves import Estimate, estimate, signed_estimate
 from pat_tui.analysis.stats.intervals import DRAWS, TAIL, Draws, Sampler, percentile
 from pat_tui.analysis.stats.normal import expected_normal_max
 from pat_tui.analysis.stats.score_pool import LARGEST, Floats
@@ -59,6 +59,10 @@ class Comparison:
     def winner(self) -> int | None:
         return {"better": self.group, "worse": self.rival}.get(self.verdict)
 
+    @property
+    def loser(self) -> int | None:
+        return {"better": self.rival, "worse": self.group}.get(self.verdict)
+
     def within(self, series: Series) -> bool:
         return self.kind != "baseline" and {self.group, self.rival} <= series.ids
 
@@ -77,14 +81,16 @@ class BestSize:
 
 
 def compare(matches: Sequence[Match]) -> list[Comparison]:
-    """Those at equal agents are a family of their own, so that prices cannot sway them."""
-    families = {True: _Family(), False: _Family()}
-    samplers = _Samplers()
-    spreads = [families[m.unit == "agents"].add(samplers.difference(m)) for m in matches]
-    return [
-        _comparison(match, spread, families[match.unit == "agents"])
-        for match, spread in zip(matches, spreads, strict=True)
-    ]
+    """Comparisons at equal agents have a band of their own, so that prices cannot affect them."""
+    by_agents, by_cost = _SupTBand(), _SupTBand()
+    pending = []
+    for _, of_task in groupby(matches, key=lambda match: match.group.task):
+        sampler = cache(Sampler)  # draws take much memory, so only one task's are kept
+        for match in of_task:
+            band = by_agents if match.unit == "agents" else by_cost
+            draws = _difference_draws(match, sampler)
+            pending.append((match, band, band.add(draws) if draws else None))
+    return [_comparison(*each) for each in pending]
 
 
 def relative_gain(sign: float, value: float, reference: float) -> float | None:
@@ -93,59 +99,53 @@ def relative_gain(sign: float, value: float, reference: float) -> float | None:
     return gain + 0.0 if gain is not None and abs(gain) <= LARGEST else None
 
 
-def best_sizes(series: Series, comparisons: Sequence[Comparison]) -> list[BestSize]:
-    beaten = {
-        (c.budget, c.winner, c.group if c.winner == c.rival else c.rival)
-        for c in comparisons
-        if c.unit == "agents" and c.within(series) and c.winner is not None
-    }
-    found = []
+def best_sizes(series: Series, comparisons: Sequence[Comparison]) -> Iterator[BestSize]:
+    """The best size at each budget that at least two sizes have enough teams for."""
+    own = (c for c in comparisons if c.unit == "agents" and c.within(series))
+    beaten = {(c.budget, c.winner, c.loser) for c in own}
     for agents in series.budgets:
         # A size with too few teams for the budget may be the best even with those that it has.
         fitting = [group for group in series.measured if agents % group.team_size == 0]
-        entrants = [(group, min(group.samples, agents // group.team_size)) for group in fitting]
-        if sum(n * group.team_size == agents for group, n in entrants) < 2:
+        entries = [(group, min(group.samples, agents // group.team_size)) for group in fitting]
+        if sum(n * group.team_size == agents for group, n in entries) < 2:
             continue
-        leader, n = max(entrants, key=lambda entrant: entrant[0].pool.best(entrant[1]))
-        rest = (g for g, _ in entrants if g is not leader)
-        contenders = tuple(g.team_size for g in rest if (agents, leader.id, g.id) not in beaten)
-        place = (series.task, series.setting, agents, leader.team_size, leader.id)
-        found.append(BestSize(*place, estimate(leader.pool, n), contenders))
-    return found
+        top, n = max(entries, key=lambda entry: entry[0].pool.best(entry[1]))
+        others = (group for group in fitting if group is not top)
+        rest = tuple(g.team_size for g in others if (agents, top.id, g.id) not in beaten)
+        best = estimate(top.pool, n)
+        yield BestSize(series.task, series.setting, agents, top.team_size, top.id, best, rest)
 
 
 @dataclass(frozen=True)
-class _Spread:
-    """The means and standard deviations of a difference's lower and upper draws."""
+class _DrawSummary:
+    """The means and standard deviations of a difference's lower and upper draws, and its bounds."""
 
     means: Floats
     sds: Floats
     alone: tuple[float, float]
 
 
-class _Family:
-    """A sup-t band: each interval is stretched by as many of its own standard deviations as it
-    takes for 95% of draws to stay inside all of them at once, on each side."""
+class _SupTBand:
+    """Intervals that hold together. Each is stretched by the same number of its own standard
+    deviations, until 95% of draws stay inside all of them at once, on each side."""
 
     def __init__(self) -> None:
         self._furthest = np.full((2, DRAWS), -np.inf)
 
-    def add(self, draws: Draws | None) -> _Spread | None:
-        if draws is None:
-            return None
+    def add(self, draws: Draws) -> _DrawSummary:
         both = np.array(draws)
         means = both.mean(axis=1)
-        away = both - means[:, None]
-        scale = away.max() or 1.0  # the squares of tiny scores would vanish
-        sds = scale * np.sqrt(np.square(away / scale).mean(axis=1))
-        outward = away / (np.where(sds > 0, sds, np.inf) * [-1, 1])[:, None]
+        deviations = both - means[:, None]
+        scale = deviations.max() or 1.0  # the squares of tiny scores would vanish
+        sds = scale * np.sqrt(np.square(deviations / scale).mean(axis=1))
+        outward = deviations / (np.where(sds > 0, sds, np.inf) * [-1, 1])[:, None]
         np.maximum(self._furthest, outward, out=self._furthest)
-        return _Spread(means, sds, draws.bounds())
+        return _DrawSummary(means, sds, draws.bounds())
 
-    def bounds(self, spread: _Spread) -> tuple[float, float]:
-        """Once every member has been added."""
-        low, high = spread.means + spread.sds * self._stretch
-        return min(float(low), spread.alone[0]), max(float(high), spread.alone[1])
+    def bounds(self, summary: _DrawSummary) -> tuple[float, float]:
+        """Call this only after every difference has been added."""
+        low, high = summary.means + summary.sds * self._stretch
+        return min(float(low), summary.alone[0]), max(float(high), summary.alone[1])
 
     @cached_property
     def _stretch(self) -> tuple[float, float]:
@@ -153,43 +153,27 @@ class _Family:
         return -down, up
 
 
-class _Samplers:
-    """Keeps a group's draws while its task lasts. They are the same whenever they are made."""
-
-    def __init__(self) -> None:
-        self._task: str | None = None
-        self._kept: dict[tuple[int, float], Sampler] = {}
-
-    def difference(self, match: Match) -> Draws | None:
-        group, rival = match.group, match.rival
-        if min(group.samples, rival.samples) < FEWEST_FOR_INTERVAL:
-            return None
-        if group.task != self._task:
-            self._task, self._kept = group.task, {}
-        if not (reach := float(np.ptp(np.concatenate((group.pool.values, rival.pool.values))))):
-            return None
-        own, other = self._of(group, reach).at(match.n), self._of(rival, reach).at(match.rival_n)
-        return Draws(own.lower - other.upper, own.upper - other.lower)
-
-    def _of(self, group: Group, reach: float) -> Sampler:
-        # Equal scores say nothing of how far an unseen one might lie. The other group does.
-        key = (group.id, group.pool.sd or reach)
-        if key not in self._kept:
-            self._kept[key] = Sampler(group.pool, stream=group.id + 1, pad=key[1])
-        return self._kept[key]
+def _difference_draws(match: Match, sampler: Callable[..., Sampler]) -> Draws | None:
+    sides = ((match.group, match.n), (match.rival, match.rival_n))
+    spread = float(np.ptp(np.concatenate([group.pool.values for group, _ in sides])))
+    if not spread or min(group.samples for group, _ in sides) < FEWEST_FOR_INTERVAL:
+        return None
+    # Equal scores say nothing of how far an unseen one might lie, so both sides' range is used.
+    own, other = (sampler(g.pool, stream=g.id + 1, pad=g.pool.sd or spread).at(n) for g, n in sides)
+    return Draws(own.lower - other.upper, own.upper - other.lower)
 
 
-def _comparison(match: Match, spread: _Spread | None, family: _Family) -> Comparison:
+def _comparison(match: Match, band: _SupTBand, summary: _DrawSummary | None) -> Comparison:
     group, rival, sign = match.group, match.rival, match.group.pool.sign
     own, other = group.pool.best(match.n), rival.pool.best(match.rival_n)
-    bounds = family.bounds(spread) if spread else None
+    bounds = band.bounds(summary) if summary else None
     enough = min(group.samples, rival.samples) >= FEWEST_FOR_VERDICT
     verdict: Outcome = "unclear"
     if enough and bounds and min(*bounds, own - other) > 0:
         verdict = "better"
     elif enough and bounds and max(*bounds, own - other) < 0:
         verdict = "worse"
-    difference = signed(sign, own - other, bounds)
+    difference = signed_estimate(sign, own - other, bounds)
     return Comparison(
         kind=match.kind,
         task=group.task,
@@ -209,7 +193,7 @@ def _comparison(match: Match, spread: _Spread | None, family: _Family) -> Compar
         high=difference.high,
         verdict=verdict,
         enough_teams=enough,
-        alone=signed(sign, own - other, spread.alone if spread else None),
+        alone=signed_estimate(sign, own - other, summary.alone if summary else None),
         relative_gain=relative_gain(1, own, other),
         normal_difference=_normal_difference(match),
         assumes_no_long_tail=match.n > group.samples / 10 or match.rival_n > rival.samples / 10,

@@ -1,4 +1,4 @@
-"""Which groups are set against which, and at what budgets."""
+"""Which groups are compared with which, and at what budgets."""
 
 import math
 from collections import defaultdict
@@ -11,7 +11,7 @@ from typing import Literal
 from pat_tui.analysis.data.cohorts import but_for_size
 from pat_tui.analysis.data.outcomes import COST_UNITS, END, CostUnit
 from pat_tui.analysis.render.wording import short
-from pat_tui.analysis.stats.curves import ladder
+from pat_tui.analysis.stats.curves import round_numbers
 from pat_tui.analysis.stats.groups import Group
 from pat_tui.domain.errors import BadInput, suggest
 
@@ -21,7 +21,7 @@ Unit = Literal["agents"] | CostUnit
 MOST_SIZES = 32
 
 # Against a baseline, a model that is paid for in another way is still counted in dollars.
-_STAND_INS: dict[CostUnit, tuple[CostUnit, ...]] = {
+_SUBSTITUTES: dict[CostUnit, tuple[CostUnit, ...]] = {
     "gpu_dollars": ("token_dollars", "dollars"),
     "token_dollars": ("dollars",),
 }
@@ -45,14 +45,15 @@ class Series:
 
     @property
     def budgets(self) -> list[int]:
-        """In agents: round numbers, each pool, and the least and most that fit each two sizes."""
+        """Numbers of agents: round ones, each whole pool, and the extremes for each two sizes."""
         groups = self.measured
         most = max(map(_agents, groups), default=0)
-        common = math.lcm(*(group.team_size for group in groups))
-        budgets = {*ladder(most), *(common * rung for rung in ladder(most // common))}
+        step = math.lcm(*(group.team_size for group in groups))
+        budgets = {*round_numbers(most), *(step * k for k in round_numbers(most // step))}
         budgets.update(map(_agents, groups))
         for pair in combinations(groups, 2):
-            budgets.update(_ends(*pair))
+            common = _common_budgets(*pair)
+            budgets.update(common[:1], common[-1:])
         return sorted(budgets)
 
 
@@ -70,16 +71,17 @@ class Match:
 
 
 def form_series(groups: Sequence[Group]) -> list[Series]:
-    families: dict[Hashable, list[Group]] = defaultdict(list)
+    """Puts each group in a series, with the most similar group of every other team size."""
+    comparable: dict[Hashable, list[Group]] = defaultdict(list)
     for group in groups:
         conditions, settings = group.cohort.conditions, group.cohort.settings
-        families[but_for_size(conditions) if conditions else (group.task, settings)].append(group)
+        comparable[but_for_size(conditions) if conditions else (group.task, settings)].append(group)
     found: list[Series] = []
-    for family in families.values():
+    for candidates in comparable.values():
         own: list[Series] = []
-        for anchor in sorted(family, key=lambda group: group.team_size == 1):
-            if not any(anchor in series.groups and _akin(anchor, series) for series in own):
-                members = _members(anchor, family)
+        for anchor in sorted(candidates, key=lambda group: group.team_size == 1):
+            if not any(_covers(series, anchor) for series in own):
+                members = _closest_by_size(anchor, candidates)
                 if all(series.groups != members for series in own):
                     own.append(Series(anchor.task, _series_setting(members), members))
         found += own
@@ -113,55 +115,44 @@ def baseline_matches(groups: Sequence[Group], baseline: str) -> list[Match]:
     return matches
 
 
-def price_of(group: Group, unit: CostUnit, *, stand_ins: bool) -> float | None:
-    """The mean cost of one of its teams."""
-    units = (unit, *_STAND_INS.get(unit, ())) if stand_ins else (unit,)
+def price_of(group: Group, unit: CostUnit, *, substitute: bool) -> float | None:
+    """A team's mean cost. With `substitute`, another kind of dollars may stand for `unit`."""
+    units = (unit, *_SUBSTITUTES.get(unit, ())) if substitute else (unit,)
     return next(filter(None, map(group.cost.of, units)), None)
 
 
-def _members(anchor: Group, family: Sequence[Group]) -> tuple[Group, ...]:
-    """For each size, the group most like the anchor."""
-    if anchor.cohort.conditions is None:
-        family = _sheet_family(anchor, family)
-    sizes = sorted({group.team_size for group in family})
-    if len(sizes) > MOST_SIZES:
+def _closest_by_size(anchor: Group, candidates: Sequence[Group]) -> tuple[Group, ...]:
+    """For each team size, the candidate most like the anchor."""
+    own = _label_parts(anchor)
+
+    def distance(group: Group) -> tuple[bool, bool, int, int]:
+        other_forum = group.team_size > 1 and _has_forum(group) != _has_forum(anchor)
+        other = _label_parts(group)
+        return other_forum, group.label != anchor.label, -len(own & other), len(other - own)
+
+    # In a CSV file a label may stand for any setting, so labels mix only if no size has two.
+    if not anchor.cohort.conditions and len({g.team_size for g in candidates}) < len(candidates):
+        solo = {g.id for g in candidates if g.team_size == 1 and _label_parts(g) < own}
+        candidates = [g for g in candidates if g.label == anchor.label or g.id in solo]
+    if len(sizes := sorted({group.team_size for group in candidates})) > MOST_SIZES:
         raise BadInput(
             f"one task has {len(sizes)} team sizes, and a report compares up to {MOST_SIZES}",
             "Report fewer at a time. In a CSV file, check the column team_size.",
         )
-    return tuple(
-        min((g for g in family if g.team_size == size), key=lambda g: _distance(anchor, g))
-        for size in sizes
-    )
+    return tuple(min((g for g in candidates if g.team_size == s), key=distance) for s in sizes)
 
 
-def _sheet_family(anchor: Group, family: Sequence[Group]) -> Sequence[Group]:
-    """In a CSV file a label may stand for any setting, so labels mix only if no size has two."""
-    if len({group.team_size for group in family}) == len(family):
-        return family
-    return [
-        group
-        for group in family
-        if group.label == anchor.label or (group.team_size == 1 and _parts(group) < _parts(anchor))
-    ]
-
-
-def _distance(anchor: Group, group: Group) -> tuple[bool, bool, int, int]:
-    other_forum = group.team_size > 1 and _has_forum(group) != _has_forum(anchor)
-    own, other = _parts(anchor), _parts(group)
-    return other_forum, group.label != anchor.label, -len(own & other), len(other - own)
-
-
-def _akin(anchor: Group, series: Series) -> bool:
-    """Solo agents need no series of their own once any has taken them in."""
-    return anchor.team_size == 1 or len({g.label for g in series.groups if g.team_size > 1}) == 1
+def _covers(series: Series, group: Group) -> bool:
+    """Whether the group needs no series of its own. Teams do if this one mixes labels."""
+    labels = {g.label for g in series.groups if g.team_size > 1}
+    return group in series.groups and (group.team_size == 1 or len(labels) == 1)
 
 
 def _has_forum(group: Group) -> bool:
     return bool(group.cohort.conditions and group.cohort.conditions.forum)
 
 
-def _parts(group: Group) -> set[str]:
+def _label_parts(group: Group) -> set[str]:
     return set(group.label.split(", ")) if group.label else set()
 
 
@@ -171,24 +162,22 @@ def _series_setting(groups: Sequence[Group]) -> str:
 
 
 def _same_task(one: Group, other: Group) -> bool:
+    """Whether they worked on the same task, and are read at comparable points."""
     first, second = one.cohort.conditions, other.cohort.conditions
     if first and second:
-        return (
-            first.task == second.task
-            and one.read_at.share == other.read_at.share
-            and ((one.read_at == END) == (other.read_at == END))
-        )
-    same = (one.task, one.direction) == (other.task, other.direction)
-    return same and one.read_at == other.read_at
+        same_end = (one.read_at == END) == (other.read_at == END)
+        return first.task == second.task and one.read_at.share == other.read_at.share and same_end
+    return (one.task, one.direction, one.read_at) == (other.task, other.direction, other.read_at)
 
 
 def _agents(group: Group) -> int:
     return group.samples * group.team_size
 
 
-def _ends(one: Group, other: Group) -> list[int]:
-    step, most = math.lcm(one.team_size, other.team_size), min(_agents(one), _agents(other))
-    return [step, most - most % step] if step <= most else []
+def _common_budgets(one: Group, other: Group) -> range:
+    """The numbers of agents that both groups can fill with whole teams."""
+    step = math.lcm(one.team_size, other.team_size)
+    return range(step, min(_agents(one), _agents(other)) + 1, step)
 
 
 def _between_sizes(small: Group, large: Group, budgets: Sequence[int]) -> Iterator[Match]:
@@ -196,35 +185,29 @@ def _between_sizes(small: Group, large: Group, budgets: Sequence[int]) -> Iterat
         yield from _at_equal_agents("solo", large, small, budgets)
         yield from _at_equal_costs("solo", large, small)
         return
-    alone = large.team_size
-    yield from _at_equal_agents("big_team", small, large, [alone])
-    yield from _at_equal_agents("size", small, large, [b for b in budgets if b != alone])
+    yield from _at_equal_agents("big_team", small, large, [large.team_size])
+    yield from _at_equal_agents("size", small, large, [b for b in budgets if b != large.team_size])
     yield from (match for match in _at_equal_costs("big_team", small, large) if match.rival_n == 1)
 
 
 def _at_equal_agents(
     kind: Kind, group: Group, rival: Group, budgets: Sequence[int]
 ) -> Iterator[Match]:
-    step, most = math.lcm(group.team_size, rival.team_size), min(_agents(group), _agents(rival))
-    for agents in budgets:
-        if agents % step == 0 and agents <= most:
-            n, rival_n = agents // group.team_size, agents // rival.team_size
-            yield Match(kind, "agents", agents, group, n, rival, rival_n)
+    common = _common_budgets(group, rival)
+    for b in (budget for budget in budgets if budget in common):
+        yield Match(kind, "agents", b, group, b // group.team_size, rival, b // rival.team_size)
 
 
 def _at_equal_costs(kind: Kind, group: Group, rival: Group) -> Iterator[Match]:
-    """From the price of one team on the dearer side, to all that the smaller pool spent."""
+    """Budgets run from the cost of the dearer team to all that the cheaper pool spent."""
     for unit in COST_UNITS:
-        own, other = (price_of(g, unit, stand_ins=kind == "baseline") for g in (group, rival))
+        own, other = (price_of(g, unit, substitute=kind == "baseline") for g in (group, rival))
         if not (own and other and (group.cost.of(unit) or rival.cost.of(unit))):
             continue
         least, most = max(own, other), min(own * group.samples, other * rival.samples)
         times = round(most / least, 9)  # rounding error must not add or drop a budget
         if times >= 1:
-            for budget in (least * rung for rung in sorted({*ladder(times / 1.2), 1, times})):
-                n, rival_n = _affords(budget / own, group), _affords(budget / other, rival)
+            for budget in (least * k for k in sorted({*round_numbers(times / 1.2), 1, times})):
+                n = min(max(round(budget / own, 6), 1), group.samples)
+                rival_n = min(max(round(budget / other, 6), 1), rival.samples)
                 yield Match(kind, unit, budget, group, n, rival, rival_n)
-
-
-def _affords(teams: float, group: Group) -> float:
-    return min(max(round(teams, 6), 1), group.samples)

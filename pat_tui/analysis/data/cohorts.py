@@ -1,194 +1,153 @@
-"""Sorting the teams of runs and shards into cohorts, each team once and none forgotten."""
+"""Merging runs and shards into cohorts, so that every planned team appears exactly once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from pat_tui.analysis.data.outcomes import BudgetPoint, Cohort, ExcludedTeam, TeamOutcome
+from pat_tui.analysis.data.inputs import Inputs
+from pat_tui.analysis.data.outcomes import BudgetPoint, Cohort, ExcludedTeam
 from pat_tui.analysis.data.prices import Prices
-from pat_tui.analysis.data.run_outcomes import (
-    NOT_BEGUN,
-    exclusions,
-    read_team,
-    steering,
-    unsteered_share,
-)
+from pat_tui.analysis.data.run_outcomes import NOT_BEGUN, LoadedRun
 from pat_tui.analysis.render.wording import listed, percent, short
 from pat_tui.domain.experiment.spec import Conditions, RunSpec
 from pat_tui.domain.experiment.teams import Shard, shard_of
 from pat_tui.domain.units import plural
 from pat_tui.domain.verdict import UNPROTECTED
-from pat_tui.store.queries.trajectories import RunTrajectories
 
-
-@dataclass(frozen=True, eq=False)
-class NamedRun:
-    name: str
-    trajectories: RunTrajectories
-
-    @property
-    def spec(self) -> RunSpec:
-        return self.trajectories.spec
+_Copies = dict[tuple[Hashable, str], list[LoadedRun]]  # by a run's identity and a team's name
 
 
 @dataclass(frozen=True)
 class ShardFault:
-    """`shard` is written as for --shard, such as 2/4."""
+    """A shard that is missing or duplicated. `shard` is written as for --shard, such as 2/4."""
 
     shard: str
     cells: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Gathered:
+class MergedRuns:
     cohorts: list[Cohort]
-    missing_shards: list[ShardFault]
-    duplicated_shards: list[ShardFault]
+    missing_shards: tuple[ShardFault, ...]
+    duplicated_shards: tuple[ShardFault, ...]
     warnings: list[str]
 
 
 def but_for_size(conditions: Conditions) -> Conditions:
-    """What team sizes must share to be compared. A solo agent never has a forum."""
+    """The conditions that team sizes must share to be compared. A solo agent has no forum."""
     return replace(conditions, team_size=1, forum=False)
 
 
-def gather(
-    runs: Sequence[NamedRun],
-    planned: Sequence[RunSpec],
-    prices: Prices,
-    at_tokens: int | None = None,
-    *,
-    across_settings: bool = False,
-) -> Gathered:
-    """`planned` holds the cells of the sweeps' plans, whether or not they have a run.
+def merge_runs(
+    inputs: Inputs, prices: Prices, at_tokens: int | None = None, *, across_settings: bool = False
+) -> MergedRuns:
+    """Reads all teams that may be compared at the same point of their budget.
 
-    All that may be compared is read at one point: the team sizes of a setting, or with
-    `across_settings` everything on a task.
+    Those are the team sizes of one setting, or with `across_settings` everything on one task.
     """
-    specs = [*planned, *(run.spec for run in runs)]
-    copies = _copies(runs)
-    chosen = {
-        key: min(found, key=lambda r: _preference(r, key[1])) for key, found in copies.items()
-    }
-    shares = {run: unsteered_share(run.trajectories) for run in chosen.values()}
+    specs = [*inputs.planned, *(run.spec for run in inputs.runs)]
+    copies: _Copies = defaultdict(list)
+    for run in inputs.runs:
+        for team in run.teams:
+            copies[_identity(run.spec, run.created), team].append(run)
+    chosen = {key: min(runs, key=lambda r: _preference(r, key[1])) for key, runs in copies.items()}
+    shares = {run: run.unsteered_share() for run in dict.fromkeys(chosen.values())}
+    cohorts = _empty_cohorts(specs, shares, at_tokens, across_settings)
+    for (identity, team), run in chosen.items():
+        cohort = cohorts[_cohort_key(run.spec)]
+        if reasons := [r for copy in copies[identity, team] if (r := copy.exclusions.get(team))]:
+            cohort.add(ExcludedTeam(run.name, team, f"excluded: {min(reasons)}"))
+        elif not shares[run]:
+            reason = "its run was steered before all teams could be read"
+            cohort.add(ExcludedTeam(run.name, team, reason))
+        else:
+            cohort.add(run.outcome(team, cohort.point, prices))
+    absent: list[tuple[Shard, str]] = []
+    for spec, name, team, shard in _teams_without_runs(specs, copies):
+        reason = f"shard {shard} is missing" if shard else NOT_BEGUN
+        cohorts[_cohort_key(spec)].add(ExcludedTeam(name, team, reason, elsewhere=bool(shard)))
+        absent += [(shard, name)] if shard else []
+    repeated = [runs for runs in copies.values() if len(runs) > 1]
+    cells = [cell for runs in repeated for run in runs if (cell := run.spec.cell)]
+    missing, duplicated = _by_shard(absent), _by_shard([(c.shard, c.name) for c in cells])
+    warnings = [*_merging_warnings(missing, duplicated, repeated), *_run_warnings(shares)]
+    foreign = {spec.task.settings.name for spec in specs if spec.task.foreign}
+    warnings += [f"On {short(name)}, the {UNPROTECTED}" for name in foreign]
+    return MergedRuns(list(cohorts.values()), missing, duplicated, sorted(set(warnings)))
+
+
+def _cohort_key(spec: RunSpec) -> Hashable:
+    return spec.conditions, spec.label
+
+
+def _identity(spec: RunSpec, created: float | None = None) -> Hashable:
+    """Equal for copies of a run. A sweep's cell is the same wherever and whenever it ran."""
+    return _cohort_key(spec), spec.seed, None if spec.cell else created
+
+
+def _preference(run: LoadedRun, team: str) -> tuple[int, float, int, str]:
+    """Sorts the copies of a team. Neither its score nor the order of the arguments matters."""
+    trajectories = run.teams[team].values()
+    finished = sum(any(change.state == "finished" for change in t.changes) for t in trajectories)
+    turns = sum(trajectory.marks[-1].turn for trajectory in trajectories if trajectory.marks)
+    return -finished, run.created, -turns, run.name
+
+
+def _empty_cohorts(
+    specs: list[RunSpec], shares: Mapping[LoadedRun, float], at_tokens: int | None, by_task: bool
+) -> dict[Hashable, Cohort]:
+    """Each is to be read before any run with its setting, or `by_task` its task, was steered."""
 
     def scope(spec: RunSpec) -> Hashable:
-        return spec.task_hash if across_settings else but_for_size(spec.conditions)
+        return spec.task_hash if by_task else but_for_size(spec.conditions)
 
     earliest: dict[Hashable, float] = defaultdict(lambda: 1.0)
     for run, share in shares.items():
         earliest[scope(run.spec)] = min(earliest[scope(run.spec)], share or 1.0)
     cohorts: dict[Hashable, Cohort] = {}
     for spec in sorted(specs, key=lambda spec: (spec.task.settings.name, spec.model.name)):
-        point = _point(spec, earliest[scope(spec)], at_tokens)
-        cohorts.setdefault(_pool_key(spec), _cohort(spec, point))
-    for key, run in chosen.items():
-        cohort = cohorts[_pool_key(run.spec)]
-        cohort.add(_team(run, copies[key], key[1], cohort.point if shares[run] else None, prices))
-    missing: list[tuple[Shard, str]] = []
-    for spec, name, team, shard in _unseen(specs, copies):
-        reason = f"shard {shard} is missing" if shard else NOT_BEGUN
-        cohorts[_pool_key(spec)].add(ExcludedTeam(name, team, reason, elsewhere=bool(shard)))
-        missing += [(shard, name)] if shard else []
-    repeated = [found for found in copies.values() if len(found) > 1]
-    cells = [cell for found in repeated for run in found if (cell := run.spec.cell)]
-    faults = _faults(missing), _faults([(cell.shard, cell.name) for cell in cells])
-    warnings = [*_merging_warnings(*faults, repeated), *_run_warnings(shares)]
-    foreign = {spec.task.settings.name for spec in specs if spec.task.foreign}
-    warnings += [f"On {short(name)}, the {UNPROTECTED}" for name in foreign]
-    return Gathered(list(cohorts.values()), *faults, sorted(set(warnings)))
+        task, share, budget = spec.task.settings, earliest[scope(spec)], spec.budget.tokens
+        tokens_first = at_tokens is not None and (budget is None or at_tokens < budget * share)
+        cohort = Cohort(
+            task=task.name,
+            label=spec.label,
+            team_size=spec.team_size,
+            direction=spec.direction,
+            conditions=spec.conditions,
+            model=spec.model.name,
+            failure_score=task.score.failure_score or 0.0,
+            point=BudgetPoint(share, at_tokens if tokens_first else None),
+        )
+        cohorts.setdefault(_cohort_key(spec), cohort)
+    return cohorts
 
 
-_Copies = dict[tuple[Hashable, str], list[NamedRun]]
-
-
-def _pool_key(spec: RunSpec) -> Hashable:
-    return spec.conditions, spec.label
-
-
-def _origin(spec: RunSpec, created: float | None = None) -> Hashable:
-    """A cell is the same wherever it ran. Separate plain runs are separate samples."""
-    return _pool_key(spec), spec.seed, None if spec.cell else created
-
-
-def _copies(runs: Sequence[NamedRun]) -> _Copies:
-    copies: _Copies = defaultdict(list)
-    for run in runs:
-        origin = _origin(run.spec, run.trajectories.created)
-        for team in run.trajectories.teams:
-            copies[origin, team].append(run)
-    return copies
-
-
-def _preference(run: NamedRun, team: str) -> tuple[int, float, int, str]:
-    """Which copy of a team counts. Neither its score nor the order of the arguments has a say."""
-    trajectories = run.trajectories.teams[team].values()
-    finished = sum(any(change.state == "finished" for change in t.changes) for t in trajectories)
-    turns = sum(trajectory.marks[-1].turn for trajectory in trajectories if trajectory.marks)
-    return -finished, run.trajectories.created, -turns, run.name
-
-
-def _point(spec: RunSpec, share: float, at_tokens: int | None) -> BudgetPoint:
-    budget = spec.budget.tokens
-    binds = at_tokens is not None and (budget is None or at_tokens < budget * share)
-    return BudgetPoint(share, at_tokens if binds else None)
-
-
-def _cohort(spec: RunSpec, point: BudgetPoint) -> Cohort:
-    task = spec.task.settings
-    return Cohort(
-        task=task.name,
-        label=spec.label,
-        team_size=spec.team_size,
-        direction=spec.direction,
-        conditions=spec.conditions,
-        model=spec.model.name,
-        failure_score=task.score.failure_score or 0.0,
-        point=point,
-    )
-
-
-def _team(
-    run: NamedRun, copies: Sequence[NamedRun], team: str, point: BudgetPoint | None, prices: Prices
-) -> TeamOutcome | ExcludedTeam:
-    if reasons := sorted(
-        filter(None, (exclusions(copy.trajectories).get(team) for copy in copies))
-    ):
-        return ExcludedTeam(run.name, team, f"excluded: {reasons[0]}")
-    if point is None:
-        return ExcludedTeam(run.name, team, "its run was steered before all teams could be read")
-    return read_team(run.trajectories, run.name, team, point, prices)
-
-
-def _unseen(
+def _teams_without_runs(
     specs: Sequence[RunSpec], copies: _Copies
 ) -> Iterator[tuple[RunSpec, str, str, Shard | None]]:
-    """Each planned team that no run holds, after its cell, with its shard if that is missing."""
+    """The spec, cell and name of each planned team that no run holds, and any missing shard."""
     cells: dict[tuple[Hashable, str], list[RunSpec]] = defaultdict(list)
     for spec in specs:
         if spec.cell:
-            cells[_origin(spec), spec.cell.name].append(spec)
-    for (origin, name), parts in cells.items():
+            cells[_identity(spec), spec.cell.name].append(spec)
+    for (identity, name), parts in cells.items():
         given = {part.cell.shard for part in parts if part.cell}
         counts, spec = sorted({shard.count for shard in given}), parts[0]
         for number in range(1, max(part.agents for part in parts) // spec.team_size + 1):
-            if (origin, f"t{number}") not in copies:
-                homes = [shard_of(number, spec.seed, count) for count in counts]
-                yield spec, name, f"t{number}", homes[-1] if given.isdisjoint(homes) else None
+            if (identity, f"t{number}") not in copies:
+                shards = [shard_of(number, spec.seed, count) for count in counts]
+                yield spec, name, f"t{number}", shards[-1] if given.isdisjoint(shards) else None
 
 
-def _faults(pairs: Sequence[tuple[Shard, str]]) -> list[ShardFault]:
+def _by_shard(pairs: Sequence[tuple[Shard, str]]) -> tuple[ShardFault, ...]:
     cells: dict[Shard, set[str]] = defaultdict(set)
-    for shard, cell in pairs:
+    for shard, cell in sorted(pairs, key=lambda pair: (pair[0].count, pair[0].index)):
         cells[shard].add(cell)
-    order = sorted(cells, key=lambda shard: (shard.count, shard.index))
-    return [ShardFault(str(shard), tuple(sorted(cells[shard]))) for shard in order]
+    return tuple(ShardFault(str(shard), tuple(sorted(names))) for shard, names in cells.items())
 
 
 def _merging_warnings(
-    missing: Sequence[ShardFault],
-    duplicated: Sequence[ShardFault],
-    repeated: Sequence[Sequence[NamedRun]],
+    missing: Sequence[ShardFault], duplicated: Sequence[ShardFault], repeated: list[list[LoadedRun]]
 ) -> Iterator[str]:
     for fault in missing:
         yield f"Shard {fault.shard} is missing, with teams of {listed(fault.cells)}."
@@ -198,16 +157,14 @@ def _merging_warnings(
             f"{what} is duplicated. Each team of {listed(fault.cells)} counts once; "
             "a replicate needs another --seed."
         )
-    for found in repeated:
-        if not found[0].spec.cell:
-            names = listed(sorted({run.name for run in found}))
+    for runs in repeated:
+        if not runs[0].spec.cell:
+            names = listed(sorted({run.name for run in runs}))
             yield f"One run was given more than once, as {names}. Its teams count once."
 
 
-def _run_warnings(shares: dict[NamedRun, float]) -> Iterator[str]:
+def _run_warnings(shares: Mapping[LoadedRun, float]) -> Iterator[str]:
     for run, share in shares.items():
-        if not steering(run.trajectories):
-            continue
         if not share:
             yield f"{run.name} was steered before all its teams could be read, so none counts."
         elif share < 1:
@@ -216,11 +173,10 @@ def _run_warnings(shares: dict[NamedRun, float]) -> Iterator[str]:
                 f"them, are read no later than {percent(share)} of the budget, which its agents "
                 "had all reached by then."
             )
-        else:
+        elif run.steering:
             yield f"{run.name} was steered. Only teams that had ended, or were untouched, count."
-    plain = [run for run in shares if not run.spec.cell]
-    origins = {_origin(run.spec, run.trajectories.created): run.spec for run in plain}
-    for (_, seed), count in Counter((_pool_key(s), s.seed) for s in origins.values()).items():
+    plain = {_identity(run.spec, run.created): run.spec for run in shares if not run.spec.cell}
+    for (_, seed), count in Counter((_cohort_key(s), s.seed) for s in plain.values()).items():
         if count > 1:
             yield (
                 f"{plural(count, 'run')} with the same settings and seed {seed} are pooled. Their "

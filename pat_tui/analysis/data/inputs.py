@@ -1,11 +1,10 @@
-"""Loading what a report is about. All of the package's reading of runs happens here."""
+"""Loading the runs, sweeps and CSV files that a report is about."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pat_tui.analysis.data.cohorts import NamedRun
-from pat_tui.analysis.data.run_outcomes import steering
+from pat_tui.analysis.data.run_outcomes import LoadedRun
 from pat_tui.domain import limits
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.text import well_formed
@@ -20,13 +19,13 @@ from pat_tui.store.sources import find_sources
 class Inputs:
     """`planned` holds every cell of every sweep, and `files` the name and text of each CSV file."""
 
-    runs: list[NamedRun] = field(default_factory=list)
+    runs: list[LoadedRun] = field(default_factory=list)
     planned: list[RunSpec] = field(default_factory=list)
     files: list[tuple[str, str]] = field(default_factory=list)
 
 
 def load(paths: Iterable[Path], *, every_turn: bool = True) -> Inputs:
-    """Without `every_turn`, only a steered run makes it read the turns."""
+    """Without `every_turn` it reads only each agent's totals, unless a run was steered."""
     inputs = Inputs()
     folders: list[RunFolder] = []
     for source in (source for path in paths for source in find_sources(path)):
@@ -36,20 +35,17 @@ def load(paths: Iterable[Path], *, every_turn: bool = True) -> Inputs:
         else:
             text = read_text(source, limits.CSV_BYTES, exported=True)
             inputs.files.append((well_formed(str(source)), text))
-    inputs.runs = _read(folders, every_turn)
-    if not every_turn and any(steering(run.trajectories) for run in inputs.runs):
-        inputs.runs = _read(folders, every_turn=True)
+    inputs.runs = list(_read(folders, every_turn))
+    if not every_turn and any(run.steering for run in inputs.runs):
+        inputs.runs = list(_read(folders, every_turn=True))
     inputs.files.sort()
     return inputs
 
 
-def _read(folders: Sequence[RunFolder], every_turn: bool) -> list[NamedRun]:
-    runs = []
+def _read(folders: Sequence[RunFolder], every_turn: bool) -> Iterator[LoadedRun]:
     for folder in folders:
+        same_name = {other for other in folders if other.path.name == folder.path.name}
+        name = well_formed(folder.path.name if len(same_name) == 1 else str(folder.path))
         with Reader(folder) as reader:
             cell = reader.spec.cell
-            namesakes = {other for other in folders if other.path.name == folder.path.name}
-            name = folder.path.name if len(namesakes) == 1 else str(folder.path)
-            trajectories = reader.trajectories(every_turn=every_turn)
-            runs.append(NamedRun(cell.name if cell else well_formed(name), trajectories))
-    return runs
+            yield LoadedRun(cell.name if cell else name, reader.trajectories(every_turn=every_turn))

@@ -11,12 +11,12 @@ from pat_tui.domain.verdict import Direction
 CostUnit = Literal["tokens", "gpu_seconds", "gpu_dollars", "token_dollars", "dollars"]
 COST_UNITS: tuple[CostUnit, ...] = get_args(CostUnit)
 
-EARLIER = (0.25, 0.5, 0.75)
+EARLIER = (0.25, 0.5, 0.75)  # the shares of the budget at which progress is reported
 
 
 @dataclass(frozen=True, slots=True)
 class Cost:
-    """Of one team. None is a cost that was not measured. `dollars` are a CSV file's own."""
+    """What one team cost, with None where it was not measured. `dollars` come from a CSV file."""
 
     tokens: float | None = None
     gpu_seconds: float | None = None
@@ -30,7 +30,7 @@ class Cost:
 
 
 def mean_cost(costs: Sequence[Cost]) -> Cost:
-    """In each unit that was measured for every team."""
+    """The mean in each unit that was measured for every team."""
 
     def mean(unit: CostUnit) -> float | None:
         known = [amount for cost in costs if (amount := cost.of(unit)) is not None]
@@ -51,7 +51,7 @@ class ForumUse:
 
 @dataclass(frozen=True, slots=True)
 class TeamOutcome:
-    """One team. `score` is None if it had no valid submission.
+    """The result of a team that counts. `score` is None if it had no valid submission.
 
     `metrics` are those of its best submission, and `earlier` its scores at each share in EARLIER.
     """
@@ -69,7 +69,7 @@ class TeamOutcome:
 
 @dataclass(frozen=True, slots=True)
 class ExcludedTeam:
-    """A team that is no sample. It is `elsewhere` if it is of a shard that was not given."""
+    """A team that does not count. It is `elsewhere` if it belongs to a shard that was not given."""
 
     source: str
     team: str
@@ -99,8 +99,10 @@ END = BudgetPoint()
 
 @dataclass
 class Cohort:
-    """The teams that may be pooled. Those from a CSV file have no `conditions`, but may have
-    words for them as `settings`."""
+    """Teams with the same label and settings: `samples` count, and `absences` do not.
+
+    Teams from a CSV file have no `conditions`, but may describe them in words as `settings`.
+    """
 
     task: str | None
     label: str | None

@@ -22,20 +22,18 @@ class MoreTeams:
 
 @dataclass(frozen=True)
 class Advice:
-    sentence: str
+    sentence: str = ""
     more_teams: tuple[MoreTeams, ...] = ()
 
 
-def to_settle(groups: Sequence[Group], comparisons: Sequence[Comparison]) -> Advice:
-    """For whichever of these undecided comparisons is nearest to a verdict."""
+def advice_to_settle(groups: Sequence[Group], comparisons: Sequence[Comparison]) -> Advice:
+    """How many more teams might settle the comparison that is nearest to a verdict."""
     measured = [c for c in comparisons if c.enough_teams and c.low is not None]
     nearest = min(measured or comparisons, key=_growth)
     pair = (groups[nearest.group], groups[nearest.rival])
     if not nearest.enough_teams:
-        more = _up_to([(group, _ENOUGH_TO_START) for group in pair])
-        return Advice(
-            f"A verdict takes {FEWEST_FOR_VERDICT} teams a side; try {_count(more, pair)}.", more
-        )
+        words, more = _shortfall([(group, _ENOUGH_TO_START) for group in pair])
+        return Advice(f"A verdict takes {FEWEST_FOR_VERDICT} teams a side; try {words}.", more)
     growth = _growth(nearest)
     if not measured:
         growth, outcome = 2.0, "might show a difference, as all scores so far are equal"
@@ -44,36 +42,34 @@ def to_settle(groups: Sequence[Group], comparisons: Sequence[Comparison]) -> Adv
     else:
         at = amount(nearest.budget, nearest.unit)
         outcome = f"might settle it at {at}, if the gap seen so far is real"
-    more = _up_to([(group, math.ceil(group.samples * growth)) for group in pair])
-    return Advice(f"Roughly {_count(more, pair)} {outcome}.", more)
+    words, more = _shortfall([(group, math.ceil(group.samples * growth)) for group in pair])
+    return Advice(f"Roughly {words} {outcome}.", more)
 
 
-def to_compare(groups: Sequence[Group]) -> Advice:
-    """For sizes with no budget in common: enough teams for that, and for a verdict."""
+def advice_to_compare(groups: Sequence[Group]) -> Advice:
+    """For sizes with no budget in common: enough teams for one, and for a verdict."""
     agents = math.lcm(*(group.team_size for group in groups))
-    more = _up_to([(group, max(FEWEST_FOR_VERDICT, agents // group.team_size)) for group in groups])
-    return Advice(f"It takes at least {_count(more, groups)}.", more)
+    words, more = _shortfall([(g, max(FEWEST_FOR_VERDICT, agents // g.team_size)) for g in groups])
+    return Advice(f"It takes at least {words}.", more)
 
 
 def _growth(c: Comparison) -> float:
-    """How many times the teams would shrink the interval clear of zero, by the square-root law."""
+    """How many times as many teams would make the interval exclude zero (square-root law)."""
     bound = c.low if c.difference > 0 else c.high
     if bound is None or not c.difference:
         return math.inf
     return max(_LEAST_GROWTH, min(abs((c.difference - bound) / c.difference), 1e6) ** 2)
 
 
-def _up_to(wanted: Sequence[tuple[Group, int]]) -> tuple[MoreTeams, ...]:
-    return tuple(MoreTeams(g.id, g.team_size, n - g.samples) for g, n in wanted if n > g.samples)
+def _shortfall(wanted: Sequence[tuple[Group, int]]) -> tuple[str, tuple[MoreTeams, ...]]:
+    """How many teams each group lacks of the number wanted, in words and as values."""
+    sizes_repeat = len({group.team_size for group, _ in wanted}) < len(wanted)
+    lacking = [(group, n - group.samples) for group, n in wanted if n > group.samples]
 
+    def phrase(group: Group, n: int) -> str:
+        size = group.team_size
+        teams = plural(n, "more solo agent") if size == 1 else f"{plural(n, 'more team')} of {size}"
+        return teams + (f" ({group.setting})" if sizes_repeat and group.setting else "")
 
-def _count(more: Sequence[MoreTeams], groups: Sequence[Group]) -> str:
-    alike = len({group.team_size for group in groups}) < len(groups)
-    settings = {group.id: f" ({group.setting})" for group in groups if alike and group.setting}
-
-    def phrase(entry: MoreTeams) -> str:
-        solo = entry.team_size == 1
-        teams = plural(entry.teams, "more solo agent" if solo else "more team")
-        return (teams if solo else f"{teams} of {entry.team_size}") + settings.get(entry.group, "")
-
-    return listed([phrase(entry) for entry in more])
+    more = tuple(MoreTeams(group.id, group.team_size, n) for group, n in lacking)
+    return listed([phrase(group, n) for group, n in lacking]), more

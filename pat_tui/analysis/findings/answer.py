@@ -9,9 +9,9 @@ from pat_tui.analysis.compare.across_tasks import AcrossTasks, across_tasks
 from pat_tui.analysis.compare.comparisons import Comparison
 from pat_tui.analysis.compare.matches import Series
 from pat_tui.analysis.data.outcomes import END
-from pat_tui.analysis.findings.advice import Advice, MoreTeams, to_compare, to_settle
+from pat_tui.analysis.findings.advice import Advice, MoreTeams, advice_to_compare, advice_to_settle
 from pat_tui.analysis.render.wording import UNITS, amount, listed, percent_span, short, span
-from pat_tui.analysis.stats.curves import signed
+from pat_tui.analysis.stats.curves import signed_estimate
 from pat_tui.analysis.stats.groups import Group
 from pat_tui.domain.experiment.teams import DEFAULT_TEAM_SIZE
 from pat_tui.domain.units import plural
@@ -34,7 +34,7 @@ _CLAUSES: dict[Leader, str] = {
 
 @dataclass(frozen=True)
 class Finding:
-    """Of one task and setting. `more_teams` is a rough extrapolation, for when nobody leads."""
+    """The answer for one task and setting. If nobody leads, `more_teams` is a rough estimate."""
 
     task: str | None
     setting: str
@@ -56,24 +56,24 @@ def answer(
     comparisons: Sequence[Comparison],
     metric: str | None = None,
 ) -> Answer:
-    """If there is a baseline, that is the question."""
+    """It is about the baseline if there is one, and otherwise about team sizes."""
     of_sizes = [_size_finding(groups, series, comparisons) for series in all_series]
     against: dict[tuple[str | None, str], list[Comparison]] = defaultdict(list)
-    for c in _like_for_like(comparisons):
+    for c in _fair_against_baseline(comparisons):
         against[c.task, groups[c.group].setting].append(c)
     of_baseline = [_baseline_finding(groups, own) for own in against.values()]
     leading = of_baseline or of_sizes
     sentence = leading[0].sentence if len(leading) == 1 else _overall(leading)
     if not of_baseline:
-        sentence += _pooled(across_tasks(groups, comparisons))
+        sentence += _across_tasks_note(across_tasks(groups, comparisons))
     decided = any(finding.leader != "unclear" for finding in leading)
-    return Answer(sentence + _basis(groups, metric), decided, (*of_baseline, *of_sizes))
+    return Answer(sentence + _scores_note(groups, metric), decided, (*of_baseline, *of_sizes))
 
 
-def _like_for_like(comparisons: Sequence[Comparison]) -> list[Comparison]:
-    """Those with the baseline, less any in which the team size could pass for the label's effect.
+def _fair_against_baseline(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    """Drops comparisons in which an effect of team size could be taken for the label's.
 
-    Solo agents that the baseline's own teams are compared with are no challenger either.
+    It also drops those of solo agents that the baseline's own teams are compared with.
     """
     every = [c for c in comparisons if c.kind == "baseline"]
     matched = {c.group for c in every if c.team_size == c.rival_team_size}
@@ -83,8 +83,8 @@ def _like_for_like(comparisons: Sequence[Comparison]) -> list[Comparison]:
     return [c for c in fair if c.group not in own_solo] or fair
 
 
-def _basis(groups: Sequence[Group], metric: str | None) -> str:
-    """What a reader of the first sentence alone would otherwise take for the final scores."""
+def _scores_note(groups: Sequence[Group], metric: str | None) -> str:
+    """Says so if the answer is not about the final scores."""
     text = ""
     if metric:
         ways = {"higher" if g.direction is Direction.MAXIMIZE else "lower" for g in groups}
@@ -98,38 +98,34 @@ def _basis(groups: Sequence[Group], metric: str | None) -> str:
 def _size_finding(
     groups: Sequence[Group], series: Series, comparisons: Sequence[Comparison]
 ) -> Finding:
-    def finding(leader: Leader, text: str, advice: Advice | None = None) -> Finding:
-        return _finding(series.task, series.setting, leader, text, advice, name_setting=True)
-
     def name(group: int) -> str:
         return groups[group].name_within(series.setting)
 
     own = [c for c in comparisons if c.unit == "agents" and c.within(series)]
     solo = [c for c in own if c.kind == "solo"]
+    text, advice = f"{CANNOT_TELL} which team size is best", Advice()
     if leader := _leader(solo, "teams", "solo"):
-        return finding(leader, _lead(_unbeaten(solo, own) if leader == "teams" else solo, name))
-    if _leader(own, "size", "size"):
-        rest = f"; against solo agents {CANNOT_TELL}" if solo else ""
-        return finding("size", _lead(own, name) + rest)
-    if solo:
-        text = f"{CANNOT_TELL} whether teams beat solo agents"
-        return finding("unclear", text, to_settle(groups, solo))
-    text = f"{CANNOT_TELL} which team size is best"
-    if own:
-        return finding("unclear", text, to_settle(groups, own))
-    if len(series.groups) > 1:
-        return finding("unclear", f"{text}: too few teams count so far", to_compare(series.groups))
-    (only,) = series.groups
-    other = "teams" if only.team_size == 1 else "solo agents"
-    advice = Advice(f"Add {other} with the same settings.")
-    return finding("unclear", f"{text}: there are only {name(only.id)}", advice)
+        text = _who_wins(_unbeaten(solo, own) if leader == "teams" else solo, name)
+    elif leader := _leader(own, "size", "size"):
+        text = _who_wins(own, name) + (f"; against solo agents {CANNOT_TELL}" if solo else "")
+    elif own:
+        text = f"{CANNOT_TELL} whether teams beat solo agents" if solo else text
+        advice = advice_to_settle(groups, solo or own)
+    elif len(series.groups) > 1:
+        text, advice = f"{text}: too few teams count so far", advice_to_compare(series.groups)
+    else:
+        text += f": there are only {name(series.groups[0].id)}"
+        other = "teams" if series.groups[0].team_size == 1 else "solo agents"
+        advice = Advice(f"Add {other} with the same settings.")
+    sentence = _sentence(series.task, series.setting, text, advice.sentence)
+    return Finding(series.task, series.setting, leader or "unclear", sentence, advice.more_teams)
 
 
 def _unbeaten(solo: Sequence[Comparison], every: Sequence[Comparison]) -> Sequence[Comparison]:
-    """A size must not lead the report merely because a better one is a team short of its budget."""
+    """Drops sizes that another size beats, which could lead only by reaching a larger budget."""
     by_budget = sorted(every, key=lambda c: c.budget)
     last = {(c.group, c.rival): c for c in by_budget if c.kind != "solo" and c.winner is not None}
-    beaten = {c.rival if c.winner == c.group else c.group for c in last.values()}
+    beaten = {c.loser for c in last.values()}
     rest = [c for c in solo if c.group not in beaten]
     return rest if any(c.winner is not None for c in rest) else solo
 
@@ -143,52 +139,44 @@ def _baseline_finding(groups: Sequence[Group], comparisons: Sequence[Comparison]
         rival = short(groups[chosen[0].rival].label or "")
         unit = "dollars" if priced else UNITS[chosen[0].unit]
         text = f"{CANNOT_TELL} whether {setting or 'the rest'} beats {rival} at equal {unit}"
-        return _finding(task, setting, "unclear", text, to_settle(groups, chosen))
-    clauses = [
-        _lead(own, lambda group: groups[group].name)
-        if any(c.winner is not None for c in own)
-        else f"at equal {UNITS[unit]} {CANNOT_TELL}"
+        advice = advice_to_settle(groups, chosen)
+        sentence = _sentence(task, "", text, advice.sentence)
+        return Finding(task, setting, "unclear", sentence, advice.more_teams)
+    clauses = (
+        _who_wins([c for c in chosen if c.unit == unit], lambda group: groups[group].name)
+        or f"at equal {UNITS[unit]} {CANNOT_TELL}"
         for unit in dict.fromkeys(c.unit for c in chosen)
-        if (own := [c for c in chosen if c.unit == unit])
-    ]
-    return _finding(task, setting, leader, "; ".join(clauses))
+    )
+    return Finding(task, setting, leader, _sentence(task, "", "; ".join(clauses)))
 
 
 def _leader(comparisons: Sequence[Comparison], better: Leader, worse: Leader) -> Leader | None:
-    leaders = {
-        better if c.verdict == "better" else worse for c in comparisons if c.winner is not None
-    }
+    by_verdict = {"better": better, "worse": worse}
+    leaders = {by_verdict[c.verdict] for c in comparisons if c.winner is not None}
     return "mixed" if len(leaders) > 1 else next(iter(leaders), None)
 
 
-def _finding(
-    task: str | None,
-    setting: str,
-    leader: Leader,
-    text: str,
-    advice: Advice | None = None,
-    *,
-    name_setting: bool = False,
-) -> Finding:
-    named = setting if name_setting else ""
-    place = f"on {short(task)}" + (named and f" ({named})") if task else named and f"with {named}"
-    sentence = f"{place}, {text}" if place else text
-    sentence = f"{sentence[0].upper()}{sentence[1:]}." + (f" {advice.sentence}" if advice else "")
-    return Finding(task, setting, leader, sentence, advice.more_teams if advice else ())
+def _sentence(task: str | None, setting: str, text: str, advice: str = "") -> str:
+    if task:
+        text = f"on {short(task)} ({setting}), {text}" if setting else f"on {short(task)}, {text}"
+    elif setting:
+        text = f"with {setting}, {text}"
+    return f"{text[0].upper()}{text[1:]}. {advice}".rstrip()
 
 
-def _lead(comparisons: Sequence[Comparison], name: Callable[[int], str]) -> str:
-    """The widest gap at the largest budget that has a verdict, and any verdict the other way."""
+def _who_wins(comparisons: Sequence[Comparison], name: Callable[[int], str]) -> str:
+    """States the widest gap at the largest budget with a verdict, and any verdict the other way."""
 
     def beat(c: Comparison) -> str:
         winner, loser = (c.group, c.rival) if c.verdict == "better" else (c.rival, c.group)
         return f"{name(winner)} beat {name(loser)} at {amount(c.budget, c.unit)}"
 
-    decided = [c for c in comparisons if c.winner is not None]
+    if not (decided := [c for c in comparisons if c.winner is not None]):
+        return ""
     decided.sort(key=lambda c: (c.budget, abs(c.difference)), reverse=True)
     top = decided[0]
     bounds = None if top.low is None or top.high is None else (top.low, top.high)
-    margin = span(signed(1 if top.difference > 0 else -1, top.difference, bounds))
+    margin = span(signed_estimate(1 if top.difference > 0 else -1, top.difference, bounds))
     text = f"{beat(top)}, by {margin.replace('(', '(90% interval ')}"
     if contrary := next((c for c in decided if c.verdict != top.verdict), None):
         text += f", but {beat(contrary)}"
@@ -197,8 +185,8 @@ def _lead(comparisons: Sequence[Comparison], name: Callable[[int], str]) -> str:
     return text
 
 
-def _pooled(rows: Sequence[AcrossTasks]) -> str:
-    """Tasks that settle nothing alone may agree. The row is chosen without looking at scores."""
+def _across_tasks_note(rows: Sequence[AcrossTasks]) -> str:
+    """Tasks with no verdict of their own may agree. The row is chosen without looking at scores."""
     if len({row.setting for row in rows}) != 1:
         return ""
     row = max(rows, key=lambda r: (r.tally.tasks, r.agents, -abs(r.team_size - DEFAULT_TEAM_SIZE)))
@@ -218,7 +206,5 @@ def _overall(findings: Sequence[Finding]) -> str:
         needs = [n for f in findings if (n := sum(more.teams for more in f.more_teams))]
         advice = f" The nearest needs roughly {plural(min(needs), 'more team')}." if needs else ""
         return f"{CANNOT_TELL.capitalize()}, on any of {scope}.{advice}"
-    parts = [
-        f"{clause} on {counts[leader]}" for leader, clause in _CLAUSES.items() if counts[leader]
-    ]
+    parts = [f"{text} on {counts[leader]}" for leader, text in _CLAUSES.items() if counts[leader]]
     return f"Of {scope}, {listed(parts)}."

@@ -1,55 +1,74 @@
-"""What a reader must know before trusting a report's groups."""
+"""What a reader must know before trusting a report."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from pat_tui.analysis.compare.comparisons import Comparison
 from pat_tui.analysis.data.outcomes import END
-from pat_tui.analysis.render.wording import listed, number, short
+from pat_tui.analysis.render.wording import listed, number, on_task, short
 from pat_tui.analysis.stats.groups import MOST_METRICS, Group, metric_names
 from pat_tui.domain.units import plural
 
 FEW_TEAMS = 10
 
 
-def cautions(groups: Sequence[Group], metric: str | None, at_tokens: int | None) -> list[str]:
-    found = list(_failure_scores(groups))
-    samples = [sample for group in groups for sample in group.cohort.samples]
-    if few := [title(g) for g in groups if 1 < g.samples < FEW_TEAMS and g.pool.spread]:
-        found.append(
-            f"With fewer than {FEW_TEAMS} teams an interval can be too narrow: {listed(few, 3)}."
-        )
-    if errors := sum(sample.verifier_errors for sample in samples):
-        found.append(
+def group_warnings(
+    groups: Sequence[Group], metric: str | None, at_tokens: int | None
+) -> Iterator[str]:
+    yield from _failure_score_warnings(groups)
+    teams = [team for group in groups for team in group.cohort.samples]
+    if few := _names([g for g in groups if 1 < g.samples < FEW_TEAMS and g.pool.spread]):
+        yield f"With fewer than {FEW_TEAMS} teams an interval can be too narrow: {few}."
+    if errors := sum(team.verifier_errors for team in teams):
+        yield (
             f"The verifier failed on {plural(errors, 'submission')} of teams that count, so "
             "their scores may be understated."
         )
-    if any(sample.usage_estimated for sample in samples):
-        found.append("A server reported no token counts, so some tokens and dollars are estimates.")
+    if any(team.usage_estimated for team in teams):
+        yield "A server reported no token counts, so some tokens and dollars are estimates."
     if any(group.read_at != END for group in groups):
-        found.append(
+        yield (
             "A score read before the budget's end lacks the automatic last submission, so a run "
             "with that smaller budget could score better."
         )
-    if at_tokens and (whole := [title(g) for g in groups if g.read_at == END]):
-        found.append(f"The whole budget is within {at_tokens:,} tokens for {listed(whole, 3)}.")
+    if at_tokens and (whole := _names([group for group in groups if group.read_at == END])):
+        yield f"The whole budget is within {at_tokens:,} tokens for {whole}."
     if metric and any(group.failures for group in groups):
-        found.append(f"A team with no valid submission takes failure_score as its {short(metric)}.")
+        yield f"A team with no valid submission takes failure_score as its {short(metric)}."
     if any(len(metric_names([group.cohort])) > MOST_METRICS for group in groups):
-        found.append(f"A group lists its first {MOST_METRICS} metrics; --metric reads any other.")
-    return found
+        yield f"A group lists its first {MOST_METRICS} metrics; --metric reads any other."
 
 
-def title(group: Group) -> str:
-    return f"{group.name} on {short(group.task)}" if group.task else group.name
+def baseline_warnings(
+    groups: Sequence[Group], comparisons: Sequence[Comparison], baseline: str
+) -> Iterator[str]:
+    compared = {c.group for c in comparisons if c.kind == "baseline"}
+    priced = {c.group for c in comparisons if c.kind == "baseline" and c.unit.endswith("dollars")}
+    if not (others := [group for group in groups if group.label != baseline and group.samples]):
+        yield "No group but the baseline's has a team that counts."
+    if unmatched := _names([group for group in others if group.id not in compared]):
+        yield (
+            "The baseline has no teams on the same task, read at the same point and with a budget "
+            f"in common, for {unmatched}."
+        )
+    if unpriced := _names([group for group in others if group.id in compared - priced]):
+        yield (
+            f"There is no comparison with the baseline at equal dollars for {unpriced}. It takes "
+            "a price for both sides (--prices), and each pool to cost at least as much as one "
+            "team of the other."
+        )
 
 
-def _failure_scores(groups: Sequence[Group]) -> Iterator[str]:
+def _names(groups: Sequence[Group]) -> str:
+    return listed([group.name + on_task(group.task) for group in groups], 3)
+
+
+def _failure_score_warnings(groups: Sequence[Group]) -> Iterator[str]:
     beaten: dict[tuple[str, float], list[float]] = defaultdict(list)
     for cohort in (group.cohort for group in groups if group.cohort.conditions):
-        failure, scores = cohort.failure_score, (sample.score for sample in cohort.samples)
-        for score in scores:
-            if score is not None and cohort.direction.beats(failure, score):
-                beaten[cohort.task or "", failure].append(score)
+        for score in (team.score for team in cohort.samples):
+            if score is not None and cohort.direction.beats(cohort.failure_score, score):
+                beaten[cohort.task or "", cohort.failure_score].append(score)
     for (task, failure), valid in beaten.items():
         worst = max(valid, key=lambda score: abs(score - failure))
         yield (

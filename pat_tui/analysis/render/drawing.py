@@ -1,8 +1,10 @@
-"""The look that all figures share, and their way to SVG."""
+"""The style that all figures share, and their rendering as SVG."""
 
 import io
+import math
 import re
 import warnings
+from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,11 +13,13 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from pat_tui.analysis.render.wording import number
 from pat_tui.analysis.stats.curves import Estimate
 from pat_tui.domain.text import one_line
+
+Points = Sequence[tuple[float, Estimate]]
 
 # Okabe and Ito's colours, which survive colour blindness. Markers and dashes survive greyscale.
 _COLOURS = ("#333333", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
@@ -47,67 +51,55 @@ _STYLE: dict[Any, Any] = {
 
 
 @dataclass(frozen=True)
-class Drawing:
+class SvgFigure:
+    """`url` holds the SVG. As an image it can run nothing, and its ids clash with no other's."""
+
     name: str
     caption: str
-    svg: str
-
-
-@dataclass(frozen=True)
-class Pen:
-    """A group's look, by its place among those drawn together."""
-
-    place: int
-
-    @property
-    def colour(self) -> str:
-        return _COLOURS[self.place % len(_COLOURS)]
-
-    @property
-    def marker(self) -> str:
-        return _MARKERS[self.place % len(_MARKERS)]
-
-    def band(self, axes: Axes, x: Sequence[float], y: Sequence[Estimate], label: str) -> None:
-        if len(x) == 1:
-            self.bars(axes, x, y, label)
-            return
-        axes.plot(
-            x,
-            [e.value for e in y],
-            label=one_line(label, 48),
-            color=self.colour,
-            marker=self.marker,
-            markevery=None if len(x) <= _MOST_MARKERS else 0.07,
-            linestyle=_DASHES[self.place % len(_DASHES)],
-        )
-        axes.fill_between(x, *_ends(y), color=self.colour, alpha=0.12, linewidth=0)
-
-    def bars(self, axes: Axes, x: Sequence[float], y: Sequence[Estimate], label: str) -> None:
-        axes.vlines(x, *_ends(y), color=self.colour, linewidth=1.1)
-        values = [e.value for e in y]
-        axes.plot(x, values, self.marker, color=self.colour, label=one_line(label, 48), ms=4.8)
+    url: str
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
+def figure_style() -> Iterator[None]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         # The browser draws the text, so a glyph that matplotlib's font lacks does no harm.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
 
-def panels(count: int, *, share_y: bool = True) -> tuple[Figure, list[Axes]]:
+def panels(count: int, y_label: str, *, share_y: bool = True) -> tuple[Figure, list[Axes]]:
     across = 2 if count == 4 else min(count, _PANELS_ACROSS)
-    down = -(-count // across)
+    down = math.ceil(count / across)
     height = _PANEL_HEIGHT * down + (0.8 if count == 1 else 0.3)
     figure = Figure(figsize=(_WIDTH, height), layout="constrained")
     grid = list(figure.subplots(down, across, sharey=share_y, squeeze=False).flat)
     for spare in grid[count:]:
         spare.remove()
+    grid[0].set_ylabel(y_label)
     return figure, grid[:count]
 
 
+def draw_band(axes: Axes, index: int, points: Points, label: str) -> None:
+    """A line with its intervals shaded. `index` chooses its colour, marker and dashes."""
+    if len(points) == 1:
+        draw_bars(axes, index, points, label)
+        return
+    x, values, lows, highs = _coordinates(points)
+    style, every = _style(index, label), None if len(x) <= _MOST_MARKERS else 0.07
+    axes.plot(x, values, linestyle=_DASHES[index % len(_DASHES)], markevery=every, **style)
+    axes.fill_between(x, lows, highs, color=style["color"], alpha=0.12, linewidth=0)
+
+
+def draw_bars(axes: Axes, index: int, points: Points, label: str) -> None:
+    """Separate points with error bars."""
+    x, values, lows, highs = _coordinates(points)
+    style = _style(index, label)
+    axes.vlines(x, lows, highs, color=style["color"], linewidth=1.1)
+    axes.plot(x, values, linestyle="none", markersize=4.8, **style)
+
+
 def log_x(axes: Axes, label: str) -> None:
+    """Gives the x axis a log scale, unless its range is narrow. Call it after drawing."""
     axes.set_xscale("log")
     low, high = axes.get_xlim()
     narrow = axes.get_position().width < 0.5
@@ -117,12 +109,13 @@ def log_x(axes: Axes, label: str) -> None:
     else:
         axes.set_xscale("linear")
         axes.locator_params(axis="x", nbins=4, integer=low > 0.5)
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: _compact(x)))
+    axes.xaxis.set_major_formatter(lambda x, _: _compact(x))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set_xlabel(label)
 
 
-def finish(figure: Figure, name: str, caption: str) -> Drawing:
+def to_svg(figure: Figure, name: str, caption: str) -> SvgFigure:
+    """Adds one legend for all the panels, and renders the figure."""
     entries = {
         label: handle
         for axes in figure.axes
@@ -134,12 +127,19 @@ def finish(figure: Figure, name: str, caption: str) -> Drawing:
         figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=across)
     svg = io.StringIO()
     figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return Drawing(name, caption, _NOT_XML.sub("\ufffd", svg.getvalue()))
+    data = b64encode(_NOT_XML.sub("\ufffd", svg.getvalue()).encode()).decode()
+    return SvgFigure(name, caption, f"data:image/svg+xml;base64,{data}")
 
 
-def _ends(estimates: Sequence[Estimate]) -> tuple[list[float], list[float]]:
-    lows = [e.value if e.low is None else e.low for e in estimates]
-    return lows, [e.value if e.high is None else e.high for e in estimates]
+def _style(index: int, label: str) -> dict[str, Any]:
+    colour, marker = _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
+    return {"color": colour, "marker": marker, "label": one_line(label, 48)}
+
+
+def _coordinates(points: Points) -> Iterator[tuple[float, ...]]:
+    """The x's, values, lows and highs. An estimate with no interval is its own low and high."""
+    rows = ((x, *(y.value if part is None else part for part in y.parts)) for x, y in points)
+    return zip(*rows, strict=True)
 
 
 def _compact(value: float) -> str:

@@ -8,78 +8,66 @@ import numpy as np
 from rich.cells import cell_len, set_cell_size
 
 from pat_tui.analysis.render.wording import number
-from pat_tui.analysis.stats.curves import ladder
+from pat_tui.analysis.stats.curves import round_numbers
 from pat_tui.analysis.stats.groups import Group
 
 MARKERS = "ox+#@%&="
-SHARED = "*"
+OVERLAP = "*"
 
 _LEAST_ROWS, _LEAST_COLUMNS = 3, 12
 
 
 def plot_lines(groups: Sequence[Group], width: int, height: int, setting: str = "") -> list[str]:
-    """The expected best against agents, on a log scale, with its legend. A group has a marker of
-    its own, by its place in `groups`, and a name without the `setting` that they share.
+    """Plots the expected best against agents on a log scale, or nothing if there is no room.
 
-    There are no lines if there is no curve, or no room.
+    A group's marker follows its index in `groups`. The legend omits the `setting` that they share.
     """
     drawn = [(m, g) for m, g in zip(cycle(MARKERS), groups, strict=False) if g.expected_best]
-    if not drawn:
+    if not (points := [point for _, group in drawn for point in group.expected_best]):
         return []
-    points = [point for _, group in drawn for point in group.expected_best]
     low, high = min(point.value for point in points), max(point.value for point in points)
     first, last = min(point.agents for point in points), max(point.agents for point in points)
     digits = next((d for d in range(4, 16) if number(low, d) != number(high, d)), 4)
     top, bottom = number(high, digits), number(low, digits)
     margin = max(len(top), len(bottom), len("agents"))
     names = (f"{marker} {group.name_within(setting)}" for marker, group in drawn)
-    legend = _legend([*names, f"{SHARED} overlap"], width)
+    legend = _legend([*names, f"{OVERLAP} overlap"], width)
     rows, columns = height - 2 - len(legend), width - margin - 2
     if rows < _LEAST_ROWS or columns < _LEAST_COLUMNS:
         return []
     canvas = _Canvas(rows, columns, (first, last), (low, high))
-    for _, group in drawn:
-        canvas.trace(group)
     for marker, group in drawn:
-        canvas.mark(group, marker)
-    labels = [top, *[""] * (rows - 2), bottom] if high > low else [*[""] * (rows - 1), bottom]
-    return [
-        *(
-            f"{label:>{margin}} |{row}".rstrip()
-            for label, row in zip(labels, canvas.rows(), strict=True)
-        ),
-        f"{'':>{margin}} +{'-' * columns}",
-        f"{'agents':>{margin}}  {canvas.ticks()}".rstrip(),
-        *legend,
-    ]
+        canvas.draw(group, marker)
+    labels = {0: top if high > low else "", rows - 1: bottom}
+    lines = [f"{labels.get(i, ''):>{margin}} |{''.join(canvas.cells[i])}" for i in range(rows)]
+    lines += [f"{'':>{margin}} +{'-' * columns}", f"{'agents':>{margin}}  {canvas.ticks()}"]
+    return [line.rstrip() for line in (*lines, *legend)]
 
 
 class _Canvas:
+    """A grid of characters that spans these ranges of agents and values."""
+
     def __init__(
         self, rows: int, columns: int, agents: tuple[int, int], values: tuple[float, float]
     ) -> None:
-        self._cells = [[" "] * columns for _ in range(rows)]
+        self.cells = [[" "] * columns for _ in range(rows)]
         self._columns, self._agents, self._values = columns, agents, values
 
-    def trace(self, group: Group) -> None:
-        places = [self._column(point.agents) for point in group.expected_best]
+    def draw(self, group: Group, marker: str) -> None:
+        """Marks the group's points, and joins them with dots that cover no marker."""
+        columns = [self._column(point.agents) for point in group.expected_best]
         values = [point.value for point in group.expected_best]
-        for column in range(places[0], places[-1]):
-            self._cells[self._row(float(np.interp(column, places, values)))][column] = "."
-
-    def mark(self, group: Group, marker: str) -> None:
-        by_column = {self._column(point.agents): point for point in group.expected_best}
-        for column, point in by_column.items():
-            row = self._cells[self._row(point.value)]
-            row[column] = marker if row[column] in " ." else SHARED
-
-    def rows(self) -> list[str]:
-        return ["".join(row) for row in self._cells]
+        for column in range(columns[0], columns[-1]):
+            row = self._row(float(np.interp(column, columns, values)))
+            row[column] = row[column].replace(" ", ".")
+        for column, value in dict(zip(columns, values, strict=True)).items():
+            row = self._row(value)
+            row[column] = marker if row[column] in " ." else OVERLAP
 
     def ticks(self) -> str:
         first, last = self._agents
         line = [" "] * self._columns
-        for agents in (last, first, *(rung for rung in ladder(last) if rung > first)):
+        for agents in (last, first, *(n for n in round_numbers(last) if n > first)):
             text = f"{agents:,}"
             start = max(0, min(self._column(agents), self._columns - len(text)))
             if set(line[max(0, start - 1) : start + len(text) + 1]) == {" "}:
@@ -91,9 +79,10 @@ class _Canvas:
         share = math.log(agents / first) / math.log(last / first) if last > first else 0
         return round(share * (self._columns - 1))
 
-    def _row(self, value: float) -> int:
+    def _row(self, value: float) -> list[str]:
         low, high = self._values
-        return round(((high - value) / (high - low) if high > low else 1) * (len(self._cells) - 1))
+        share = (high - value) / (high - low) if high > low else 1
+        return self.cells[round(share * (len(self.cells) - 1))]
 
 
 def _legend(entries: Sequence[str], width: int) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from pat_tui.analysis.stats.curves import Estimate
 from pat_tui.domain.text import one_line
+from pat_tui.domain.units import plural
 
 UNITS = {
     "agents": "agents",
@@ -24,8 +25,8 @@ def number(value: float, digits: int = 4) -> str:
 
 
 def span(estimate: Estimate, *, signed: bool = False) -> str:
-    """With as many decimals as its interval gives meaning to."""
-    value, low, high = estimate.value, estimate.low, estimate.high
+    """Such as 2.41 (2.30 to 2.55), with as many decimals as the interval's width justifies."""
+    value, low, high = estimate.parts
     plus = "+" if signed and value > 0 else ""
     if low is None or high is None or low == high:
         return plus + number(value, 5)
@@ -40,16 +41,20 @@ def percent(share: float) -> str:
 
 
 def percent_span(estimate: Estimate, form: str = ".0%") -> str:
-    value, low, high = estimate.value, estimate.low, estimate.high
+    value, low, high = estimate.parts
     return f"{value:{form}}" + (f" ({low:{form}} to {high:{form}})" if low != high else "")
 
 
 def amount(budget: float, unit: str) -> str:
     if unit == "agents":
-        return f"{budget:,.0f} agent{'' if budget == 1 else 's'}"
+        return plural(int(budget), "agent")
     if unit.endswith("dollars"):
         return f"${number(budget, 3)}{UNITS[unit].removeprefix('dollars')}"
     return f"{number(budget, 3)} {UNITS[unit]}"
+
+
+def on_task(task: str | None) -> str:
+    return f" on {short(task)}" if task else ""
 
 
 def size_name(team_size: int) -> str:
@@ -57,7 +62,7 @@ def size_name(team_size: int) -> str:
 
 
 def short(name: str) -> str:
-    """A name from a user's file, fit for one line. Long ones that differ still do."""
+    """A name on one line. A long one is cut, and gets a checksum so that it stays unique."""
     if len(name) <= 80:
         return one_line(name, 80)
     digest = zlib.crc32(name.encode(errors="replace"))
@@ -65,6 +70,7 @@ def short(name: str) -> str:
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:
+    """Such as "a, b and c", or beyond `most` names, "a, b and 3 more"."""
     shown = [short(name) for name in names[:most]]
     if len(names) > most:
         shown.append(f"{len(names) - most:,} more")

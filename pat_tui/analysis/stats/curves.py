@@ -14,11 +14,15 @@ EVERY_N_UP_TO = 200
 
 @dataclass(frozen=True)
 class Estimate:
-    """With its 90% interval, which a pool of equal values does not have."""
+    """A value with its 90% interval. There is no interval if all the teams scored the same."""
 
     value: float
     low: float | None = None
     high: float | None = None
+
+    @property
+    def parts(self) -> tuple[float, float | None, float | None]:
+        return self.value, self.low, self.high
 
 
 @dataclass(frozen=True)
@@ -48,20 +52,20 @@ class Point:
         return Estimate(self.variance_gain, self.variance_gain_low, self.variance_gain_high)
 
 
-def ladder(most: float) -> list[int]:
+def round_numbers(most: float) -> list[int]:
     """1, 2, 5, 10, 20 and so on, up to `most`."""
-    rungs = (digit * 10**power for power in count() for digit in (1, 2, 5))
-    return list(takewhile(lambda rung: rung <= most, rungs))
+    numbers = (digit * 10**power for power in count() for digit in (1, 2, 5))
+    return list(takewhile(lambda number: number <= most, numbers))
 
 
-def listed_counts(size: int) -> list[int]:
+def _reported_counts(size: int) -> list[int]:
     if size <= EVERY_N_UP_TO:
         return list(range(1, size + 1))
-    return sorted({*range(1, 21), *ladder(size), size // 10, size // 5, size // 2, size})
+    return sorted({*range(1, 21), *round_numbers(size), size // 10, size // 5, size // 2, size})
 
 
-def signed(sign: float, value: float, bounds: tuple[float, float] | None) -> Estimate:
-    """Back in the score's own sign, with an interval that holds its estimate."""
+def signed_estimate(sign: float, value: float, bounds: tuple[float, float] | None) -> Estimate:
+    """Turns a more-is-better value back to the score's sign, and widens the bounds to hold it."""
     if bounds is None:
         return Estimate(sign * value + 0.0)
     ends = [sign * end + 0.0 for end in (*bounds, value)]  # adding zero turns -0.0 into 0.0
@@ -69,42 +73,32 @@ def signed(sign: float, value: float, bounds: tuple[float, float] | None) -> Est
 
 
 def estimate(pool: ScorePool, n: int = 1) -> Estimate:
-    return signed(pool.sign, pool.best(n), Sampler(pool).at(n).bounds() if pool.spread else None)
+    bounds = Sampler(pool).at(n).bounds() if pool.spread else None
+    return signed_estimate(pool.sign, pool.best(n), bounds)
 
 
 def curve(pool: ScorePool, team_size: int = 1, counts: Iterable[int] | None = None) -> list[Point]:
-    size = len(pool)
-    if not size:
+    """The expected best of each of these `counts` of teams, by default those of a report."""
+    if not (size := len(pool)):
         return []
     sampler = Sampler(pool) if pool.spread else None
-    mean, whole = pool.best(1), pool.best(size)
+    mean, of_all = pool.best(1), pool.best(size)
     points = []
-    for n in listed_counts(size) if counts is None else counts:
+    for n in _reported_counts(size) if counts is None else counts:
         value = pool.best(n)
-        best = signed(pool.sign, value, sampler.at(n).bounds() if sampler else None)
-        gain = signed(pool.sign, value - mean, _gain(pool, sampler, n) if sampler else None)
+        best = signed_estimate(pool.sign, value, sampler.at(n).bounds() if sampler else None)
+        gain_bounds = _gain_bounds(pool, sampler, n) if sampler else None
+        gain = signed_estimate(pool.sign, value - mean, gain_bounds)
         saturation = None
         # A held-out metric can fall as N grows, so a share of its gain would mean nothing.
-        if sampler and pool.ties is None and whole > mean:
-            saturation = signed(1, (value - mean) / (whole - mean), _saturation(sampler, n, size))
-        points.append(
-            Point(
-                n=n,
-                agents=n * team_size,
-                value=best.value,
-                low=best.low,
-                high=best.high,
-                assumes_no_long_tail=n > size / 10,
-                variance_gain=gain.value,
-                variance_gain_low=gain.low,
-                variance_gain_high=gain.high,
-                saturation=saturation,
-            )
-        )
+        if sampler and pool.ties is None and of_all > mean:
+            share = (value - mean) / (of_all - mean)
+            saturation = signed_estimate(1, share, _saturation_bounds(sampler, n, size))
+        points.append(Point(n, n * team_size, *best.parts, n > size / 10, *gain.parts, saturation))
     return points
 
 
-def _gain(pool: ScorePool, sampler: Sampler, n: int) -> tuple[float, float]:
+def _gain_bounds(pool: ScorePool, sampler: Sampler, n: int) -> tuple[float, float]:
     if n == 1:
         return 0.0, 0.0
     best, mean = sampler.at(n), sampler.at(1)
@@ -112,8 +106,8 @@ def _gain(pool: ScorePool, sampler: Sampler, n: int) -> tuple[float, float]:
     return (max(low, 0.0) if pool.ties is None else low), high
 
 
-def _saturation(sampler: Sampler, n: int, size: int) -> tuple[float, float]:
-    """A ratio has no worse or better padding, so each draw is taken with both."""
+def _saturation_bounds(sampler: Sampler, n: int, size: int) -> tuple[float, float]:
+    """Either padding may give the lower ratio, so each draw is tried with both."""
     best, mean, whole = (np.array(sampler.at(teams)) for teams in (n, 1, size))
     shares = np.divide(best - mean, whole - mean, out=np.ones_like(best), where=whole > mean)
     shares = shares.clip(0, 1)

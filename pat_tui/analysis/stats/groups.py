@@ -1,18 +1,11 @@
-"""A group: one cohort's pool, and all that can be said of it without comparing."""
+"""The statistics of each group of teams on its own, before any comparison."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from pat_tui.analysis.data.naming import variant
-from pat_tui.analysis.data.outcomes import (
-    EARLIER,
-    BudgetPoint,
-    Cohort,
-    Cost,
-    ExcludedTeam,
-    TeamOutcome,
-    mean_cost,
-)
+from pat_tui.analysis.data import outcomes
+from pat_tui.analysis.data.naming import variant_of
+from pat_tui.analysis.data.outcomes import BudgetPoint, Cohort, Cost, ExcludedTeam, TeamOutcome
 from pat_tui.analysis.render.wording import short, size_name
 from pat_tui.analysis.stats.curves import Estimate, Point, curve, estimate
 from pat_tui.analysis.stats.normal import NormalModel, normal_model
@@ -26,7 +19,7 @@ MOST_METRICS = 12
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A metric of the winners by score: of one team, and of the best of all `samples`."""
+    """A held-out metric: its mean for one team, and its value for the best-scoring of all."""
 
     name: str
     samples: int
@@ -56,7 +49,10 @@ class ForumSummary:
 
 @dataclass(frozen=True)
 class Group:
-    """`failures` are samples with no valid submission. `cost` is the mean for one team."""
+    """A cohort's statistics. `samples` teams count, of which `failures` had no valid submission.
+
+    `cost` is the mean for one team. `variant` names what sets it apart from others with its label.
+    """
 
     id: int
     name: str
@@ -87,24 +83,25 @@ class Group:
         return _setting(self.label, self.variant)
 
     def name_within(self, setting: str) -> str:
-        """Without repeating what a heading has said."""
+        """Its name under a heading that already states this setting."""
         implied = set(self.setting.split(", ")) <= {"", *setting.split(", ")}
         return size_name(self.team_size) if implied else self.name
 
 
 def form_groups(cohorts: Sequence[Cohort], metric: str | None = None) -> list[Group]:
-    """With their pools but no curves yet, in an order that the inputs' order cannot change."""
+    """Groups with their pools but no curves yet. Their order does not depend on the inputs'."""
     if len(cohorts) > MOST_GROUPS:
         raise BadInput(
             f"these inputs make {len(cohorts):,} groups, and a report holds {MOST_GROUPS}",
             "Report fewer tasks at a time. In a CSV file, teams to be pooled share one label.",
         )
-    named = [(cohort, variant(cohort, cohorts)) for cohort in cohorts]
-    named.sort(key=lambda pair: _place(*pair))
-    return [
-        _group(index, _usable(cohort, metric), differs, metric)
-        for index, (cohort, differs) in enumerate(named)
-    ]
+
+    def order(pair: tuple[Cohort, str | None]) -> tuple[str, str, int, str, str]:
+        c, variant = pair
+        return c.task or "", c.label or "", c.team_size, variant or "", repr(c.conditions)
+
+    named = sorted(((cohort, variant_of(cohort, cohorts)) for cohort in cohorts), key=order)
+    return [_group(i, _usable(c, metric), variant, metric) for i, (c, variant) in enumerate(named)]
 
 
 def with_curve(group: Group) -> Group:
@@ -112,78 +109,72 @@ def with_curve(group: Group) -> Group:
 
 
 def with_details(group: Group) -> Group:
+    """Adds the normal model, held-out metrics, progress and forum use to a group with a curve."""
     if not group.samples:
         return group
-    counts = (point.n for point in group.expected_best)
+    pools = {n: _metric_pool(group.cohort, n) for n in metric_names([group.cohort])[:MOST_METRICS]}
+    metrics = (HeldOut(name, len(p), estimate(p), estimate(p, len(p))) for name, p in pools.items())
     return replace(
         group,
-        normal=normal_model(group.pool, group.team_size, counts),
-        metrics=tuple(
-            _held_out(group.cohort, n) for n in metric_names([group.cohort])[:MOST_METRICS]
-        ),
+        normal=normal_model(group.pool, group.team_size, (p.n for p in group.expected_best)),
+        metrics=tuple(metrics),
         progress=_progress(group.cohort),
         forum=_forum(group.cohort),
     )
 
 
 def metric_names(cohorts: Sequence[Cohort]) -> list[str]:
-    samples = (sample for cohort in cohorts for sample in cohort.samples)
-    return sorted({name for sample in samples for name in sample.metrics if _has(sample, name)})
+    teams = (team for cohort in cohorts for team in cohort.samples)
+    return sorted({name for team in teams for name in team.metrics if _has(team, name)})
 
 
-def _place(cohort: Cohort, differs: str | None) -> tuple[str, str, int, str, str]:
-    return (
-        cohort.task or "",
-        cohort.label or "",
-        cohort.team_size,
-        differs or "",
-        repr(cohort.conditions),
-    )
+def measured_units(groups: Sequence[Group]) -> list[outcomes.CostUnit]:
+    return [unit for unit in outcomes.COST_UNITS if any(group.cost.of(unit) for group in groups)]
 
 
-def _setting(label: str | None, differs: str | None) -> str:
-    return ", ".join(short(part) for part in (label, differs) if part)
+def _setting(label: str | None, variant: str | None) -> str:
+    return ", ".join(short(part) for part in (label, variant) if part)
 
 
-def _has(sample: TeamOutcome, metric: str) -> bool:
-    return metric in sample.metrics and abs(sample.metrics[metric]) <= LARGEST
+def _has(team: TeamOutcome, metric: str) -> bool:
+    return metric in team.metrics and abs(team.metrics[metric]) <= LARGEST
 
 
 def _usable(cohort: Cohort, metric: str | None) -> Cohort:
+    """Leaves out teams whose score is too large to compute with, or that lack the metric."""
     usable = replace(cohort, samples=[], absences=list(cohort.absences))
-    for sample in cohort.samples:
-        if abs(cohort.or_failure(sample.score)) > LARGEST:
-            usable.add(ExcludedTeam(sample.source, sample.team, f"its score is beyond {LARGEST:g}"))
-        elif metric and sample.score is not None and not _has(sample, metric):
-            usable.add(ExcludedTeam(sample.source, sample.team, f"it has no value of {metric}"))
+    for team in cohort.samples:
+        if abs(cohort.or_failure(team.score)) > LARGEST:
+            usable.add(ExcludedTeam(team.source, team.team, f"its score is beyond {LARGEST:g}"))
+        elif metric and team.score is not None and not _has(team, metric):
+            usable.add(ExcludedTeam(team.source, team.team, f"it has no value of {metric}"))
         else:
-            usable.add(sample)
+            usable.add(team)
     return usable
 
 
-def _group(index: int, cohort: Cohort, differs: str | None, metric: str | None) -> Group:
-    samples = cohort.samples
-    if metric and samples:
+def _group(index: int, cohort: Cohort, variant: str | None, metric: str | None) -> Group:
+    teams, setting = cohort.samples, _setting(cohort.label, variant)
+    if metric and teams:
         pool = _metric_pool(cohort, metric)
     else:
-        pool = ScorePool.of_scores((cohort.or_failure(s.score) for s in samples), cohort.direction)
-    setting = _setting(cohort.label, differs)
+        pool = ScorePool.of_scores((cohort.or_failure(t.score) for t in teams), cohort.direction)
     return Group(
         id=index,
         name=size_name(cohort.team_size) + (f" ({setting})" if setting else ""),
         task=cohort.task,
         label=cohort.label,
         team_size=cohort.team_size,
-        variant=differs,
+        variant=variant,
         model=cohort.model,
         direction=cohort.direction,
         read_at=cohort.point,
-        samples=len(samples),
+        samples=len(teams),
         left_out=len(cohort.absences),
-        failures=sum(sample.score is None for sample in samples),
-        mean=pool.sign * pool.best(1) + 0.0 if samples else None,
-        sd=pool.sd if len(samples) > 1 else None,
-        cost=mean_cost([sample.cost for sample in samples]),
+        failures=sum(team.score is None for team in teams),
+        mean=pool.sign * pool.best(1) + 0.0 if teams else None,
+        sd=pool.sd if len(teams) > 1 else None,
+        cost=outcomes.mean_cost([team.cost for team in teams]),
         cohort=cohort,
         pool=pool,
     )
@@ -191,30 +182,24 @@ def _group(index: int, cohort: Cohort, differs: str | None, metric: str | None) 
 
 def _metric_pool(cohort: Cohort, metric: str) -> ScorePool:
     """A team with no valid submission has no metric, and takes the failure score for it."""
-    samples = [s for s in cohort.samples if s.score is None or _has(s, metric)]
-    values = (cohort.or_failure(sample.metrics.get(metric)) for sample in samples)
-    return ScorePool.of_metric((sample.score for sample in samples), values, cohort.direction)
-
-
-def _held_out(cohort: Cohort, name: str) -> HeldOut:
-    pool = _metric_pool(cohort, name)
-    return HeldOut(name, len(pool), estimate(pool), estimate(pool, len(pool)))
+    teams = [team for team in cohort.samples if team.score is None or _has(team, metric)]
+    values = (cohort.or_failure(team.metrics.get(metric)) for team in teams)
+    return ScorePool.of_metric((team.score for team in teams), values, cohort.direction)
 
 
 def _progress(cohort: Cohort) -> tuple[Stage, ...]:
-    if not all(sample.earlier for sample in cohort.samples):
+    if not all(team.earlier for team in cohort.samples):
         return ()
-    by_team = ((*sample.earlier, sample.score) for sample in cohort.samples)
-    by_stage = [list(map(cohort.or_failure, scores)) for scores in zip(*by_team, strict=True)]
+    by_team = (map(cohort.or_failure, (*team.earlier, team.score)) for team in cohort.samples)
     return tuple(
         Stage(share, estimate(ScorePool.of_scores(scores, cohort.direction)))
-        for share, scores in zip((*EARLIER, 1.0), by_stage, strict=True)
+        for share, *scores in zip((*outcomes.EARLIER, 1.0), *by_team, strict=True)
         if max(map(abs, scores)) <= LARGEST
     )
 
 
 def _forum(cohort: Cohort) -> ForumSummary | None:
-    if not (uses := [sample.forum for sample in cohort.samples if sample.forum]):
+    if not (uses := [team.forum for team in cohort.samples if team.forum]):
         return None
     return ForumSummary(
         posts=sum(use.posts for use in uses),

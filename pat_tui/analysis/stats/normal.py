@@ -8,21 +8,24 @@ from typing import Literal
 
 import numpy as np
 
-from pat_tui.analysis.stats.curves import signed
+from pat_tui.analysis.stats.curves import Estimate, signed_estimate
 from pat_tui.analysis.stats.intervals import DRAWS, Draws
-from pat_tui.analysis.stats.score_pool import Floats, ScorePool
+from pat_tui.analysis.stats.score_pool import ScorePool
 
 Fit = Literal["rejected", "not rejected", "untested"]
 
 FEWEST_TO_TEST = 8  # below this the test passes nearly anything
 _MOST_TO_TEST = 5000  # the range of Shapiro-Wilk's p-value
 _LEVEL = 0.05
-_BEYOND = (2, 5, 10)
+_EXTRAPOLATIONS = (2, 5, 10)  # times the pool's size
+# Not scipy.special.log_ndtr: a live sweep's screen needs these, and scipy is slow to import.
+_X = np.linspace(-8, 10, 1801)
+_LOG_CDF = np.log1p([-math.erfc(x / math.sqrt(2)) / 2 for x in _X.tolist()])
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """Its interval holds only if the scores are normal."""
+    """The model's expected best of `n` teams. Its interval holds only if the scores are normal."""
 
     n: int
     agents: int
@@ -30,6 +33,10 @@ class Prediction:
     low: float | None
     high: float | None
     extrapolated: bool
+
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(self.value, self.low, self.high)
 
 
 @dataclass(frozen=True)
@@ -40,40 +47,30 @@ class NormalModel:
 
 
 def normal_model(pool: ScorePool, team_size: int, counts: Iterable[int]) -> NormalModel | None:
-    """It goes beyond the pool only where its fit was tested and not rejected."""
+    """Predicts for these `counts`, and beyond the pool if the fit was tested and not rejected."""
     if not pool.spread or pool.ties is not None:
         return None
     size, p_value = len(pool), _shapiro_wilk(pool)
     fit: Fit = "untested" if p_value is None else "rejected" if p_value < _LEVEL else "not rejected"
-    beyond = [size * times for times in _BEYOND if fit == "not rejected"]
+    beyond = [size * times for times in _EXTRAPOLATIONS if fit == "not rejected"]
     # Given a normal sample, these pivots make an exact interval for any mean + c * sd.
     random, mean = np.random.default_rng(0), pool.best(1)
     sds = pool.sd * np.sqrt((size - 1) / random.chisquare(size - 1, DRAWS))
     means = mean + sds * random.standard_normal(DRAWS) / math.sqrt(size)
     predictions = []
     for n in (*counts, *beyond):
-        draws = means + sds * expected_normal_max(n)
-        best = signed(
-            pool.sign, mean + pool.sd * expected_normal_max(n), Draws(draws, draws).bounds()
-        )
-        predictions.append(Prediction(n, n * team_size, best.value, best.low, best.high, n > size))
+        largest = expected_normal_max(n)
+        draws = means + sds * largest
+        best = signed_estimate(pool.sign, mean + pool.sd * largest, Draws(draws, draws).bounds())
+        predictions.append(Prediction(n, n * team_size, *best.parts, extrapolated=n > size))
     return NormalModel(fit, p_value, tuple(predictions))
 
 
 @cache
 def expected_normal_max(n: int) -> float:
-    """The integral of x n f(x) F(x)^(n-1). The trapezoid rule is near exact for such a bell."""
-    if n == 1:
-        return 0.0
-    x, log_cdf = _grid()
-    density = n * np.exp((n - 1) * log_cdf - x**2 / 2) / math.sqrt(2 * math.pi)
-    return float(np.trapezoid(x * density, x))
-
-
-@cache
-def _grid() -> tuple[Floats, Floats]:
-    x = np.linspace(-8, 10, 1801)
-    return x, np.log1p([-math.erfc(point / math.sqrt(2)) / 2 for point in x])
+    """The expected largest of `n` standard normals, by integrating x n f(x) F(x)^(n-1)."""
+    density = n * np.exp((n - 1) * _LOG_CDF - _X**2 / 2) / math.sqrt(2 * math.pi)
+    return float(np.trapezoid(_X * density, _X)) if n > 1 else 0.0
 
 
 def _shapiro_wilk(pool: ScorePool) -> float | None:

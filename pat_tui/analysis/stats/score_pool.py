@@ -57,12 +57,12 @@ class ScorePool:
     def of_metric(
         cls, scores: Iterable[float | None], metric: Iterable[float], direction: Direction
     ) -> Self:
-        """A team with no score ranks below every other."""
+        """A metric's values, in the order of the scores. A team with no score ranks last."""
         sign = sign_of(direction)
-        merit = np.array([-direction.rank(score) for score in scores])
+        goodness = np.array([-direction.rank(score) for score in scores])
         values = sign * _checked(metric)
-        order = np.lexsort((values, merit))
-        return cls(values[order], sign, np.unique(merit[order], return_index=True)[1])
+        order = np.lexsort((values, goodness))
+        return cls(values[order], sign, np.unique(goodness[order], return_index=True)[1])
 
     def __len__(self) -> int:
         return len(self.values)
@@ -78,22 +78,23 @@ class ScorePool:
         return self.spread * float(np.std((self.values - self.values[0]) / self.spread, ddof=1))
 
     def share_ties(self, by_rank: Floats) -> Floats:
-        """Of teams with equal scores, each is as likely as the next to be picked."""
+        """Averages over teams with equal scores, since each is as likely to be picked."""
         return by_rank if self.ties is None else block_means(by_rank, self.ties)
 
     def weights(self, n: int) -> Floats:
         return self.share_ties(best_weights(len(self), n))
 
     def best(self, n: float) -> float:
-        """Times `sign`. 2.25 teams means two teams three times in four, and otherwise three."""
+        """The expected best of `n` teams, times `sign`. `n` may be a fraction."""
         top = self.values[-1]
         # Measured from the top, equal scores and the best of all come out exact.
-        below = sum(s * np.sum(self.weights(whole) * (self.values - top)) for whole, s in mix(n))
+        gaps = self.values - top
+        below = sum(share * np.sum(self.weights(k) * gaps) for k, share in nearest_counts(n))
         return float(top + below)
 
 
-def mix(n: float) -> list[tuple[int, float]]:
-    """The whole numbers next to `n`, with the shares that average to it."""
+def nearest_counts(n: float) -> list[tuple[int, float]]:
+    """Whole numbers, with shares that average to `n`: 2.25 is 2 three times in four, else 3."""
     whole = math.floor(n)
     return [(whole, 1.0)] if whole == n else [(whole, whole + 1 - n), (whole + 1, n - whole)]
 

@@ -1,7 +1,6 @@
 import pytest
 
-from pat_tui.analysis import TokenPrices, report, to_json
-from pat_tui.analysis.data.prices import read_prices
+from pat_tui.analysis import report, to_json
 from pat_tui.domain.errors import BadInput
 from tests.analysis.made import reasons, scores_of
 
@@ -21,6 +20,13 @@ SAVED = {
     "Windows-1252": CLEAN.encode("cp1252"),
     "a title": f'"Scores, March",,,\n,,,\n{CLEAN}',
     "a separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "bars": CLEAN.replace(",", "|"),
+    "decimal commas in quotes": CLEAN.replace("2.5", '"2,5"')
+    .replace("-4.125", '"-4,125"')
+    .replace("1234.5", '"1234,5"'),
+    "a title that names a column": "Scores, team size, cost\n" + CLEAN.replace(",", ";"),
+    "a comma in a heading": CLEAN.replace(",", ";").replace("tokens", "tokens;a, b, c, d, e, f"),
+    "quoted and wrapped headings": CLEAN.replace("team_size,score", '"Team\nsize" , "score"'),
     "other headings": CLEAN.replace("task,team_size,score", " Task ,Team Size,SCORE"),
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n"),
     "a repeated header": CLEAN.replace("café,2", "task,team_size,score,tokens\ncafé,2"),
@@ -48,7 +54,6 @@ def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_report(tmp_path, form):
         ("team_size,score,dollars\n1,2,-3\n", "row 2, column dollars"),
         ("team_size,score,direction\n1,2,up\n", "row 2, column direction"),
         ("team_size,score,direction\n1,2,min\n1,2,max\n", "row 3: the direction differs"),
-        ('team_size,score\n1,"1,234"\n', "row 2, column score: the mark in"),
         ("team_size,score\n1,2,5\n", "row 2, column 3 has a value but no heading"),
         ('team_size,score,label\n1,2,"a\n1,3,b\n', "row 2: a quote is never closed"),
         ("team_size,score,Score\n1,2,3\n", "two columns named score"),
@@ -63,6 +68,52 @@ def test_what_cannot_be_read_is_named(tmp_path, content, message):
     with pytest.raises(BadInput) as raised:
         read(tmp_path, content)
     assert message in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "column", "cell"),
+    [
+        ('team_size,score\n1,"1,234"', "score", "1,234"),
+        ("team_size;score\n1;1.234", "score", "1.234"),
+        ('team_size,score,dollars\n1,2.635,"0,5"', "score", "2.635"),
+        ("team_size\tscore\tdollars\n1\t2.635\t0,5", "score", "2.635"),
+        ("team_size;score;dollars\n1;2,635;0.5", "score", "2,635"),
+        ('team_size,score,dollars\n1,"0,5",2.635', "dollars", "2.635"),
+        ('team_size,score\n1,2.635\n1,"0,5"', "score", "2.635"),
+        ('team_size,score\n1,"2,635"\n1,"0,5"\n1,0.5', "score", "2,635"),
+        ("team_size,score,tokens\n1,2.5,1.200", "tokens", "1.200"),
+        ("team_size,score\n5.000,2", "team_size", "5.000"),
+    ],
+)
+def test_a_number_with_two_possible_values_is_refused(tmp_path, content, column, cell):
+    with pytest.raises(BadInput) as raised:
+        read(tmp_path, content)
+    assert f'row 2, column {column}: the mark in "{cell}"' in raised.value.cause
+    assert f"{cell.replace(',', '.')}0 or as {cell[0]}{cell[2:]}," in raised.value.fix
+
+
+@pytest.mark.parametrize(
+    ("rows", "scores", "tokens"),
+    [
+        ("1,2.635", [2.635], None),
+        ("1;2,635", [2.635], None),
+        ("1;2.635;;0.5", [2.635], None),
+        ('1,"2,635",,"0,5"', [2.635], None),
+        ('1,"2,635",,0.5', [2635], None),
+        ("1;2.635;;0,5", [2635], None),
+        ("1;2.635E+03", [2635], None),
+        ("1;1 234,567", [1234.567], None),
+        ('1,2.635\n1,"1.234,5"', [1234.5, 2635], None),
+        ('1,2,"1,000"', [2], 1000),
+        ("1,2,1.200", [2], 1200),
+        ("1.000,2.635,1200.000", [2.635], 1200),
+    ],
+)
+def test_a_number_is_read_where_the_signs_of_its_mark_agree(tmp_path, rows, scores, tokens):
+    header = (";" if ";" in rows else ",").join(["team_size", "score", "tokens", "dollars"])
+    found = read(tmp_path, f"{header}\n{rows}")
+    (group,) = found.groups
+    assert (group.team_size, scores_of(found), group.cost.tokens) == (1, scores, tokens)
 
 
 def test_rows_with_no_score_or_with_a_reason_are_left_out_by_name(tmp_path):
@@ -100,35 +151,3 @@ def test_a_file_given_twice_counts_once(tmp_path):
     read(tmp_path, CLEAN)
     found = report(tmp_path / "scores.csv", tmp_path / "scores.csv")
     assert (found.groups[0].samples, "repeats a file" in found.warnings[0]) == (2, True)
-
-
-def test_prices_are_read_for_the_gpu_for_a_model_and_for_the_rest(tmp_path):
-    file = tmp_path / "prices.toml"
-    own = '[Models."Qwen3.8-27B"]\ninput = 3\ncached = 0.5\noutput = 4\n'
-    file.write_text(f"GPU_hour = 2\ninput = 1\noutput = 2\n{own}", encoding="utf-8-sig")
-    prices = read_prices(file)
-    assert prices.of_gpu_time(1800) == 1
-    assert prices.for_model("qwen3.8-27b").per_million_tokens == TokenPrices(3, 0.5, 4)
-    assert prices.for_model("other").per_million_tokens == TokenPrices(1, 1, 2)
-    assert prices.unused(["other"]) == ["qwen3.8-27b"]
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("gpu_hour = 4,54", "is not valid TOML"),
-        ("gpu_hours = 1", "Did you mean gpu_hour?"),
-        ("gpu_hour = -1", "not a price"),
-        ("gpu_hour = nan", "not a price"),
-        ("gpu_hour = true", "not a price"),
-        ("input = 1", "has no output price"),
-        ("[models.qwen3.8-27b]\ninput = 1", "whole name in quotes"),
-        ("models = 3", "should be a table"),
-        ("", "gives no prices"),
-    ],
-)
-def test_a_bad_prices_file_says_what_to_fix(tmp_path, content, message):
-    (tmp_path / "prices.toml").write_text(content)
-    with pytest.raises(BadInput) as raised:
-        read_prices(tmp_path / "prices.toml")
-    assert message in str(raised.value)

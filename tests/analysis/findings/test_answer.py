@@ -23,9 +23,9 @@ def table(tmp_path):
 
 
 def test_the_best_size_leads_although_it_is_a_team_short(table):
-    made = report(table(("x", "", 1, 10, 100), ("x", "", 5, 15, 20), ("x", "", 10, 22, 9)))
-    assert made.answer.sentence.startswith("On x, teams of 10 beat solo agents at 90 agents")
-    assert (made.best_sizes[-1].agents, made.best_sizes[-1].team_size) == (100, 10)
+    found = report(table(("x", "", 1, 10, 100), ("x", "", 5, 15, 20), ("x", "", 10, 22, 9)))
+    assert found.answer.sentence.startswith("On x, teams of 10 beat solo agents at 90 agents")
+    assert (found.best_sizes[-1].agents, found.best_sizes[-1].team_size) == (100, 10)
 
 
 def test_a_gain_from_team_size_is_no_win_over_the_baseline(table):

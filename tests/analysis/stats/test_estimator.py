@@ -77,7 +77,7 @@ def test_what_is_not_defined_is_refused(scores, n):
     ("agents", "wins", "gain"), [(10, 8, 10.2), (50, 11, 22.6), (100, 10, 26.8)]
 )
 def test_the_papers_table_gives_its_wins_and_mean_gains(agents, wins, gain):
-    with Path(__file__).with_name("paper-table.csv").open() as file:
+    with (Path(__file__).parents[1] / "paper-table.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if int(row["agents"]) == agents]
     summary = tally(
         TaskResult(float(row["solo_expected_best"]), float(row["teams_of_ten_expected_best"]))

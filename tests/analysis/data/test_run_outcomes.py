@@ -24,7 +24,7 @@ async def test_a_failure_score_that_beats_a_valid_one_is_warned_of(tmp_path):
     assert "failure_score (0) beats a valid score (-4)" in found.warnings[0]
 
 
-async def test_teams_that_are_no_samples_are_counted_and_named(tmp_path):
+async def test_teams_that_are_left_out_are_counted_and_named(tmp_path):
     async with stored_run(tmp_path, spec_of(8, 1)) as run:
         await work(run, "a1", 1, 2, 3, 4)
         await work(run, "a2", 9)
