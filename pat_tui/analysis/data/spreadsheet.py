@@ -1,6 +1,8 @@
 """Teams' results from a CSV file that has a row for each team."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -22,6 +24,7 @@ _SETTINGS = ("model", "temperature", "prompts", "forum", "harness", "budget", "c
 _ANY_NUMBER, _ANY_COST = (-LARGEST, LARGEST), (1e-12, 1e18)
 # Exports put an apostrophe before text that a spreadsheet would take for a formula.
 _FORMULA_ESCAPE = re.compile(r"""(^|;[ "]*)'(?='*[-=+@])""")
+_YES, _NO = re.compile(r"(?i)1([.,]0+)?|true|yes"), re.compile(r"(?i)|0([.,]0+)?|false|no")
 _DIRECTIONS = {name: d for d in Direction for name in (d.value, d[:3], d.replace("z", "s"))}
 
 
@@ -52,7 +55,7 @@ def parse_sheet(
     """`direction` is for rows that give none. `metric` names one more column to read."""
     table = CsvTable(name, text, _TEXTS, (*_NUMBERS, metric) if metric else _NUMBERS)
     rows = list(_team_rows(table, prices, direction, metric))
-    warnings = [*_column_warnings(table), *table.warnings]
+    warnings = [*_column_warnings(table), *table.warnings, *_cell_warnings(table)]
     if len({row.task is None for row in rows}) > 1:
         warnings.append(f"Some rows of {name} name no task. They form groups of their own.")
     return Sheet(rows, table.other_headings, warnings)
@@ -107,7 +110,7 @@ def _team_rows(
             team = ExcludedTeam(table.name, name or f"row {row}", left_out or "its score is empty")
         else:
             team = TeamOutcome(table.name, name or f"row {row}", score, cost, metrics)
-        has_failed = failed.lower() in ("1", "true", "yes")
+        has_failed = bool(failed and _YES.fullmatch(failed))
         yield TeamRow(task or None, label or None, int(size), direction, team, has_failed, settings)
 
 
@@ -128,3 +131,19 @@ def _column_warnings(table: CsvTable) -> Iterator[str]:
             f"In {table.name}, pat does not read {listed(suspects)}. Check the spelling; a setting "
             "that should keep teams apart belongs in the column label."
         )
+
+
+def _cell_warnings(table: CsvTable) -> Iterator[str]:
+    """Names that differ only in case or a full stop may be meant to, so they are not merged."""
+    for column in ("task", "label", "settings"):
+        names = sorted(set(table.texts(column)))
+        keys = {name: unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in names}
+        counts = Counter(keys.values())
+        if alike := [name for name, key in keys.items() if counts[key] > 1]:
+            yield (
+                f"In {table.name}, the column {column} has {listed(alike)}, which form separate "
+                "groups. To pool them, spell them the same."
+            )
+    flags = sorted(set(table.texts("failed")))
+    if unknown := [flag for flag in flags if not (_YES.fullmatch(flag) or _NO.fullmatch(flag))]:
+        yield f"In {table.name}, the column failed has {listed(unknown)}, read as 0. Write 1 or 0."

@@ -141,6 +141,24 @@ def test_a_failed_team_keeps_its_score_and_needs_no_metric(tmp_path):
     assert scores_of(read(tmp_path, text, metric="holdout")) == [-5, 7]
 
 
+@pytest.mark.parametrize("flag", ["1", "1.0", '"1,0"', "TRUE", "Yes"])
+def test_a_failed_team_is_marked_in_any_usual_way(tmp_path, flag):
+    found = read(tmp_path, f"team_size,score,failed\n1,0,{flag}\n1,0,0.0\n1,0,False\n1,0,\n")
+    assert (found.groups[0].failures, found.warnings) == (1, ())
+
+
+def test_an_unknown_mark_of_failure_is_warned_of(tmp_path):
+    found = read(tmp_path, "team_size,score,failed\n1,0,WAHR\n")
+    assert "the column failed has WAHR, read as 0" in found.warnings[0]
+
+
+@pytest.mark.parametrize("other", ["BASE", "base.", "\uff42ase"])
+def test_labels_that_are_nearly_the_same_stay_apart_with_a_warning(tmp_path, other):
+    found = read(tmp_path, f"label,team_size,score\nbase,1,2\n{other},1,3\nnew,1,4\n")
+    assert len(found.groups) == 3
+    assert "label has {} and {}, which".format(*sorted(["base", other])) in found.warnings[0]
+
+
 def test_a_row_of_totals_is_no_team_and_odd_spaces_split_no_pool(tmp_path):
     found = read(tmp_path, "task,team_size,score\na b,1,2\na\u00a0b,1,3\nTotal,2,5\n")
     assert [group.samples for group in found.groups] == [2]
