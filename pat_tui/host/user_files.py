@@ -42,8 +42,13 @@ def read_text(path: Path, most: int = limits.INPUT_FILE_BYTES, *, exported: bool
     if match is None and not exported:
         line = data.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
         raise BadInput(f"{path}, line {line}, is not UTF-8", "Save the file as UTF-8.")
-    if match is None or "\0" in (text := str(match)):
+    if match is None:
         raise BadInput(f"{path} is not plain text", "Save the file as UTF-8.")
+    if "\0" in (text := str(match)):
+        raise BadInput(
+            f"{path} is not plain text: it holds NULs, as UTF-16 with no byte order mark does",
+            "Save the file as UTF-8.",
+        )
     if exported:  # joining files leaves byte order marks inside, and DOS's Ctrl-Z at the end
         text = text.replace("\ufeff", "").rstrip("\x1a")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -119,6 +119,7 @@ def test_openevolves_agents_get_the_program_and_the_goal_but_not_the_evaluator(t
     [
         ("config.yaml", "evaluator:\n  use_llm_feedback: true", "use_llm_feedback"),
         ("config.yaml", "prompt: Raise it.", "prompt: should be a table"),
+        ("config.yaml", "prompt:\n\xa0\xa0system_message: Go", "holds a no-break space"),
         ("config.yaml", "a: [", "not valid YAML"),
         ("config.yaml", "a: !!python/object/apply:os.getcwd []", "not valid YAML"),
         ("requirements.txt", "-e /home", "cannot honour -e /home"),
@@ -129,6 +130,12 @@ def test_openevolves_agents_get_the_program_and_the_goal_but_not_the_evaluator(t
 def test_an_openevolve_task_that_pat_cannot_run_is_refused(tmp_path, name, text, cause):
     with pytest.raises(BadInput, match=cause):
         load(foreign.openevolve(tmp_path / "t", **{name: text}))
+
+
+def test_openevolves_config_is_found_in_any_letter_case(tmp_path):
+    folder = foreign.openevolve(tmp_path / "t")
+    (folder / "config.yaml").rename(folder / "Config.YAML")
+    assert load(folder).instruction.startswith("Raise the number.\n")
 
 
 def test_a_kernelbench_problem_is_read_without_running_it_and_gets_a_gpu_if_given_one(tmp_path):

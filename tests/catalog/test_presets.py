@@ -61,6 +61,19 @@ def test_a_users_file_is_a_preset_of_either_kind(tmp_path):
         find_preset(str(mine))
 
 
+def test_a_preset_may_quote_its_numbers_and_capitalize_its_api(tmp_path):
+    (mine := tmp_path / "mine.toml").write_text(
+        'reasoning_tokens = "100"\n[server]\nurl = "http://host/v1"\napi = "Responses"\n'
+        '[prices]\ninput = "2.5"\noutput = 10\n'
+    )
+    preset = find_preset(str(mine))
+    assert (preset.reasoning_tokens, preset.prices.input) == (100, 2.5)
+    assert preset.server.api == "responses"
+    mine.write_text(mine.read_text().replace("2.5", "2,5"))
+    with pytest.raises(BadInput, match="'2,5' is not a number of dollars"):
+        find_preset(str(mine))
+
+
 def test_a_users_template_is_found_beside_the_preset_and_checked_at_once(tmp_path):
     (mine := tmp_path / "mine.toml").write_text(
         (bundled_folder() / "models/smollm3-3b.toml").read_text()

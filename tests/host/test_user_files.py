@@ -42,7 +42,7 @@ def test_exported_files_that_were_joined_read_as_one(read):
     [
         ("a\nb\nжд".encode("cp1251"), False, "line 3, is not UTF-8"),
         (bytes(range(256)), True, "is not plain text"),
-        ("a,b".encode("utf-16-le"), True, "is not plain text"),
+        ("a,b".encode("utf-16-le"), True, "is not plain text.*no byte order mark"),
         (b"\x7fELF\0\0", False, "is not plain text"),
         (b"PK\x03\x04", True, "is a workbook"),
     ],

@@ -19,6 +19,7 @@ FORMAT = "OpenEvolve"
 PACKAGE = "openevolve==0.4.1"
 
 _IGNORED = ("openevolve_output*", ".git", ".venv", "venv", ".env", "nohup.out")
+_CONFIG_NAME = re.compile(r"config.*\.y.*ml", re.IGNORECASE)
 _CASCADE_STAGES = 3
 _INSTRUCTION = (
     "Improve the program in {program}. Keep the functions that it offers, since a hidden "
@@ -55,7 +56,7 @@ def load(folder: Path, *, gpu: bool) -> Task:
     program = _program(folder)
     notes = [base.unprotected_note(FORMAT)]
     file, config = folder / "config.yaml", _EvolveConfig()
-    if others := sorted(folder.glob("config*.y*ml")):
+    if others := sorted(path for path in folder.iterdir() if _CONFIG_NAME.fullmatch(path.name)):
         if not file.exists():
             file = others[0]
             notes.append(f"There is no config.yaml, so {file.name} is used.")

@@ -1,6 +1,7 @@
 """Reading YAML in bounded time and memory, which PyYAML's safe loader does not promise."""
 
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -21,6 +22,14 @@ class _BoundedLoader(yaml.SafeLoader):
     def construct_document(self, node: yaml.Node) -> object:
         _check_size(node)
         return super().construct_document(node)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """YAML takes a no-break space for part of a key, which would then be silently ignored."""
+        mapping = super().construct_mapping(node, deep)
+        for key in mapping:
+            if isinstance(key, str) and "\xa0" in key:
+                raise ValueError(f"the key {key!r} holds a no-break space")
+        return mapping
 
     def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
         """An escape can make a lone surrogate, which could not be stored."""

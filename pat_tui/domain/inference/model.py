@@ -22,7 +22,7 @@ _Context = Annotated[int, Field(ge=MIN_CONTEXT, le=10**8)]
 # These two are strict to refuse true and false, which pydantic would take for 1 and 0.
 _Price = Annotated[float, Field(ge=0, le=1e9, strict=True), from_text(float), expected(_A_PRICE)]
 _Tokens = Annotated[int, Field(ge=0, strict=True), from_text(int), expected("a count, 0 or more")]
-_SENTENCE = StringConstraints(strip_whitespace=True, min_length=1, max_length=500)
+_Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
 
 
 class Sampling(Settings):
@@ -79,7 +79,7 @@ class ServerTable(Settings):
 
     url: str  # as for --server
     model: str | None = None  # the server's name for the model, if it is not the preset's
-    api: Api = "chat"
+    api: Annotated[Api, from_text(str.lower)] = "chat"
     timeout: Seconds | None = None
 
 
@@ -88,7 +88,7 @@ class _BasePreset(Settings):
     description: str = ""
     reply_tokens: Annotated[int, Field(gt=0)] = DEFAULT_REPLY_TOKENS
     reasoning_tokens: _Tokens | None = None
-    reasoning_message: Annotated[str, _SENTENCE] = BUDGET_MESSAGE
+    reasoning_message: _Sentence = BUDGET_MESSAGE
     sampling: Sampling = Sampling()
     prices: PriceList | None = None
 
