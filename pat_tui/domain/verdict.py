@@ -1,4 +1,4 @@
-"""What a verifier says of a submission, and how scores compare."""
+"""A verifier's verdict on a submission, and how scores compare."""
 
 import json
 import math
@@ -31,10 +31,10 @@ class Direction(StrEnum):
 
 @dataclass(frozen=True)
 class Verdict:
-    """`invalid` is the submission's fault and `error` the verifier's. Only `valid` has a score."""
+    """A verifier's result. `invalid` is the submission's fault, and `error` the verifier's."""
 
     status: VerdictStatus
-    score: float | None = None
+    score: float | None = None  # only if it is valid
     feedback: str = ""
     metrics: Mapping[str, float] = field(default_factory=dict)
 

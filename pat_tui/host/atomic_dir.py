@@ -7,7 +7,7 @@ from pat_tui.host.folders import remove_tree, sole_maker
 
 
 def made_once(folder: Path, make: Callable[[Path], None]) -> Path:
-    """`make` fills an empty draft. Whatever it leaves beside the draft is thrown away."""
+    """Creates `folder` if it is missing. `make` fills a draft, and files beside it are removed."""
     if folder.is_dir():
         return folder
     with sole_maker(folder):

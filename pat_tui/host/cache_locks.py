@@ -1,7 +1,7 @@
-"""Which cached things are in use, so that `pat clean` leaves them alone.
+"""Locks that mark cache entries as in use, so that `pat clean` leaves them alone.
 
-A name stands for one byte of one lock file. Its users share that byte until they end, however they
-end, and `pat clean` needs it alone. So a process keeps one file open, whatever it claims.
+Each entry's name maps to one byte of one lock file, so a process keeps only one file open. A user
+of the entry holds a shared lock on that byte until it exits, and `pat clean` needs it exclusively.
 """
 
 import fcntl
@@ -18,7 +18,7 @@ _FLOCK = struct.Struct("hhqqi4x")
 
 
 def claim_name(root: Path, name: str) -> None:
-    """Waits if the thing is being deleted, so look for it only afterwards."""
+    """Marks an entry as in use. Waits if it is being deleted, so look for it only afterwards."""
     with suppress(OSError):  # what cannot be locked cannot be cleaned either
         fcntl.fcntl(_own_file(root), fcntl.F_OFD_SETLKW, _byte(name, fcntl.F_RDLCK))
 
@@ -31,7 +31,7 @@ def is_claimed(root: Path, name: str) -> bool:
 
 @contextmanager
 def seized(root: Path, name: str) -> Iterator[bool]:
-    """Whether nobody claims the name. If so, nobody can until the block ends."""
+    """Yields whether the entry is unused. If so, nobody can claim it until the block ends."""
     with (root / _FILE).open("a") as file:
         try:
             fcntl.fcntl(file, fcntl.F_OFD_SETLK, _byte(name, fcntl.F_WRLCK))

@@ -16,7 +16,7 @@ exec 3<&0 4>&1 </dev/null >&2
 setsid /bin/sh -c "$watcher" watcher $$ "$cleanup" &
 exec "$@" 3<&- 4>&-
 """
-# It stands outside the program's process group, so that all of that is gone before it cleans up.
+# The watcher has its own process group, so it can kill the program's group and then clean up.
 _WATCHER = """
 trap '' TERM
 read -r _ <&3
@@ -40,7 +40,7 @@ async def child_process(
     """Runs `command` until the block or pat ends, and then the shell command `cleanup`."""
     with open(log or os.devnull, "ab") as output:
         process = subprocess.Popen(
-            ["/bin/sh", "-c", _SCRIPT, "tether", _WATCHER, cleanup, *command],
+            ["/bin/sh", "-c", _SCRIPT, "pat-child", _WATCHER, cleanup, *command],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=output,
@@ -51,10 +51,10 @@ async def child_process(
     try:
         yield process
     finally:
-        await asyncio.shield(asyncio.to_thread(_let_go, process))
+        await asyncio.shield(asyncio.to_thread(_stop, process))
 
 
-def _let_go(process: "subprocess.Popen[bytes]") -> None:
+def _stop(process: "subprocess.Popen[bytes]") -> None:
     assert process.stdin is not None
     assert process.stdout is not None
     process.stdin.close()

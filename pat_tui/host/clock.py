@@ -1,4 +1,4 @@
-"""The time that pat stores. Within a process it runs evenly, whatever is done to the system's."""
+"""The clock for stored times. Within a process, changes to the system's clock do not affect it."""
 
 import time
 
@@ -11,7 +11,7 @@ class _Clock:
         return time.monotonic() + self._offset
 
     def not_before(self, stored: float) -> None:
-        """For a run that is resumed after the system's clock was set back."""
+        """Advances to `stored`, in case the system's clock was set back before a run resumed."""
         self._offset += max(0.0, stored - self.now())
 
 

@@ -1,4 +1,4 @@
-"""Where pat keeps things."""
+"""The folders of pat's cache, runs, bundled files and temporary files."""
 
 import os
 import secrets
@@ -23,13 +23,13 @@ def cache_folder(*parts: str) -> Path:
 
 
 def cache_entry(folder: str, name: str) -> Path:
-    """Where a cached thing lies, or will. It is safe from `pat clean` until this process ends."""
+    """The path of a cache entry, which is kept from `pat clean` until this process ends."""
     claim_name(cache_folder(), name)
     return cache_folder(folder) / name
 
 
 def claim(path: Path) -> None:
-    """The same for whichever cached thing holds `path`, if any does, by whatever links."""
+    """Keeps from `pat clean` any cache entry that holds `path`, directly or through links."""
     with suppress(OSError):  # with no cache, there is nothing to lose
         root = cache_folder()
         for name in {*path.parts, *Path(os.path.realpath(path)).parts}:
@@ -48,7 +48,7 @@ def bundled_folder() -> Path:
 
 @contextmanager
 def sole_maker(target: Path) -> Iterator[None]:
-    """Keeps two pat processes from making the same cached thing at once."""
+    """Keeps two pat processes from making the same cache entry at once."""
     from filelock import FileLock, Timeout  # slow to import, and the console never needs it
 
     lock = FileLock(target.with_name(target.name + ".lock"))
@@ -65,7 +65,7 @@ def sole_maker(target: Path) -> Iterator[None]:
 
 @asynccontextmanager
 async def private_folder(parent: Path = Path("/tmp")) -> AsyncIterator[Path]:
-    """A folder that only its owner can enter, and that dies with pat.
+    """A folder that only its owner can enter, and that is removed however pat ends.
 
     The default suits sockets: TMPDIR can be too long for one, and XDG_RUNTIME_DIR ends at logout.
     """
@@ -79,7 +79,7 @@ async def private_folder(parent: Path = Path("/tmp")) -> AsyncIterator[Path]:
 
 
 def removal_command(folder: Path) -> str:
-    """Removes a tree that untrusted code wrote, however deep or locked. Follows no link."""
+    """A shell command that removes a tree, however deep or locked, and follows no link."""
     path = shlex.quote(str(folder.absolute()))
     return f"rm -rf {path} 2>/dev/null || {{ chmod -R u+rwx {path}; rm -rf {path}; }}"
 

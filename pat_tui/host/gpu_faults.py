@@ -1,4 +1,4 @@
-"""Why an NVIDIA card that is in the machine cannot be used, and what mends it."""
+"""Why an NVIDIA card that is in the machine cannot be used, and how to fix that."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ _MEMORY_FIXES = {
 
 @dataclass(frozen=True)
 class FaultyGpu:
-    """A card that the driver counts, but that gave NVML's error `code`. It may have no names."""
+    """A card that gave NVML's error `code`. Its `uuid` and `name` may be empty."""
 
     index: int
     uuid: str
@@ -69,7 +69,7 @@ def has_card() -> bool:
 
 
 def driver_error(code: int | None) -> PatError:
-    """For a card of which NVML knows nothing. `code` is NVML's error, if it gave one."""
+    """The error for a card that NVML does not see. `code` is NVML's error, if it gave one."""
     reason = "it finds no GPU" if code is None else pynvml.NVMLError(code)
     return PatError(
         f"there is an NVIDIA card, but its driver does not work: {reason}",
@@ -78,7 +78,7 @@ def driver_error(code: int | None) -> PatError:
 
 
 def naming_error(names: str) -> PatError:
-    """For a CUDA_VISIBLE_DEVICES that is meant to choose cards, but matches none."""
+    """The error for a value of CUDA_VISIBLE_DEVICES that matches no card."""
     if names.startswith("MIG-"):
         fix = f"pat cannot place a model on a MIG instance: {_OWN_SERVER}"
     else:

@@ -18,15 +18,13 @@ from pat_tui.host.gpu_faults import FaultyGpu
 
 Version = tuple[int, int]
 _Reading = TypeVar("_Reading", bound=Gpu | FaultyGpu)
-_HIDING_ALL = ("", "-1", "none", "nodevfiles")  # the usual ways to say so in CUDA_VISIBLE_DEVICES
+_NO_DEVICES = ("", "-1", "none", "nodevfiles")  # values of CUDA_VISIBLE_DEVICES that hide all GPUs
 
 
 @dataclass(frozen=True)
 class Card:
-    """`architecture` is the compute capability as nvcc writes it: 86 for 8.6."""
-
     name: str
-    architecture: int
+    architecture: int  # the compute capability as nvcc writes it: 86 for 8.6
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ def all_gpus() -> list[Gpu]:
 
 
 def visible_gpus() -> list[Gpu]:
-    """Those that CUDA_VISIBLE_DEVICES allows. Never fails, so it suits work that needs no GPU."""
+    """The GPUs that CUDA_VISIBLE_DEVICES allows. Never fails, so it suits work that needs none."""
     faulty = [reading for reading in _readings()[0] if isinstance(reading, FaultyGpu)]
     readings: list[Gpu | FaultyGpu] = [*all_gpus(), *faulty]
     return [gpu for gpu in _visible(readings) if isinstance(gpu, Gpu)]
@@ -74,7 +72,7 @@ def usable_gpus(wanted: Sequence[int] | None = None) -> list[Gpu]:
 
 
 def driver() -> Driver | None:
-    """None if no GPU is visible."""
+    """The NVIDIA driver, or None if no GPU is visible."""
     if not (gpus := visible_gpus()):
         return None
     try:
@@ -118,7 +116,7 @@ def physical_cores() -> list[tuple[int, ...]]:
 
 @contextmanager
 def confined_to(processors: Sequence[int]) -> Iterator[None]:
-    """Keeps pat, and what it starts meanwhile, on these. With none, changes nothing."""
+    """Restricts pat and its new children to these processors, if any, until the block ends."""
 
     def confine(allowed: Sequence[int]) -> None:
         for thread in os.listdir("/proc/self/task"):
@@ -135,7 +133,7 @@ def confined_to(processors: Sequence[int]) -> Iterator[None]:
 
 def _require_working(wanted: Sequence[int] | None) -> None:
     names = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if names is not None and names.strip().lower() in _HIDING_ALL:
+    if names is not None and names.strip().lower() in _NO_DEVICES:
         return
     readings, code = _readings()
     if not readings and gpu_faults.has_card():

@@ -1,4 +1,4 @@
-"""The model server's key, kept out of every process listing, child process and record."""
+"""The model server's API key, kept out of every process listing, child process and record."""
 
 import ctypes
 import os
@@ -11,7 +11,7 @@ _key = ""
 
 
 def withdraw_key() -> None:
-    """Moves it from the environment to memory. Call this before any child process starts."""
+    """Moves the key from the environment to memory. Call this before any child process starts."""
     if VARIABLE not in os.environ:
         return
     # `ps e` reads the block that the process began with, which unsetting does not change.
@@ -33,14 +33,14 @@ def api_key() -> str:
 
 
 def bearer() -> dict[str, str]:
-    """The headers that carry it."""
+    """The HTTP headers that send the key, or none if there is no key."""
     if not ((key := api_key()).isascii() and key.isprintable()):
         raise BadInput(f"{VARIABLE} holds characters that no key has", "Set it to the key alone.")
     return {"Authorization": f"Bearer {key}"} if key else {}
 
 
 def hide_key(text: str, shortest: int = 4) -> str:
-    """A key under `shortest` characters is taken for a stand-in, and could be any word."""
+    """Masks the key in `text`, unless it is so short that it could be an ordinary word."""
     if len(_key) < shortest:
         return text
     return text.replace(_key, "[key]").replace(_key.replace("/", r"\/"), "[key]")

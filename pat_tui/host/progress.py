@@ -1,4 +1,4 @@
-"""Reporting set-up work. It goes to the `pat_tui` logger, unless a program says otherwise."""
+"""Progress messages for set-up work. By default they go to the `pat_tui` logger."""
 
 import logging
 from collections.abc import Callable
@@ -35,5 +35,5 @@ def say(text: str) -> None:
 
 
 def step(title: str) -> Step:
-    """Slow work. The context yields a function that takes the share that is done."""
+    """Reports slow work. The context yields a function to call with the share that is done."""
     return _reporter.step(title)

@@ -13,7 +13,10 @@ from pat_tui.host.progress import say
 def choose_task_gpus(
     tasks: Sequence[TaskFile], named: Sequence[int] | None, models: Sequence[int] | None
 ) -> list[Gpu]:
-    """`models` are the model's GPUs. If they are None, it takes the rest, and needs one."""
+    """The GPUs for these tasks: those `named` by --task-gpus, or else the smallest free ones.
+
+    `models` are the model's GPUs. If that is None, the model takes the rest, and needs one.
+    """
     neediest = max(tasks, key=lambda task: task.gpus)
     if not neediest.gpus:
         if named:
@@ -56,6 +59,7 @@ def choose_task_gpus(
 
 
 def find_task_gpus(uuids: Sequence[str]) -> list[Gpu]:
+    """The GPUs that a run stored for its task. Fails if any is not available."""
     found = [gpu for gpu in hardware.visible_gpus() if gpu.uuid in uuids]
     if len(found) < len(uuids):
         hardware.usable_gpus()  # names the cause, if it is a fault of the driver or a card

@@ -1,4 +1,4 @@
-"""Running coroutines side by side."""
+"""Running coroutines concurrently."""
 
 import asyncio
 from collections.abc import Coroutine, Iterable
@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 async def together(coroutines: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """Their results. The first failure cancels the rest, and is raised as itself."""
+    """Awaits them all. The first failure cancels the rest, and is raised outside any group."""
     try:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(coroutine) for coroutine in coroutines]

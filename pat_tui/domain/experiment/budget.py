@@ -21,7 +21,7 @@ class Spent:
 
 @dataclass(frozen=True)
 class Budget:
-    """Generated tokens, turns and working seconds. None is no limit in that unit."""
+    """Limits on generated tokens, turns and working seconds. None means no limit."""
 
     tokens: int | None = None
     turns: int | None = None
@@ -44,10 +44,11 @@ class Budget:
 
     @property
     def nothing(self) -> "Budget":
-        """Zero in each unit that is limited."""
+        """A budget of zero in each unit that this one limits."""
         return self - self
 
     def less(self, spent: Spent) -> "Budget":
+        """What remains after `spent`, never below zero."""
         return Budget(
             None if self.tokens is None else max(0, self.tokens - spent.tokens),
             None if self.turns is None else max(0, self.turns - spent.turns),
@@ -56,11 +57,11 @@ class Budget:
 
     @property
     def empty(self) -> bool:
-        """The first unit to run out ends the agent."""
+        """Whether any unit has run out, which ends the agent."""
         return 0 in (self.tokens, self.turns, self.seconds)
 
     def share_used(self, spent: Spent) -> float:
-        """From 0 to 1, in the unit that is nearest its end."""
+        """The share that is spent, from 0 to 1, of the unit that is closest to running out."""
         pairs = (
             (spent.tokens, self.tokens),
             (spent.turns, self.turns),

@@ -10,12 +10,12 @@ NEWEST_TITLES = 100
 
 @dataclass(frozen=True)
 class Heading:
-    """What the list shows of a post. `score` is the author's best at the time of posting."""
+    """What the forum's list shows of a post."""
 
     id: int
     author: str
     title: str
-    score: float | None
+    score: float | None  # the author's best at the time of posting
     reply_to: int | None
 
 
@@ -33,7 +33,7 @@ class Read:
 
 
 def listed(headings: Sequence[Heading], team_size: int, read: Container[int]) -> list[Heading]:
-    """The titles that a member sees: all, or in a large team the newest and the unread."""
+    """The headings that an agent sees: all, or in a large team the newest and the unread."""
     if team_size < LARGE_TEAM:
         return list(headings)
     older = len(headings) - NEWEST_TITLES

@@ -1,4 +1,4 @@
-"""From what the user asked of a sweep to the options of each of its cells."""
+"""Expanding a sweep's options into one cell for each task, team size and varied value."""
 
 import hashlib
 import math
@@ -19,10 +19,10 @@ _LONGEST_PART = 40
 
 @dataclass(frozen=True)
 class Variant:
-    """One value of an option that is varied. `text` is as the user wrote it."""
+    """One value of an option that a sweep varies."""
 
     option: str
-    text: str
+    text: str  # the value as the user wrote it
     value: Any
 
     def __str__(self) -> str:
@@ -36,14 +36,14 @@ class Variant:
 
 @dataclass(frozen=True)
 class NamedTask:
-    given: str
-    name: str
+    given: str  # the path or name that the user gave
+    name: str  # the name in its task.toml
 
 
 @dataclass(frozen=True)
 class CellOptions:
     name: str
-    stage: str
+    stage: str  # the same for cells that can share model servers
     task: str
     options: RunOptions
 
@@ -58,12 +58,12 @@ class CellOptions:
 
 @dataclass(frozen=True)
 class Grid:
-    """Each cell has `teams` teams, or else `base.agents` agents."""
+    """A sweep's options. Each cell has `teams` teams, or else `base.agents` agents."""
 
     tasks: Sequence[NamedTask]
     team_sizes: Sequence[int]
     teams: int | None
-    axes: Sequence[Sequence[Variant]]
+    axes: Sequence[Sequence[Variant]]  # the values of each varied option
     base: RunOptions
 
     def cells(self) -> list[CellOptions]:
@@ -79,7 +79,7 @@ class Grid:
 
     def _cells(self) -> Iterator[CellOptions]:
         for variants, task, size in product(product(*self.axes), self.tasks, self.team_sizes):
-            # Solo agents have no forum to vary, so one cell of them serves both sides.
+            # Solo agents have no forum to vary, so they get one cell for both values.
             own = [variant for variant in variants if size > 1 or variant.option != "forum"]
             options = self.base
             for variant in own:
@@ -129,7 +129,7 @@ class Grid:
 
 
 def _slug(text: str) -> str:
-    """Fit for a folder. A hash stands for whatever had to be left out."""
+    """The text as part of a folder's name. If it is too long or not ASCII, a hash is added."""
     slug = re.sub(r"[^0-9a-z.]+", "-", text.lower()).strip("-.")
     if slug and text.isascii() and len(slug) <= _LONGEST_PART:
         return slug

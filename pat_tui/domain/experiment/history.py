@@ -1,4 +1,4 @@
-"""An agent's past, as read back from a run."""
+"""An agent's turns, submissions and context, as read back from a stored run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,23 +9,19 @@ from pat_tui.domain.verdict import Verdict
 
 @dataclass(frozen=True)
 class PastCall:
-    """`result` is None while the call runs, or if it was interrupted."""
-
     turn: int
     call: ToolCall
-    result: str | None
+    result: str | None  # None while the call runs, or if it was interrupted
     seconds: float
 
 
 @dataclass(frozen=True)
 class PastTurn:
-    """`notes` are what pat told the agent after this turn."""
-
     number: int
     at: float
     reply: Reply
     calls: Sequence[PastCall]
-    notes: Sequence[Message]
+    notes: Sequence[Message]  # what pat told the agent after this turn
 
 
 @dataclass(frozen=True)
@@ -42,14 +38,11 @@ class PastSubmission:
 
 @dataclass(frozen=True)
 class SavedContext:
-    """A context: the opening, the `preface` (a summary, and notes), then the turns kept.
-
-    `recalled` are the last calls that compaction dropped.
-    """
+    """What an agent's context is rebuilt from: the opening, the preface, then the turns."""
 
     opening: Sequence[Message] = ()
-    preface: Sequence[Message] = ()
-    recalled: Sequence[PastCall] = ()
+    preface: Sequence[Message] = ()  # a summary of dropped turns, and notes
+    recalled: Sequence[PastCall] = ()  # the last calls that compaction dropped
     turns: Sequence[PastTurn] = ()
     count: int = 0
     just_compacted: bool = False

@@ -1,4 +1,4 @@
-"""What the user asked for. None leaves a choice to pat."""
+"""A run's options, as the user gave them. pat chooses a value for any that is None."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ KvType = Literal["f16", "q8_0"]
 
 @dataclass(frozen=True)
 class MachineOptions:
-    """All but `kv_type` may change when a run is resumed. `gpus` is empty for the CPU."""
+    """Where and how the model is served. All but `kv_type` may change when a run is resumed."""
 
     server: str | None = None
     server_timeout: float | None = None
     llama_server: Path | None = None
-    gpus: Sequence[int] | None = None
+    gpus: Sequence[int] | None = None  # empty for the CPU
     task_gpus: Sequence[int] | None = None
     replicas: int | None = None
     slots: int | None = None

@@ -13,7 +13,7 @@ Key = TypeVar("Key")
 
 
 class CellPlan(Settings):
-    """Cells of one `stage` share a set of servers. Stages take the machine one after another."""
+    """One cell's settings. Cells of one `stage` share model servers, and stages run in turn."""
 
     name: str
     stage: str
@@ -45,7 +45,7 @@ class Plan(Settings):
 
 
 def interleave(cells: Mapping[Key, Sequence[str]]) -> list[tuple[Key, str]]:
-    """Each cell's teams in turn, so that at any point all cells are equally far along."""
+    """Orders all cells' teams so that at any point the cells are equally far along."""
     places = {
         (cell, team): (index + 0.5) / len(teams)
         for cell, teams in cells.items()

@@ -19,32 +19,28 @@ from pat_tui.domain.verdict import Direction
 
 
 class ModelSpec(Settings):
-    """`hash` is the SHA-256 of the weights. It is None for a server that pat did not start.
-
-    `template` is the text of the preset's chat template, or None for the model's own.
-    `reasoning_tokens` is the part of `reply_tokens` that may be reasoning, or None for all of it.
-    """
+    """The model that a run uses, and the settings of its replies."""
 
     name: str
-    hash: str | None
+    hash: str | None  # SHA-256 of the weights; None for a server that pat did not start
     context: int
     reply_tokens: int
     sampling: Sampling
     api: Api = "chat"
     prices: TokenPrices | None = None
-    template: str | None = None
-    reasoning_tokens: int | None = None
+    template: str | None = None  # the text of the preset's chat template; None for the model's own
+    reasoning_tokens: int | None = None  # the part of `reply_tokens` that may be reasoning, or all
     reasoning_message: str = BUDGET_MESSAGE
 
     def reasoning_budget(self, max_tokens: int) -> int | None:
-        """For one reply, which is shorter than `reply_tokens` at the end of an agent's budget."""
+        """The reasoning allowed in a reply of `max_tokens`, which shrinks as a budget runs out."""
         if self.reasoning_tokens is None:
             return None
         return shrink_budget(self.reasoning_tokens, self.reply_tokens, max_tokens)
 
     @property
     def reasoning_words(self) -> str | None:
-        """How reasoning is limited, for people. None if it is left to the model."""
+        """A phrase that says how reasoning is limited, or None if that is left to the model."""
         effort, tokens = self.sampling.reasoning_effort, self.reasoning_tokens
         if effort == "none":
             return "off"
@@ -55,15 +51,15 @@ class ModelSpec(Settings):
 
 
 class Cell(Settings):
-    """A run's place in a sweep. `name` is its folder's."""
+    """A run's place in a sweep."""
 
-    name: str
+    name: str  # also its folder's name
     shard: Shard = Shard()
 
 
 @dataclass(frozen=True)
 class Conditions:
-    """Every setting that affects an agent. Teams are samples of one thing only if these are equal.
+    """Every setting that affects an agent. Teams' scores are pooled only if these are equal.
 
     `task`, `prompts`, `template`, `reasoning_message` and a local `model` are hashes, so a name or
     a path makes no difference.
@@ -90,15 +86,15 @@ class Conditions:
 
 
 class RunSpec(Settings):
-    """`prompts` holds the user's own templates, by name. `agents` counts those of every shard."""
+    """Everything that is needed to run, resume or compare a run."""
 
     pat_version: str
     task: Task
     task_hash: str
     task_gpus: tuple[str, ...] = ()  # UUIDs
-    prompts: Mapping[str, str] = {}
+    prompts: Mapping[str, str] = {}  # the user's own templates, by name
     prompts_hash: str
-    agents: int
+    agents: int  # in all shards together
     team_size: int
     forum: bool = True
     harness: str = "native"
@@ -118,7 +114,7 @@ class RunSpec(Settings):
 
     @property
     def cap(self) -> float | None:
-        """Shards cannot see each other's spending, so each has an equal part of the dollars."""
+        """This shard's spending limit: an equal part, as shards cannot see each other's costs."""
         return self.dollars and self.dollars / (self.cell.shard.count if self.cell else 1)
 
     @property

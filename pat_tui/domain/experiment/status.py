@@ -1,4 +1,4 @@
-"""Where a run stands. `pat status --json` prints these values field for field."""
+"""The state and progress of a run. `pat status --json` prints these values field for field."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -16,8 +16,6 @@ MemberState = Literal["running", "paused", "finished", "stopped", "lost"]
 
 @dataclass(frozen=True)
 class AgentStatus:
-    """`pending_tokens` estimates a reply that has not ended. No other field counts that reply."""
-
     id: str
     state: MemberState
     score: float | None
@@ -30,7 +28,7 @@ class AgentStatus:
     granted: Budget
     remaining: Budget
     forfeited: Budget
-    pending_tokens: int = 0
+    pending_tokens: int = 0  # an estimate of the reply in progress, which no other field counts
 
     @property
     def tokens_so_far(self) -> int:
@@ -38,7 +36,7 @@ class AgentStatus:
 
     @property
     def budget_so_far(self) -> float:
-        """The share of its budget that is used, with the reply that has not ended."""
+        """The share of its budget that is used, including the reply in progress."""
         return max(self.budget_used, self.granted.share_used(Spent(self.tokens_so_far)))
 
 
@@ -100,7 +98,7 @@ class RunStatus:
 
     @property
     def tokens_so_far(self) -> int:
-        """Generated, with the replies that have not ended."""
+        """Generated tokens, including those of replies in progress."""
         return self.usage.generated_tokens + self.pending_tokens
 
     @property
@@ -131,14 +129,14 @@ class RunStatus:
 
 @dataclass(frozen=True)
 class ExperimentStatus:
-    """`shard` is such as "2/4", or None for a whole sweep."""
+    """The status of all of an experiment's cells together."""
 
     state: RunState
     pid: int | None
     interventions: int
     usage: Usage
     sweep: str
-    shard: str | None
+    shard: str | None  # such as "2/4", or None for a whole sweep
     seconds: float
     cells: tuple[RunStatus, ...]
     spending: Spending | None = None
@@ -167,14 +165,14 @@ def sweep_state(cells: Collection[RunState]) -> RunState:
 
 
 def agent_state(stored: MemberState, run: RunState) -> MemberState:
-    """An agent with budget left cannot be running once its engine is gone."""
+    """The state to show. An agent that is stored as running is not, once its run has ended."""
     if stored != "running" or run in ("running", "paused"):
         return stored
     return "lost" if run == "failed" else "stopped"
 
 
 def team_state(members: Collection[MemberState]) -> MemberState:
-    """A team that ends with a member lost or stopped is not a whole sample, and says so."""
+    """A team is finished only if all its agents are: otherwise it is not a complete sample."""
     precedence: tuple[MemberState, ...] = ("running", "paused", "lost", "stopped")
     otherwise: MemberState = "finished" if members else "stopped"  # all have been moved away
     return next((state for state in precedence if state in members), otherwise)

@@ -1,4 +1,4 @@
-"""How a budget of agents splits into teams."""
+"""Splitting agents into teams and shards, and giving each agent its seed."""
 
 import hashlib
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Member:
 
 @dataclass(frozen=True)
 class Shard:
-    """Part `index` of `count`, from 1. A sweep's teams are dealt out to the parts in turn."""
+    """Part `index`, from 1, of a sweep whose teams are divided among `count` parts."""
 
     index: int = 1
     count: int = 1
@@ -32,8 +32,8 @@ _WHOLE = Shard()
 
 
 def shard_of(team: int, seed: int, count: int) -> Shard:
-    """Of the team with this number. The deal starts where the seed says, so that cells of one big
-    team do not all go to the first shard, and so that adding teams or cells moves none."""
+    """The shard of the team with this number. Adding teams or cells moves no other team."""
+    # The seed's offset keeps cells of one big team from all going to the first shard.
     return Shard((team + _hashed(seed)) % count + 1, count)
 
 
@@ -52,12 +52,12 @@ def plan_teams(agents: int, team_size: int, seed: int, shard: Shard = _WHOLE) ->
 
 
 def cell_seed(seed: int, cell: str) -> int:
-    """Cells are compared as independent samples, so they must not share agents' seeds."""
+    """A cell's own seed. Cells are compared as independent samples, so they must not share one."""
     return _hashed(f"{seed} {cell}")
 
 
 def later_seed(seed: int, steps: int) -> int:
-    """Servers reseed at each request, so one seed would repeat its draws turn after turn."""
+    """The seed of a later request. Servers reseed each time, so one seed would repeat its draws."""
     return (seed + steps * SEED_STRIDE) % 2**31
 
 

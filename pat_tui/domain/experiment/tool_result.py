@@ -1,4 +1,4 @@
-"""What a tool call gave back, and what it did that must be stored in the same transaction."""
+"""A tool call's result, and any effect that must be stored in the same transaction."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""What an agent and a model say to each other."""
+"""The messages, requests and replies that pass between an agent and a model."""
 
 import math
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -22,16 +22,14 @@ class ToolSpec:
 
 @dataclass(frozen=True)
 class ToolCall:
-    """`arguments` is the model's own text, which may not be valid JSON."""
-
     id: str
     name: str
-    arguments: str
+    arguments: str  # as the model wrote them, which may not be valid JSON
 
 
 @dataclass(frozen=True)
 class Message:
-    """A `note` is pat's own word to the agent. Each server gets it in the role that suits it."""
+    """One chat message. A `note` is from pat, and is sent in a role that the server accepts."""
 
     role: Literal["system", "user", "assistant", "tool", "note"]
     content: str
@@ -47,9 +45,9 @@ class Message:
 
 @dataclass(frozen=True)
 class ChatRequest:
-    """With no `model`, it has the name and the sampling that its pool was opened with.
+    """A request for one reply. With no `model`, it uses the one that its pool was opened with.
 
-    `on_tokens` hears about how many tokens the present attempt has streamed, and 0 when it ends.
+    `on_tokens` is called with an estimate of the tokens streamed so far, and 0 as an attempt ends.
     """
 
     messages: Sequence[Message]
@@ -61,7 +59,7 @@ class ChatRequest:
     on_tokens: Callable[[int], None] | None = field(default=None, compare=False)
 
     def added_since(self, earlier: "ChatRequest") -> Sequence[Message] | None:
-        """None unless this request continues that one."""
+        """The messages that follow those of `earlier`, or None if this does not continue it."""
         count = len(earlier.messages)
         same = self.tools == earlier.tools and list(self.messages[:count]) == list(earlier.messages)
         return self.messages[count:] if same else None
@@ -69,9 +67,7 @@ class ChatRequest:
 
 @dataclass(frozen=True)
 class Usage:
-    """`prompt_tokens` includes `cached_tokens`."""
-
-    prompt_tokens: int = 0
+    prompt_tokens: int = 0  # including `cached_tokens`
     cached_tokens: int = 0
     generated_tokens: int = 0
 
@@ -89,23 +85,21 @@ class Usage:
 
 @dataclass(frozen=True)
 class ServingStats:
-    """How a reply was served. `replica_seconds` is its even share of its replica's busy time."""
+    """How a reply was served."""
 
     replica: int = 1
     waited: float = 0.0
-    replica_seconds: float = 0.0
+    replica_seconds: float = 0.0  # the reply's even share of its replica's busy time
     gpu_seconds: float = 0.0
     cache: CacheSource | None = None
 
 
 @dataclass(frozen=True)
 class Reply:
-    """`seconds` is the model's work on this reply, without waits and failed attempts."""
-
     message: Message
     cut_off: bool
     usage: Usage
-    seconds: float
+    seconds: float  # the model's work on this reply, without waits and failed attempts
     usage_estimated: bool = False
     service: ServingStats = ServingStats()
 
@@ -123,11 +117,11 @@ class ContextOverflow(Exception):
 
 
 class TurnWithdrawn(Exception):
-    """An order, a hold or the cap came while the agent waited for its turn. Nothing was spent."""
+    """A command, a pause or the spending limit ended the wait for a slot. Nothing was spent."""
 
 
 def json_object(text: str) -> dict[str, Any] | None:
-    """What a model wrote, if it is an object that can be written out again as JSON."""
+    """Parses a JSON object from a model. None if it is not one, or could not be stored again."""
     try:
         value = parse_json(text, parse_constant=_finite, parse_float=_finite)
     except ValueError:

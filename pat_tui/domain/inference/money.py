@@ -14,17 +14,13 @@ _FRAMING, _PREAMBLE = 64, 1024
 
 @dataclass(frozen=True)
 class Spending:
-    """In dollars. `unconfirmed` is the worst case of attempts that are in flight or broke off.
-
-    A sweep's cells share one `cap`. It is `capped` if it stopped because its next request might
-    have passed that. Both are as of the time `since`.
-    """
+    """What a run has spent, in dollars."""
 
     dollars: float
-    unconfirmed: float
-    cap: float | None
-    capped: bool
-    since: float | None
+    unconfirmed: float  # the most that attempts in flight or broken off can have cost
+    cap: float | None  # the spending limit, which a sweep's cells share
+    capped: bool  # whether it stopped because its next request might have passed the limit
+    since: float | None  # the time as of which `cap` and `capped` hold
 
     def __str__(self) -> str:
         cap = f" of {format_dollars(self.cap)}" if self.cap else ""
@@ -32,7 +28,7 @@ class Spending:
 
 
 def total_spending(cells: Iterable[Spending | None]) -> Spending | None:
-    """Of a sweep. A cell that has finished keeps the cap of its day."""
+    """The sum over a sweep's cells, with the newest limit: finished cells keep an older one."""
     if not (priced := [cell for cell in cells if cell]):
         return None
     return replace(
@@ -51,9 +47,9 @@ def cost(prices: TokenPrices, usage: Usage) -> float:
 def worst_cost(
     prices: TokenPrices, request: ChatRequest, last: tuple[ChatRequest, Usage] | None = None
 ) -> float:
-    """With nothing cached, a reply of full length, and a token for each byte not yet counted.
+    """The most that a request can cost: nothing cached, a full reply, and a token for each byte.
 
-    `last` is the agent's previous request, with the server's counts for it.
+    `last` is the agent's previous request and its usage. Text that it covers is counted exactly.
     """
     if last and (added := request.added_since(last[0])) is not None:
         prompt = last[1].prompt_tokens + last[1].generated_tokens + sum(map(_most_tokens, added))

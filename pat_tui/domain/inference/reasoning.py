@@ -7,7 +7,7 @@ _ACTION_TOKENS = 256  # the budget message and a short tool call
 
 
 def default_budget(reply_tokens: int) -> int:
-    """For a reasoning model that has no budget from its preset or its user."""
+    """The tokens that a reply may spend on reasoning, if neither the preset nor the user says."""
     return max(0, min(reply_tokens * 3 // 4, reply_tokens - _ACTION_TOKENS))
 
 

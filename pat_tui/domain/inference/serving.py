@@ -14,18 +14,14 @@ Speculation = Literal["none", "ngram-mod", "draft-mtp"]
 
 
 class ReplicaPlan(Settings):
-    """`gpus` are UUIDs, and `devices` says the same for people.
+    """Where one llama-server process runs, and how much it holds."""
 
-    It generates up to `slots` replies at once. `spare_slots` only keep contexts while their agents
-    run commands. All share a pool of `kv_tokens`. `layers` has a count for each GPU.
-    """
-
-    gpus: tuple[str, ...]
-    devices: str
-    slots: int
-    spare_slots: int = 0
-    kv_tokens: int | None = None
-    layers: tuple[int, ...] = ()
+    gpus: tuple[str, ...]  # UUIDs
+    devices: str  # the same, as shown to the user
+    slots: int  # replies that it generates at once
+    spare_slots: int = 0  # these only keep contexts while their agents run commands
+    kv_tokens: int | None = None  # the size of the KV cache, which all slots share
+    layers: tuple[int, ...] = ()  # a count for each GPU
     threads: int | None = None
 
     @property
@@ -33,7 +29,7 @@ class ReplicaPlan(Settings):
         return self.slots + self.spare_slots
 
     def pool(self, context: int) -> int:
-        """A plan that was stored with no `kv_tokens` has a whole context for each slot."""
+        """The KV cache's tokens. A plan stored with no `kv_tokens` has a context for each slot."""
         return self.kv_tokens or self.slots * context
 
     def half_full_slots(self, context: int) -> int:
@@ -42,10 +38,7 @@ class ReplicaPlan(Settings):
 
 
 class LocalServing(Settings):
-    """`cache_ram` is for each replica, and `cache_disk` for all together.
-
-    `tokens_per_second` is what `pat tune` measured for these servers, if it has.
-    """
+    """The llama-server processes that pat starts itself."""
 
     kind: Literal["local"] = "local"
     program: Path
@@ -56,25 +49,21 @@ class LocalServing(Settings):
     kv_type: KvType = "f16"
     split_mode: SplitMode = "layer"
     speculation: Speculation = "none"
-    tokens_per_second: float | None = None
-    cache_ram: int
-    cache_disk: int
+    tokens_per_second: float | None = None  # as `pat tune` measured it, if it has
+    cache_ram: int  # bytes for each replica
+    cache_disk: int  # bytes for all replicas together
     timeout: float
 
 
 class RemoteServing(Settings):
-    """`url` has commas between replicas, and `slots` is the most for each.
-
-    `listed` is what the server's own list called the model, if it has one. `kv_tokens` is what
-    each replica says that its KV cache holds.
-    """
+    """A model server that pat connects to, but did not start."""
 
     kind: Literal["remote"] = "remote"
-    url: str
-    listed: str | None = None
+    url: str  # with commas between replicas
+    listed: str | None = None  # the model's name in the server's own list, if it has one
     make: Provider = "other"
-    slots: int
-    kv_tokens: int | None = None
+    slots: int  # the most requests at once, for each replica
+    kv_tokens: int | None = None  # what each replica says that its KV cache holds
     timeout: float
 
     @property

@@ -11,7 +11,7 @@ _Layers = Annotated[int, Field(ge=0, le=1024)]
 
 @dataclass(frozen=True, config=ConfigDict(extra="forbid"))
 class ModelShape:
-    """Runs of format 1 may have stored only the first three."""
+    """A model's dimensions. Runs of format 1 may have stored only the first three fields."""
 
     trained_context: Annotated[_Count, Field(gt=0)]
     kv_bytes_per_token: _Count  # keys and values at f16, over every layer that keeps them

@@ -19,7 +19,7 @@ class Unsolvable(PatError):
 
 
 def install(specs: Sequence[str], draft: Path, prefix: str, show: Callable[[float], None]) -> None:
-    """Fills `draft`, to work once it is at `prefix`. The downloads are left beside `draft`."""
+    """Installs into `draft`, to be run from `prefix` later. Downloads are left beside `draft`."""
     # rattler needs an event loop, and the caller's thread may be in the middle of its own.
     loop = asyncio.new_event_loop()
     task = loop.create_task(_install(specs, draft, prefix, show))
