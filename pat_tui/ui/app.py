@@ -1,8 +1,8 @@
-"""The console: a client of a run, which goes on without it."""
+"""The console's Textual app. It is only a client: a run goes on without it."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import ClassVar, Protocol, runtime_checkable
+from typing import ClassVar
 
 from textual.app import App
 from textual.binding import Binding, BindingType
@@ -13,27 +13,22 @@ from pat_tui.domain.text import plain
 from pat_tui.store.experiment import ExperimentFolder
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader
-from pat_tui.ui.help import Help
-from pat_tui.ui.keyboard import PromptDriver
-from pat_tui.ui.run.poller import Follower
+from pat_tui.ui.experiment_screen import ExperimentScreen, OpenExperiment
+from pat_tui.ui.help import help_text
+from pat_tui.ui.keyboard import QuickEscapeDriver
+from pat_tui.ui.palette import Palette
+from pat_tui.ui.run.poller import RunPoller
 from pat_tui.ui.run.screen import RunScreen
-from pat_tui.ui.run_list import RunList
+from pat_tui.ui.run_list import RunListScreen
 from pat_tui.ui.themes import DARK, LIGHT
-
-
-@runtime_checkable
-class Attached(Protocol):
-    """The screen of a run or a sweep."""
-
-    def ask_to_quit(self) -> object: ...
+from pat_tui.ui.widgets.dialogs import TextViewer
 
 
 class Console(App[None]):
-    """Opens on the run or sweep, or with None on the list. `run_open` is the one on show."""
+    """Starts on a run or a sweep, or with None on the list. `run_open` is the one now open."""
 
     TITLE = "pat"
-    COMMANDS = set()  # noqa: RUF012
-
+    COMMANDS = {Palette}  # noqa: RUF012
     CSS = """
     Dialog Input, Dialog TextArea { border: round $faint; background: $background; padding: 0 1; }
     Dialog Input:focus, Dialog TextArea:focus {
@@ -47,49 +42,47 @@ class Console(App[None]):
     CommandPalette #--input.--list-visible { border-bottom: none; }
     CommandList { border: round $primary; border-top: none; background: $background; }
     """
-
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+p", "command_palette", "Palette", priority=True),
-        Binding("colon", "command_palette", show=False),
-        Binding("escape,backspace", "back_to_sweep", "Sweep"),
-        Binding("o", "list_runs", show=False),
-        Binding("t", "switch_theme", show=False),
-        Binding("question_mark", "help", "Help"),
-        Binding("q", "quit", "Quit"),
-        Binding("ctrl+c", "quit", show=False),
+        ("colon", "command_palette"),
+        ("escape,backspace", "back_to_sweep", "Sweep"),
+        ("o", "list_runs"),
+        ("t", "switch_theme"),
+        ("question_mark", "help", "Help"),
+        ("q,ctrl+c", "quit", "Quit"),
     ]
 
     def __init__(self, run: ExperimentFolder | None) -> None:
-        super().__init__(PromptDriver)
+        super().__init__(QuickEscapeDriver)
         self.run_open = run
-        self._cell: RunFolder | None = None  # the one last opened from the sweep's screen
+        self._last_cell: RunFolder | None = None  # a sweep's screen reopens with it selected
         # Read now, so that a damaged run is refused before the terminal is taken over.
-        self._first = self._screen_for(run) if run else RunList
-        self.animation_level = "none"  # over SSH, each frame of an animation is a wait
+        self._first_screen = self._screen_factory(run) if run else RunListScreen
+        self.animation_level = "none"  # animations are slow over SSH
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme = DARK.name
 
     def on_mount(self) -> None:
-        self.push_screen(self._first())
+        self.push_screen(self._first_screen())
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         screen = self.screen
-        if isinstance(screen, RunScreen) and screen.asking:
+        if isinstance(screen, ExperimentScreen) and screen.dialog_pending:
             return False
         if action == "back_to_sweep":
             return isinstance(screen, RunScreen) and bool(self.run_open and self.run_open.is_sweep)
         if action in ("command_palette", "list_runs"):
-            return isinstance(screen, Attached)
-        return action != "quit" or not screen.is_modal  # ctrl+q gets past a dialog
+            return isinstance(screen, ExperimentScreen)
+        return action != "quit" or not screen.is_modal  # Textual sends ctrl+q past a dialog
 
-    def on_run_list_chosen(self, event: RunList.Chosen) -> None:
-        """A cell is opened within its sweep, which stays the thing on show."""
-        if self._open(event.run):
-            if self.run_open and not event.run.is_sweep:
-                self._cell = RunFolder(event.run.path)
+    def on_open_experiment(self, event: OpenExperiment) -> None:
+        """While one of a sweep's cells is shown, `run_open` stays the sweep."""
+        if self._open(event.folder):
+            if self.run_open and not event.folder.is_sweep:
+                self._last_cell = RunFolder(event.folder.path)
             else:
-                self.run_open = event.run
+                self.run_open = event.folder
 
     def action_back_to_sweep(self) -> None:
         if self.run_open:
@@ -97,31 +90,31 @@ class Console(App[None]):
 
     def action_list_runs(self) -> None:
         self.run_open = None
-        self.switch_screen(RunList())
+        self.switch_screen(RunListScreen())
 
     def action_switch_theme(self) -> None:
         self.theme = LIGHT.name if self.current_theme.dark else DARK.name
 
     def action_help(self) -> None:
-        self.push_screen(Help())
+        self.push_screen(TextViewer("Help", help_text()))
 
     async def action_quit(self) -> None:
-        if isinstance(self.screen, Attached):
+        if isinstance(self.screen, ExperimentScreen):
             self.screen.ask_to_quit()
         else:
             self.exit()
 
-    def _open(self, run: ExperimentFolder) -> bool:
+    def _open(self, folder: ExperimentFolder) -> bool:
         try:
-            self.switch_screen(self._screen_for(run)())
+            self.switch_screen(self._screen_factory(folder)())
         except PatError as error:
             self.notify(plain(str(error)), severity="error", markup=False)
             return False
         return True
 
-    def _screen_for(self, run: ExperimentFolder) -> Callable[[], Screen[None]]:
-        if not run.is_sweep:
-            return partial(RunScreen, Follower(Reader(RunFolder(run.path))))
+    def _screen_factory(self, folder: ExperimentFolder) -> Callable[[], Screen[None]]:
+        if not folder.is_sweep:
+            return partial(RunScreen, RunPoller(Reader(RunFolder(folder.path))))
         from pat_tui.ui.sweep.screen import SweepScreen  # its statistics take a while to import
 
-        return partial(SweepScreen, run, run.plan(), self._cell)
+        return partial(SweepScreen, folder, folder.plan(), self._last_cell)

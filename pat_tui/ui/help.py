@@ -1,13 +1,15 @@
-"""The keys, and what the marks and columns mean."""
+"""The help text: the keys, and what the marks and columns mean."""
 
 from textual.content import Content
 
-from pat_tui.ui.widgets.page import Paragraph
-from pat_tui.ui.widgets.reading import Reading
+from pat_tui.ui.views import all_views
+from pat_tui.ui.widgets import styled
+from pat_tui.ui.widgets.paragraphs import Paragraph
 
+_VIEWS = all_views()
 _SECTIONS = {
     "Getting around": {
-        "1 2 3 4 5": "Overview, forums, agents, submissions, log",
+        " ".join(view.KEY for view in _VIEWS): ", ".join(v.TITLE for v in _VIEWS).capitalize(),
         "↑ ↓  k j": "Move or scroll; also page up, page down, g and G",
         "tab  ← →  h l": "Go to another pane; z zooms it",
         "enter": "Open the row, or unfold it in a transcript",
@@ -20,14 +22,7 @@ _SECTIONS = {
         "a": "Reallocate: stop the team and give its budget away",
         "w  x": "Write a post to the team; exclude it from reports",
     },
-    "Forums": {
-        "/  esc": "Search every team's posts; end the search",
-        "n  c": "Go to the next unread post; mark the forum as read",
-    },
-    "Submissions": {
-        "b": "Compare others with this one, of any agent; again to end",
-        "f": "Show whole files, or what changed",
-    },
+    **{view.TITLE: view.KEY_HELP for view in _VIEWS if view.KEY_HELP},
     "Sweeps": {
         "enter  esc": "Open the cell as a run; go back to the sweep",
         "p  r  s": "Pause, resume, stop the cell; P, R and S for all",
@@ -44,13 +39,10 @@ _SECTIONS = {
 }
 
 
-class Help(Reading):
-    def __init__(self) -> None:
-        paragraphs = []
-        for title, entries in _SECTIONS.items():
-            paragraphs += [Paragraph(), Paragraph(Content.styled(title, "bold"))]
-            paragraphs += [
-                Paragraph(Content.assemble((f"  {keys:15}", "$accent"), meaning))
-                for keys, meaning in entries.items()
-            ]
-        super().__init__("Help", paragraphs[1:])
+def help_text() -> list[Paragraph]:
+    paragraphs = []
+    for title, entries in _SECTIONS.items():
+        paragraphs += [Paragraph(), Paragraph(styled.bold(title))]
+        for keys, meaning in entries.items():
+            paragraphs.append(Paragraph(Content.assemble((f"  {keys:15}", "$accent"), meaning)))
+    return paragraphs[1:]

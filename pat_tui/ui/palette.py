@@ -1,50 +1,37 @@
-"""The command palette's entries."""
+"""The command palette of a run's or a sweep's screen."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
-from typing import Protocol, cast
+from typing import cast
 
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 
+from pat_tui.ui.experiment_screen import ExperimentScreen
 
-@dataclass(frozen=True)
-class Choice:
-    """`action` is as in a key binding of the screen."""
-
-    name: str
-    action: str
-
-
-APP_CHOICES = (
-    Choice("Open another run", "app.list_runs"),
-    Choice("Switch the theme", "app.switch_theme"),
-    Choice("Help", "app.help"),
-    Choice("Quit", "app.quit"),
-)
-
-
-class Offering(Protocol):
-    def choices(self, words: list[str]) -> Iterator[Choice]:
-        """All that can be done now, also to any team or agent that the words name."""
+_APP_ENTRIES = [
+    ("Open another run", "app.list_runs"),
+    ("Switch the theme", "app.switch_theme"),
+    ("Help", "app.help"),
+    ("Quit", "app.quit"),
+]
 
 
 class Palette(Provider):
-    """For a screen that is Offering."""
-
     async def discover(self) -> Hits:
-        for choice in cast(Offering, self.screen).choices([]):
-            yield DiscoveryHit(choice.name, partial(self.screen.run_action, choice.action))
+        for name, action in self._entries([]):
+            yield DiscoveryHit(name, partial(self.screen.run_action, action))
 
     async def search(self, query: str) -> Hits:
-        """By whole words and their starts: a fuzzy match for `stop t1` would offer `Stop t12`."""
         words, matcher = query.lower().split(), self.matcher(query)
-        for place, choice in enumerate(cast(Offering, self.screen).choices(words), start=1):
-            own = choice.name.lower().split()
-            if all(word in own or (word.isalpha() and _starts_one(word, own)) for word in words):
-                run = partial(self.screen.run_action, choice.action)
-                yield Hit(1 / place, matcher.highlight(choice.name), run, choice.name)
+        for rank, (name, action) in enumerate(self._entries(words), start=1):
+            if all(_matches(word, name) for word in words):
+                run = partial(self.screen.run_action, action)
+                yield Hit(1 / rank, matcher.highlight(name), run, name)
+
+    def _entries(self, words: list[str]) -> list[tuple[str, str]]:
+        return [*cast(ExperimentScreen, self.screen).palette_entries(words), *_APP_ENTRIES]
 
 
-def _starts_one(word: str, words: list[str]) -> bool:
-    return any(other.startswith(word) for other in words)
+def _matches(word: str, name: str) -> bool:
+    """Words match by their start, but ids only in full: `stop t1` must not offer `Stop t12`."""
+    parts = name.lower().split()
+    return any(part.startswith(word) for part in parts) if word.isalpha() else word in parts

@@ -3,13 +3,13 @@ from pathlib import Path
 
 import pytest
 
-from pat_tui.ui.run import screen
+from pat_tui.ui.run.screen import RunScreen
 from tests.support.stored_run import StoredRun, stored_run
 
 
 @pytest.fixture(autouse=True)
 def quick_refresh(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(screen, "REFRESH_SECONDS", 0.1)
+    monkeypatch.setattr(RunScreen, "POLL_SECONDS", 0.1)
     monkeypatch.delenv("NO_COLOR", raising=False)
 
 

@@ -1,4 +1,4 @@
-from pat_tui.ui.run.notices import Notices
+from pat_tui.ui.widgets.header import Notice
 from pat_tui.ui.widgets.table import Table
 from tests.support.stored_run import stored_run
 from tests.ui.watching import watching
@@ -17,7 +17,7 @@ async def test_runs_are_listed_and_opened_and_a_damaged_one_says_so(lab, monkeyp
         await console.click("damaged", Table, times=2)
         await console.sees("permissions,")
         await console.click("crashed", Table, times=2)
-        await console.sees("Run interrupted", Notices)
+        await console.sees("Run interrupted", Notice)
         assert console.app.run_open.path == run.folder.path
         await console.press("o")
         await console.sees("Choose a run")

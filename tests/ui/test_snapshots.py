@@ -10,7 +10,7 @@ import pytest
 
 from pat_tui.store import writer
 from pat_tui.store.queries import standings
-from pat_tui.ui.run import screen
+from pat_tui.ui.run.screen import RunScreen
 from tests.support.stored_run import run_spec, stored_run
 from tests.ui.sample_run import fill, sample_sweep
 from tests.ui.watching import LARGE, SMALL, watching
@@ -49,7 +49,7 @@ async def sample(tmp_path, monkeypatch):
     monkeypatch.setattr(standings, "time", SimpleNamespace(time=lambda: MORNING + 400))
     monkeypatch.setattr(standings, "_LONGEST_SILENCE", 3600)
     monkeypatch.setattr(time, "localtime", time.gmtime)
-    monkeypatch.setattr(screen, "REFRESH_SECONDS", 3600)
+    monkeypatch.setattr(RunScreen, "POLL_SECONDS", 3600)
     monkeypatch.setenv("PAT_RUNS", str(tmp_path))
     async with stored_run(tmp_path / "circle-packing-20270115-080000", run_spec(12, 3)) as run:
         await fill(run)
@@ -58,6 +58,10 @@ async def sample(tmp_path, monkeypatch):
 
 def picture(console):
     """Without trailing spaces, and with a row that repeats written once."""
+    if console.app.screen.is_modal:
+        # If a test reads a dialog before Textual has drawn it, nothing is drawn behind the dialog.
+        console.app.screen.refresh()
+        console.app.export_screenshot()
     lines = [line.rstrip() for line in console.lines()]
     return "".join(f"{b}\n" for a, b in zip([None, *lines], lines, strict=False) if a != b)
 

@@ -6,13 +6,12 @@ from rich.cells import cell_len
 from pat_tui.domain import limits
 from pat_tui.domain.experiment.steering import Command
 from pat_tui.domain.verdict import Verdict
-from pat_tui.ui.agents.transcript import Transcript
-from pat_tui.ui.forums.threads import Threads
-from pat_tui.ui.log import Interventions
-from pat_tui.ui.run.events import Events
-from pat_tui.ui.run.header import Header
-from pat_tui.ui.run.notices import Notices
-from pat_tui.ui.submissions.view import History
+from pat_tui.ui.panes.events import EventTable
+from pat_tui.ui.panes.threads import PostTable
+from pat_tui.ui.panes.transcript import TranscriptTable
+from pat_tui.ui.run.header import RunHeader
+from pat_tui.ui.views.log import InterventionTable
+from pat_tui.ui.widgets.header import Notice
 from pat_tui.ui.widgets.page import Document
 from tests.support.stored_run import run_spec, stored_run
 from tests.ui.watching import LARGE, SMALL, watching
@@ -37,12 +36,12 @@ async def test_markup_and_escape_codes_are_shown_as_written_in_every_view(tmp_pa
         await run.writer.command(Command(action="exclude", target="t1", reason=WRITTEN))
         await run.writer.engine_ended("failed", WRITTEN)
         tour = {
-            "1": {Header: ["@"], Events: ["@"], Notices: ["failed: @", "Latest: @"]},
-            "2": {Threads: [SHOWN[:12]], Document: ["body @", "▏ code @"]},
-            "3": {Transcript: ["said @", "thinking @", "▸ @"]},
-            "tab k enter": {Transcript: ["▏ @", "→ @"]},
-            "4": {History: [SHOWN[:12]], Document: ["@", r"[red]\x1b.py", r"[/]\x1b", "binary"]},
-            "5": {Interventions: ["exclude t1: @"]},
+            "1": {RunHeader: ["@"], EventTable: ["@"], Notice: ["failed: @", "Latest: @"]},
+            "2": {PostTable: [SHOWN[:12]], Document: ["body @", "▏ code @"]},
+            "3": {TranscriptTable: ["said @", "thinking @", "▸ @"]},
+            "tab k enter": {TranscriptTable: ["▏ @", "→ @"]},
+            "4": {"#history": [SHOWN[:12]], Document: ["@", r"[red]\x1b.py", r"[/]\x1b", "binary"]},
+            "5": {InterventionTable: ["exclude t1: @"]},
         }
         async with watching(run.folder, LARGE) as console:
             for keys, panes in tour.items():
@@ -67,5 +66,5 @@ async def test_the_longest_line_wraps_and_can_be_read_to_its_end(run, filler):
         await console.press("3")
         await console.sees("▸ shell cat")
         await console.press("enter", "k", "enter", "end")
-        await console.sees("END", Transcript)
+        await console.sees("END", TranscriptTable)
         assert_intact(console)

@@ -6,8 +6,11 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from textual import events
+from textual.color import TRANSPARENT
 from textual.command import CommandList
 from textual.pilot import Pilot
+from textual.renderables.background_screen import BackgroundScreen
+from textual.strip import Strip
 from textual.widget import Widget
 
 from pat_tui.store.experiment import ExperimentFolder
@@ -16,9 +19,9 @@ from pat_tui.ui.app import Console
 
 SMALL, MEDIUM, LARGE = (80, 24), (140, 36), (200, 60)
 
-_PATIENCE = 60.0  # only a failing test waits this long
+_TIMEOUT = 60.0  # only a failing test waits this long
 
-Pane = type[Widget] | None
+Pane = type[Widget] | str | None  # a class, a CSS selector, or the whole screen
 
 
 class Watcher:
@@ -35,7 +38,7 @@ class Watcher:
         """With each stretch of white space as one space."""
         return " ".join(" ".join(self.lines(pane)).split())
 
-    def cursor(self, pane: type[Widget]) -> str:
+    def cursor(self, pane: Pane) -> str:
         return next((" ".join(line.split()) for line in self.lines(pane) if "│▌" in line), "")
 
     async def paste(self, text: str) -> None:
@@ -59,11 +62,11 @@ class Watcher:
     async def sees(self, text: str, pane: Pane = None) -> None:
         await self.until(lambda: text in self.text(pane))
 
-    async def is_on(self, text: str, pane: type[Widget]) -> None:
+    async def is_on(self, text: str, pane: Pane) -> None:
         await self.until(lambda: text in self.cursor(pane))
 
     async def until(self, condition: Callable[[], object]) -> None:
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _TIMEOUT
         while not condition():
             assert time.monotonic() < deadline, "\n".join(["Gave up on:", *self.lines()])
             await asyncio.sleep(0.02)
@@ -73,7 +76,9 @@ class Watcher:
 
     def _rows(self, pane: Pane) -> list[tuple[int, int, str]]:
         screen = self.app.screen
-        strips = screen._compositor.render_strips()
+        options = self.app.console.options.update_dimensions(*screen.size)
+        lines = self.app.console.render_lines(BackgroundScreen(screen, TRANSPARENT), options)
+        strips = [Strip(line) for line in lines]
         areas = [widget.region for widget in screen.query(pane)] if pane else [screen.region]
         return [
             (area.x, y, strip.crop(area.x, area.right).text)

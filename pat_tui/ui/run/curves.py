@@ -8,22 +8,21 @@ from pat_tui.domain.verdict import Direction
 
 
 @dataclass(frozen=True)
-class Curve:
-    """`gains` are (tokens, score) for each new best. It runs level from the last to `tokens`."""
+class ScoreCurve:
+    """`gains` holds (tokens, score) for each new best. `tokens` is the team's total so far."""
 
     gains: tuple[tuple[int, float], ...] = ()
     tokens: int = 0
 
     @property
-    def flat_for(self) -> int:
-        """Tokens since the last gain."""
+    def tokens_since_gain(self) -> int:
         return max(0, self.tokens - (self.gains[-1][0] if self.gains else 0))
 
     def best_at(self, tokens: float) -> float | None:
         reached = bisect_right(self.gains, tokens, key=lambda gain: gain[0])
         return self.gains[reached - 1][1] if reached else None
 
-    def scoring(self, tokens: int, score: float, direction: Direction) -> "Curve":
+    def with_score(self, tokens: int, score: float, direction: Direction) -> "ScoreCurve":
         last_tokens, best = self.gains[-1] if self.gains else (0, None)
         if not direction.beats(score, best):
             return self
@@ -32,8 +31,8 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Scale:
-    """The range of scores that is worth the room."""
+class ScoreRange:
+    """The range of scores that the chart and the trends show."""
 
     worst: float = 0.0
     best: float = 0.0
@@ -44,11 +43,11 @@ class Scale:
         return max(-1.0, (score / 2 - self.worst / 2) / span) if span else 1.0
 
 
-def scale_of(curves: Collection[Curve], direction: Direction) -> Scale:
-    """Every team's best is in range. The worst tenth of all gains need not be, as first attempts
+def score_range(curves: Collection[ScoreCurve], direction: Direction) -> ScoreRange:
+    """Includes every team's best, but may leave out the worst tenth of all gains: first attempts
     are often so poor that they would flatten everything else."""
     scores = sorted((score for curve in curves for _, score in curve.gains), key=direction.rank)
     if not scores:
-        return Scale()
+        return ScoreRange()
     bests = [curve.gains[-1][1] for curve in curves if curve.gains]
-    return Scale(max(*bests, scores[-1 - len(scores) // 10], key=direction.rank), scores[0])
+    return ScoreRange(max(*bests, scores[-1 - len(scores) // 10], key=direction.rank), scores[0])

@@ -1,36 +1,29 @@
-"""What the run is and how it stands, above the tabs."""
+"""What stands above every view of a run: its progress, the tabs, any failures, and the result."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
-from textual.app import ComposeResult
-from textual.containers import HorizontalGroup, VerticalGroup
+from textual.containers import VerticalGroup
 from textual.content import Content
-from textual.widgets import Static, Tab, Tabs
+from textual.widgets import Tab, Tabs
 
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.experiment.status import RunStatus
 from pat_tui.domain.text import one_line
-from pat_tui.domain.units import format_duration
-from pat_tui.ui.run.pace import seconds_left, token_rate
-from pat_tui.ui.run.poller import Snapshot
-from pat_tui.ui.widgets import cells
+from pat_tui.domain.units import format_duration, format_score, plural
+from pat_tui.domain.verdict import UNPROTECTED
+from pat_tui.store.queries.activity import EventKind
+from pat_tui.ui.experiment_screen import LONGEST_MESSAGE
+from pat_tui.ui.run.poller import RunSnapshot
+from pat_tui.ui.run.rates import seconds_left, token_rate
+from pat_tui.ui.run.view import View
+from pat_tui.ui.widgets import styled
+from pat_tui.ui.widgets.header import HeaderRow, Notice, title_row
 
-BADGE = Content.styled(" pat ", "bold reverse $primary")
 
-_DOT = cells.quiet(" · ")
-
-
-class Header(VerticalGroup):
-    """`views` maps each view's key to its id, which is also its name."""
-
+class RunHeader(VerticalGroup):
     DEFAULT_CSS = """
-    Header {
-        background: $surface;
-        padding: 0 1;
-
-        Static { height: 1; text-wrap: nowrap; text-overflow: ellipsis; }
-        #identity { width: 1fr; }
-        .figures { width: auto; padding-left: 1; }
+    RunHeader {
         Tabs { width: 1fr; height: 1; }
         Tabs Underline { display: none; }
         Tab { color: $quiet; }
@@ -39,67 +32,89 @@ class Header(VerticalGroup):
     }
     """
 
-    def __init__(self, spec: RunSpec, views: Sequence[tuple[str, str]]) -> None:
-        super().__init__()
-        self.tabs = Tabs(*(Tab(f"{key} {view.title()}", id=view) for key, view in views))
+    def __init__(self, spec: RunSpec, views: Sequence[View]) -> None:
+        self._estimates = spec.cell is None  # a sweep's cell gets only part of the servers' rate
+        self.tabs = Tabs(*(Tab(f"{view.KEY} {view.TITLE}", id=view.TITLE) for view in views))
         self.tabs.can_focus = False
-        self._estimates = spec.cell is None  # a cell gets only part of the servers' rate
-        self._identity = Static(_identity(spec), id="identity")
-        self._progress = Static(classes="figures")
-        self._result = Static(classes="figures")
+        self._top = title_row(
+            spec.task.settings.name, spec.lineup, spec.model_in_harness, spec.label
+        )
+        self._tab_row = HeaderRow(self.tabs)
+        self.failure, self._result = Notice(), Notice(classes="result")
+        self._errors, self._lost = Notice(classes="one-line"), Notice(classes="one-line")
+        self._incidents = Notice(classes="one-line warning")
+        notices = (self.failure, self._errors, self._lost, self._incidents, self._result)
+        super().__init__(self._top, self._tab_row, *notices)
 
-    def compose(self) -> ComposeResult:
-        yield HorizontalGroup(self._identity, self._progress)
-        yield HorizontalGroup(self.tabs, self._result)
-
-    def show(self, snapshot: Snapshot) -> None:
-        usage = _usage(snapshot.status) if self.screen.has_class("-wide") else []
-        result = _DOT.join([*usage, _best(snapshot.status)])
-        progress = _progress(snapshot, self._estimates)
-        for label, content in ((self._progress, progress), (self._result, result)):
-            shown = str(label.content)
-            if content.plain != shown:
-                label.update(content, layout=len(content) != len(shown))
-
-
-def _identity(spec: RunSpec) -> Content:
-    details = filter(None, (spec.lineup, spec.model_in_harness, spec.label))
-    task = Content.styled(f" {one_line(spec.task.settings.name, 100)}", "bold")
-    return _DOT.join([BADGE + task, *(one_line(detail, 100) for detail in details)])
+    def show(self, snapshot: RunSnapshot) -> None:
+        status = snapshot.status
+        usage = _usage(status) if self.screen.has_class("-wide") else []
+        self._top.show(_progress(snapshot, self._estimates))
+        self._tab_row.show(styled.DOT.join([*usage, _best(status)]))
+        self.failure.show(_failure(status))
+        self._errors.show(_problems(snapshot, "error", status.verifier_errors, "verifier error"))
+        self._lost.show(_problems(snapshot, "lost", len(status.lost), "lost agent"))
+        self._incidents.show(_problems(snapshot, "incident", snapshot.incidents, "incident"))
+        self._result.show("" if status.live else _result(status))
 
 
-def _progress(snapshot: Snapshot, estimates: bool) -> Content:
+def _progress(snapshot: RunSnapshot, estimates: bool) -> Content:
     status = snapshot.status
-    parts = [cells.state(status.state) + f" {format_duration(int(status.seconds))}"]
+    parts = [styled.state(status.state) + f" {format_duration(int(status.seconds))}"]
     if status.spending:
-        parts.append(Content.styled(str(status.spending), "bold"))
+        parts.append(styled.bold(str(status.spending)))
     estimate = seconds_left(status, token_rate(snapshot.machine)) if estimates else None
     limit = status.wall_seconds_left
     if limit is not None and (estimate is None or limit < estimate):
         parts.append(_figure(format_duration(int(limit)), "left"))
     elif estimate is not None:
-        rounded = (
-            f"{estimate / 60:.0f}m" if 60 <= estimate < 3570 else format_duration(int(estimate))
-        )
+        in_minutes = 60 <= estimate < 3570
+        rounded = f"{estimate / 60:.0f}m" if in_minutes else format_duration(int(estimate))
         parts.append(_figure(f"~{rounded}", "left"))
-    return _DOT.join(parts)
+    return styled.DOT.join(parts)
 
 
 def _usage(status: RunStatus) -> list[Content]:
-    usage = status.usage
     return [
-        _figure(cells.count(status.tokens_so_far), "tokens out"),
-        _figure(cells.count(usage.prompt_tokens), "in"),
-        _figure(f"{usage.cached_share:.0%}", "cached"),
+        _figure(styled.count(status.tokens_so_far), "tokens out"),
+        _figure(styled.count(status.usage.prompt_tokens), "in"),
+        _figure(f"{status.usage.cached_share:.0%}", "cached"),
     ]
 
 
 def _best(status: RunStatus) -> Content:
     if status.best is None:
-        return cells.quiet("no valid score")
-    score = cells.score(status.best.score, cells.SCORE_WIDTH, "bold $success")
-    return cells.quiet("best ") + score + cells.name(f" {status.best.team}")
+        return styled.quiet("no valid score")
+    score = styled.score(status.best.score, styled.SCORE_WIDTH, "bold $success")
+    return styled.quiet("best ") + score + styled.name(f" {status.best.team}")
 
 
 def _figure(value: str, unit: str) -> Content:
-    return Content.styled(value, "bold") + cells.quiet(f" {unit}")
+    return styled.bold(value) + styled.quiet(f" {unit}")
+
+
+def _failure(status: RunStatus) -> str:
+    if status.error:
+        return f"✗ Run {status.state}: {one_line(status.error, LONGEST_MESSAGE)}"
+    if status.state == "interrupted":
+        return "✗ Run interrupted: its engine is gone, and left no reason."
+    return ""
+
+
+def _problems(snapshot: RunSnapshot, kind: EventKind, count: int, noun: str) -> str:
+    if not count:
+        return ""
+    latest = next((event.detail for event in snapshot.problems if event.kind == kind), "")
+    return f"✗ {plural(count, noun)}" + (f". Latest: {latest}" if latest else "")
+
+
+def _result(status: RunStatus) -> str:
+    if status.spending and status.spending.capped:
+        return "The run has reached its cap. `pat resume --dollars MORE` continues it."
+    if status.state != "finished":
+        return "The run has not finished. `pat resume` continues it."
+    if (best := status.best) is None:
+        return "No winner: no submission was valid."
+    files = Path(best.files).relative_to(status.run)
+    winner = f"★ Winner: {best.team}, with {format_score(best.score)} by {best.agent}, in {files}"
+    return f"{winner}\nThe {UNPROTECTED}" if status.unprotected else winner

@@ -1,45 +1,62 @@
-"""What the screen asks of each of its views."""
+"""The base class of the tabs of a run's screen."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from textual.containers import Container
 from textual.message import Message
+from textual.widget import Widget
 
 from pat_tui.domain.experiment.steering import Action
-from pat_tui.ui.run.poller import Snapshot
+from pat_tui.store.reader import Reader
+from pat_tui.ui.run.poller import RunSnapshot
+from pat_tui.ui.widgets.table import Table
 
 TEAM_ACTIONS: tuple[Action, ...] = ("pause", "resume", "stop", "reallocate", "post", "exclude")
 AGENT_ACTIONS: tuple[Action, ...] = ("pause", "resume", "stop", "move")
 
 
 class View(Container):
-    """One tab. Only the view on show is read for and drawn."""
+    """One tab. To add one, put a direct subclass in a new file in `ui/views/`.
+
+    It is constructed with the reader. `subjects` is its table of teams or agents, keyed by id.
+    """
+
+    TITLE: ClassVar[str]  # one word, for the tab, the palette and the help
+    KEY: ClassVar[str]  # opens the view, and orders the tabs
+    KEY_HELP: ClassVar[Mapping[str, str]] = {}  # its own keys, and what they do
+    NEEDS_FORUM: ClassVar[bool] = False
 
     class Changed(Message):
-        """The user wants something that the view has yet to read."""
+        """Asks the screen to call `show` again."""
 
     @dataclass
     class Open(Message):
-        """A request for the view with the id `view`, turned to a team or an agent."""
+        """Asks the screen to open the view with this title at a team or an agent."""
 
-        view: str
+        title: str
         subject: str
+
+    def __init__(self, reader: Reader, *panes: Widget, subjects: Table[Any] | None = None) -> None:
+        super().__init__(*panes)
+        self.reader = reader
+        self.subjects = subjects
 
     @property
     def subject(self) -> str | None:
-        """The team or agent that the user is looking at, and that commands apply to."""
-        return None
+        """The selected team or agent, which commands apply to."""
+        key = self.subjects.cursor_key if self.subjects else None
+        return str(key) if key else None
 
-    @property
-    def offers(self) -> Collection[Action]:
-        """The commands that have a key here."""
-        return ()
+    def offers(self, action: Action) -> bool:
+        """Whether the command's key works in this view now."""
+        return False
 
     def enter(self, team: str, agent: str | None) -> None:
-        """Takes the focus, and turns to the team or its agent. A team can have none left."""
-        raise NotImplementedError
+        """Takes the focus, and may select the team or agent. An empty team comes with no agent."""
+        self.screen.set_focus(next((pane for pane in self.query("*") if pane.can_focus), None))
 
-    async def show(self, snapshot: Snapshot) -> None:
-        """Draws the snapshot, and reads in a thread whatever else the cursors call for."""
+    async def show(self, snapshot: RunSnapshot) -> None:
+        """Draws the snapshot, reading anything else in a thread. Only the open view is asked."""
         raise NotImplementedError

@@ -1,1 +1,1 @@
-"""What the views are built from. Nothing here knows about a run's folder."""
+"""General widgets and text formatting. Nothing here reads a run."""

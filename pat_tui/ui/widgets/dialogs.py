@@ -1,38 +1,61 @@
-"""Asking the operator: yes or no, which row, or for some words."""
+"""Modal screens: a question, a choice of row, a form, and a long text."""
 
-from collections.abc import Callable
-from typing import ClassVar, Generic, TypeVar
+from collections.abc import Callable, Sequence
+from typing import ClassVar, TypeVar
 
 from textual import events
 from textual.app import ComposeResult
 from textual.await_complete import AwaitComplete
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import HorizontalGroup, VerticalGroup
 from textual.content import Content
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import Button, Input, Static, TextArea
 
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.text import plain
+from pat_tui.ui.widgets.page import Document
+from pat_tui.ui.widgets.paragraphs import Paragraph
 from pat_tui.ui.widgets.table import Table
 
-Answer = TypeVar("Answer")
+T = TypeVar("T")
 
 
-class Modal(ModalScreen[Answer]):
-    def dismiss(self, result: Answer | None = None) -> AwaitComplete:
-        """Textual pops whichever screen is on top, so a doubled key would take the one beneath."""
+class Modal(ModalScreen[T | None]):
+    """A screen on top of the others. Escape closes it with the result None."""
+
+    DEFAULT_CSS = "Modal { align: center middle; }"
+    BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss")]
+
+    def dismiss(self, result: T | None = None) -> AwaitComplete:
+        """Textual pops whichever screen is on top, so a repeated key would close the next too."""
         return super().dismiss(result) if self.app.screen is self else AwaitComplete()
 
 
-class Dialog(Modal[Answer | None], Generic[Answer]):
-    """The answer is None if it is cancelled. `buttons` maps names to labels."""
+class TextViewer(Modal[None]):
+    DEFAULT_CSS = """
+    TextViewer {
+        background: $background;
+        & > Document { width: 78; max-width: 100%; height: 38; max-height: 100%; }
+    }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [("enter,q,question_mark", "dismiss")]
 
-    SCOPED_CSS = False
+    def __init__(self, title: str, paragraphs: Sequence[Paragraph]) -> None:
+        super().__init__()
+        self._document = Document(title, "esc to close")
+        self._document.open(paragraphs)
+
+    def compose(self) -> ComposeResult:
+        yield self._document
+
+
+class Dialog(Modal[T]):
+    """A title, a detail, any input `fields`, and `buttons`, which maps names to labels."""
 
     DEFAULT_CSS = """
     Dialog {
-        align: center middle;
         background: $background 60%;
 
         & > VerticalGroup {
@@ -50,114 +73,94 @@ class Dialog(Modal[Answer | None], Generic[Answer]):
         Input, TextArea, Table { margin-top: 1; }
         TextArea { height: 40vh; }
         Table { height: auto; max-height: 50vh; }
-        #refusal { color: $error; text-style: bold; }
+        #error { color: $error; text-style: bold; }
     }
-    Question > VerticalGroup { border: round $warning; }
     """
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
-
-    def __init__(self, title: str, detail: str, buttons: dict[str, str]) -> None:
+    def __init__(self, title: str, detail: str, buttons: dict[str, str], *fields: Widget) -> None:
         super().__init__()
-        self._title = title
-        self._detail = detail
-        self._buttons = buttons
-
-    def fields(self) -> ComposeResult:
-        yield from ()
-
-    def press(self, name: str) -> None:
-        raise NotImplementedError
+        row = [Button(Content(label), id=name, compact=True) for name, label in buttons.items()]
+        text = Static(Content(plain(detail)))
+        self._frame = VerticalGroup(text, *fields, HorizontalGroup(*row, id="buttons"))
+        self._frame.border_title, self._frame.border_subtitle = Content(title), "esc to cancel"
 
     def compose(self) -> ComposeResult:
-        with VerticalGroup() as box:
-            box.border_title = Content(self._title)
-            box.border_subtitle = "esc to cancel"
-            yield Static(Content(plain(self._detail)))
-            yield from self.fields()
-            with HorizontalGroup(id="buttons"):
-                for name, label in self._buttons.items():
-                    yield Button(Content(label), id=name, compact=True)
+        yield self._frame
+
+    def action_accept(self, button: str = "ok") -> None:
+        """Closes the dialog with its result."""
+        raise NotImplementedError
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         if event.button.id == "cancel":
             self.dismiss()
         else:
-            self.press(str(event.button.id))
+            self.action_accept(str(event.button.id))
 
 
 class Question(Dialog[str]):
-    """`choices` maps keys to labels. Enter takes the first, so that one should be harmless."""
+    """Returns a key of `choices`. Enter takes the first, so that one should be harmless."""
 
+    DEFAULT_CSS = "Question > VerticalGroup { border: round $warning; }"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("right,down,j", "app.focus_next"),
-        Binding("left,up,k", "app.focus_previous"),
+        ("right,down,j", "app.focus_next"),
+        ("left,up,k", "app.focus_previous"),
     ]
 
     def __init__(self, title: str, detail: str, choices: dict[str, str]) -> None:
         super().__init__(title, detail, {key: f"{text} ({key})" for key, text in choices.items()})
+        self._choices = choices
 
-    def press(self, name: str) -> None:
-        self.dismiss(name)
+    def action_accept(self, button: str = "ok") -> None:
+        self.dismiss(button)
 
     def on_key(self, event: events.Key) -> None:
-        if event.key in self._buttons:
+        if event.key in self._choices:
             event.stop()
-            self.press(event.key)
+            self.dismiss(event.key)
 
 
-class Picker(Dialog[Answer]):
-    def __init__(self, title: str, detail: str, table: Table[Answer], rows: list[Answer]) -> None:
-        super().__init__(title, detail, {"cancel": "Cancel", "ok": "Choose (enter)"})
+class Picker(Dialog[T]):
+    """Returns one row of the table."""
+
+    def __init__(self, title: str, detail: str, table: Table[T]) -> None:
+        super().__init__(title, detail, {"cancel": "Cancel", "ok": "Choose (enter)"}, table)
         self._table = table
-        self._rows = rows
-
-    def fields(self) -> ComposeResult:
-        yield self._table
-
-    def on_mount(self) -> None:
-        self._table.set_rows(self._rows)
 
     def on_table_chosen(self) -> None:
-        self.press("ok")
+        self.action_accept()
 
-    def press(self, name: str) -> None:
+    def action_accept(self, button: str = "ok") -> None:
         self.dismiss(self._table.selected)
 
 
-class Form(Dialog[Answer]):
-    """A line, and if `body` names one, a longer text.
+class Form(Dialog[T]):
+    """Asks for a line and, if there is a `body`, a longer text. The two are their placeholders.
 
-    `make` turns the two into the answer. If it raises BadInput, the form says why and stays open.
+    `parse` turns both into the result. If it raises BadInput, the form says why and stays open.
     """
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "send")]
+    BINDINGS: ClassVar[list[BindingType]] = [("ctrl+s", "accept")]
 
     def __init__(
-        self, title: str, detail: str, make: Callable[[str, str], Answer], line: str, body: str = ""
+        self, title: str, detail: str, parse: Callable[[str, str], T], line: str, body: str = ""
     ) -> None:
-        send = "Send (ctrl+s)" if body else "Go on (enter)"
-        super().__init__(title, detail, {"cancel": "Cancel", "ok": send})
-        self._make = make
+        self._parse = parse
         self._line = Input(placeholder=line)
         self._body = TextArea(placeholder=body)
         self._body.display = bool(body)
-        self._refusal = Static(id="refusal")
-
-    def fields(self) -> ComposeResult:
-        yield from (self._line, self._body, self._refusal)
+        self._error = Static(id="error")
+        buttons = {"cancel": "Cancel", "ok": "Send (ctrl+s)" if body else "Go on (enter)"}
+        super().__init__(title, detail, buttons, self._line, self._body, self._error)
 
     def on_input_submitted(self) -> None:
         if self._body.display:
             self._body.focus()
         else:
-            self.action_send()
+            self.action_accept()
 
-    def press(self, name: str) -> None:
-        self.action_send()
-
-    def action_send(self) -> None:
+    def action_accept(self, button: str = "ok") -> None:
         try:
-            self.dismiss(self._make(self._line.value, self._body.text))
+            self.dismiss(self._parse(self._line.value, self._body.text))
         except BadInput as error:
-            self._refusal.update(Content(f"✗ {error.cause}"))
+            self._error.update(Content(f"✗ {error.cause}"))

@@ -1,4 +1,4 @@
-"""The keys that work now. Each can also be clicked.
+"""The bottom line, which lists the keys that work now. Each can also be clicked.
 
 Textual's Footer mounts a widget for each key whenever the focus moves, and so lays out and paints
 the whole screen twice more. This is one line of text.
@@ -13,7 +13,6 @@ from textual.widgets import Static
 
 class KeyBar(Static):
     ALLOW_SELECT = False
-
     DEFAULT_CSS = """
     KeyBar {
         dock: bottom;
@@ -32,7 +31,7 @@ class KeyBar(Static):
     def _show(self, screen: Screen[object]) -> None:
         if not screen.is_active:
             return  # under a dialog, a change would only cost a repaint
-        keys: dict[str, Binding] = {}  # by action, so that each has only its first key
+        keys: dict[str, Binding] = {}  # by action, so that each action shows only its first key
         for active in screen.active_bindings.values():
             if active.binding.show:
                 keys.setdefault(active.binding.action, active.binding)
@@ -42,5 +41,5 @@ class KeyBar(Static):
             ).stylize(Style.from_meta({"@click": f"app.simulate_key('{binding.key}')"}))
             for binding in keys.values()
         ]
-        roomy = sum(label.cell_length + 2 for label in labels) <= screen.size.width
-        self.update(Content("  " if roomy else " ").join(labels), layout=False)
+        fits = sum(label.cell_length + 2 for label in labels) <= screen.size.width
+        self.update(Content("  " if fits else " ").join(labels), layout=False)

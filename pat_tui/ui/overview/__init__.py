@@ -1,1 +1,0 @@
-"""The first view: who leads, how they got there, and how the machine is doing."""

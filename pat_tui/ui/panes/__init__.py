@@ -1,0 +1,1 @@
+"""The tables, charts and texts that the views are made of."""

@@ -1,1 +1,0 @@
-"""What agents have handed in, and how it changed."""
