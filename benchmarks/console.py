@@ -1,4 +1,4 @@
-"""How quick and how light the console is on a large live run: python -m benchmarks.console
+"""The console's latency, CPU and memory on a large live run: python -m benchmarks.console
 
 A real engine drives 250 agents in real containers; only the model is scripted. `pat watch` runs
 in a pseudo-terminal, and is timed by what a terminal emulator shows of its output.
@@ -70,7 +70,7 @@ TOUR = [
 
 
 class Script:
-    """Every agent first fills the forums, and a1 its transcript. Then all settle to a pace."""
+    """The agents first fill the forums, and a1 its transcript. Then all take turns slowly."""
 
     def __init__(self) -> None:
         self.begun = False
@@ -126,32 +126,32 @@ class Terminal:
     def __init__(self, lab: Lab) -> None:
         self._screen = pyte.Screen(COLUMNS, ROWS)
         self._stream = pyte.ByteStream(self._screen)
-        self._line, far_end = pty.openpty()
-        fcntl.ioctl(far_end, termios.TIOCSWINSZ, struct.pack("4H", ROWS, COLUMNS, 0, 0))
+        self._master, slave = pty.openpty()
+        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", ROWS, COLUMNS, 0, 0))
         environment = lab.environment | {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
         self.started = time.perf_counter()
         self.process = psutil.Popen(
             [*PAT, "watch", str(lab.run_folder)],
-            stdin=far_end,
-            stdout=far_end,
+            stdin=slave,
+            stdout=slave,
             stderr=subprocess.STDOUT,
             env=environment,
         )
-        os.close(far_end)
+        os.close(slave)
 
     def close(self) -> None:
         self.process.kill()
         self.process.wait()
-        os.close(self._line)
+        os.close(self._master)
 
     def press(self, key: str, pattern: str) -> float:
-        """The seconds until it was answered."""
+        """Presses the key, and returns the seconds until the pattern's match changed."""
         before, pressed = self._find(pattern), time.perf_counter()
-        os.write(self._line, key.encode())
+        os.write(self._master, key.encode())
         return self.changed(pattern, before, 0.25) - pressed
 
     def changed(self, pattern: str, before: str | None, seconds: float) -> float:
-        """When the frame that changed the pattern's match had come in full."""
+        """The time at which the first frame that changed the pattern's match was complete."""
         for _ in range(10):
             moments = []
             for at, frame in self._record(seconds):
@@ -163,7 +163,7 @@ class Terminal:
         raise TimeoutError("\n".join([f"{pattern} is still {before}:", *self._screen.display]))
 
     def idle(self, seconds: float) -> float:
-        """The share of a core that it used."""
+        """Waits, and returns the share of a core that the console used meanwhile."""
         before = sum(self.process.cpu_times()[:2])
         frames = self._record(seconds)
         used = sum(self.process.cpu_times()[:2]) - before
@@ -173,10 +173,10 @@ class Terminal:
     def _record(self, seconds: float) -> list[tuple[float, bytes]]:
         """Bursts of output, with when each ended. Emulating is slow, so it comes afterwards."""
         frames, deadline = [], time.perf_counter() + seconds
-        while select.select([self._line], [], [], max(0, deadline - time.perf_counter()))[0]:
+        while select.select([self._master], [], [], max(0, deadline - time.perf_counter()))[0]:
             frame = b""
-            while select.select([self._line], [], [], 0.002)[0]:
-                frame, at = frame + os.read(self._line, 2**16), time.perf_counter()
+            while select.select([self._master], [], [], 0.002)[0]:
+                frame, at = frame + os.read(self._master, 2**16), time.perf_counter()
             frames.append((at, frame))
         return frames
 
