@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from textual import on, work
+from textual.dom import NoScreen
 from textual.message import Message
 from textual.screen import Screen
 
@@ -161,5 +162,7 @@ class ExperimentScreen(Screen[None]):
     def _reporting_errors(self) -> Iterator[None]:
         try:
             yield
+        except NoScreen:
+            pass  # Textual removes a closing screen's widgets before it cancels the workers
         except PatError as error:
             self._error_notice.show(f"✗ Not updating: {one_line(str(error), LONGEST_MESSAGE)}")
