@@ -34,6 +34,8 @@ def read_text(path: Path, most: int = limits.INPUT_FILE_BYTES, *, exported: bool
         fix = "Save the sheet as CSV." if exported else "Save it as text, in UTF-8."
         raise BadInput(f"{path} is a workbook or an archive", fix)
     encodings = ["utf_8", "utf_16", "cp1252"] if exported else ["utf_8", "utf_16"]
+    if exported and b"\0" in data[:2]:  # UTF-16 with no byte order mark is valid UTF-8 as well
+        encodings = ["utf_16_le" if data[0] else "utf_16_be"]
     # With an empty sample, the first encoding that fits the whole file is chosen. The library's
     # scoring of a sample takes short UTF-8 files that hold symbols such as € for Windows-1252.
     match = from_bytes(

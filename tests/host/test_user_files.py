@@ -33,6 +33,11 @@ def test_an_exported_file_may_be_in_windows_1252(read, text):
     assert read(text.encode("cp1252"), exported=True) == text
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_an_exported_file_in_utf_16_needs_no_byte_order_mark(read, encoding):
+    assert read("a,b\n1,€\n".encode(encoding), exported=True) == "a,b\n1,€\n"
+
+
 def test_exported_files_that_were_joined_read_as_one(read):
     assert read("a\n".encode("utf-8-sig") * 2 + b"\x1a", exported=True) == "a\na\n"
 
@@ -42,7 +47,7 @@ def test_exported_files_that_were_joined_read_as_one(read):
     [
         ("a\nb\nжд".encode("cp1251"), False, "line 3, is not UTF-8"),
         (bytes(range(256)), True, "is not plain text"),
-        ("a,b".encode("utf-16-le"), True, "is not plain text.*no byte order mark"),
+        ("a,b".encode("utf-16-le"), False, "is not plain text.*no byte order mark"),
         (b"\x7fELF\0\0", False, "is not plain text"),
         (b"PK\x03\x04", True, "is a workbook"),
     ],
