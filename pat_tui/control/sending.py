@@ -1,20 +1,24 @@
-"""Getting a command to a run, whether or not it has an engine."""
+"""Sends a command to a run or a sweep. server.py describes the messages."""
 
 import asyncio
 import os
+from contextlib import closing
 from pathlib import Path
 
-from pat_tui.control.client import send
-from pat_tui.domain.errors import PatError
+from pat_tui.control.server import TOO_LONG, Acknowledgement
+from pat_tui.domain import limits
+from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.experiment.steering import Command
 from pat_tui.domain.units import plural
 from pat_tui.store.experiment import ExperimentFolder
 from pat_tui.store.reader import Reader
 from pat_tui.store.writer import open_writer
 
+_TIMEOUT = 30.0
+
 
 async def deliver(reader: Reader, command: Command) -> str:
-    """What became of it. Only an exclusion can be made while no engine runs."""
+    """Returns the answer for the operator. Only an exclusion works while no engine runs."""
     socket = await asyncio.to_thread(reader.socket)
     if socket or command.action != "exclude":
         return await send(socket, command)
@@ -28,7 +32,7 @@ async def deliver(reader: Reader, command: Command) -> str:
 
 
 async def deliver_to_sweep(sweep: ExperimentFolder, command: Command) -> str:
-    """Pauses, resumes or stops all its live cells at once, lest one take up another's slots."""
+    """Pauses, resumes or stops all live cells at once, so that none takes another's slots."""
     sockets = await asyncio.to_thread(_live_sockets, sweep)
     if not sockets:
         if command.action == "stop":
@@ -44,6 +48,34 @@ async def deliver_to_sweep(sweep: ExperimentFolder, command: Command) -> str:
     if command.action == "stop":
         return "Stopping the sweep."
     return f"Stored: {command.action} {plural(len(sockets), 'cell')}, as the current turns end."
+
+
+async def send(socket: Path | None, command: Command) -> str:
+    """Returns the engine's answer to a command. `socket` is None if no engine runs."""
+    if socket is None:
+        raise PatError(
+            "the run is not running",
+            "`pat status RUN` shows how it ended, and `pat resume RUN` continues it.",
+        )
+    if len(line := command.model_dump_json().encode()) > limits.CONTROL_MESSAGE:
+        raise BadInput(TOO_LONG, "Shorten it.")
+    try:
+        async with asyncio.timeout(_TIMEOUT):
+            reader, writer = await asyncio.open_unix_connection(socket)
+            with closing(writer):
+                writer.write(line + b"\n")
+                answer = Acknowledgement.model_validate_json(await reader.readline())
+                # An older engine sends no status, and its refusals have always been bad input.
+                status = int(await reader.readline() or BadInput.exit_status)
+    except PermissionError:
+        raise PatError("only the run's owner can steer it", "Run this as that user.") from None
+    except (OSError, ValueError):
+        raise PatError(
+            "the run's engine did not answer", "See whether it has ended, with `pat status RUN`."
+        ) from None
+    if not answer.accepted:
+        raise (BadInput if status == BadInput.exit_status else PatError)(answer.text, answer.fix)
+    return answer.text
 
 
 def _live_sockets(sweep: ExperimentFolder) -> list[Path]:

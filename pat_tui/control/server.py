@@ -1,18 +1,39 @@
-"""The engine's end of the control socket."""
+"""The engine's end of the control socket.
+
+A client sends a Command as one line of JSON. The engine answers with an Acknowledgement as one
+line of JSON, and then a line with the exit status. That is not a field of the Acknowledgement
+because older clients, which read only the first line, refuse any field that they do not know.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
-from pat_tui.control.messages import TOO_LONG, Acknowledgement
-from pat_tui.domain import limits
-from pat_tui.domain.errors import PatError
-from pat_tui.domain.experiment.steering import Command
+from pydantic import field_validator
 
-_PATIENCE = 10.0
+from pat_tui.domain import limits
+from pat_tui.domain.errors import BadInput, PatError
+from pat_tui.domain.experiment.steering import Command
+from pat_tui.domain.settings import Settings
+from pat_tui.domain.units import format_size
+
+TOO_LONG = f"a command has at most {format_size(limits.CONTROL_MESSAGE)}"
+_TIMEOUT = 10.0
+_MAX_CHARS = 2000  # an answer may quote the command, and must still fit a client's buffer
 
 Handler = Callable[[Command], Awaitable[str]]
+
+
+class Acknowledgement(Settings):
+    accepted: bool
+    text: str
+    fix: str = ""
+
+    @field_validator("text", "fix")
+    @classmethod
+    def _shorten(cls, text: str) -> str:
+        return text if len(text) <= _MAX_CHARS else text[: _MAX_CHARS - 1] + "…"
 
 
 @asynccontextmanager
@@ -21,28 +42,30 @@ async def listen(socket: Path, handle: Handler) -> AsyncIterator[None]:
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with closing(writer), suppress(ConnectionError, TimeoutError):
-            answer = await answer_to(reader, handle)
-            writer.write(answer.model_dump_json().encode() + b"\n")
+            answer, status = await answer_to(reader, handle)
+            writer.write(f"{answer.model_dump_json()}\n{status}\n".encode())
             await writer.drain()
 
     with closing(await asyncio.start_unix_server(serve, socket, limit=limits.CONTROL_MESSAGE)):
         yield
 
 
-async def answer_to(reader: asyncio.StreamReader, handle: Handler) -> Acknowledgement:
+async def answer_to(reader: asyncio.StreamReader, handle: Handler) -> tuple[Acknowledgement, int]:
+    """Reads and handles one command. Returns the answer and the exit status."""
     try:
-        line = await asyncio.wait_for(reader.readline(), _PATIENCE)
-    except ValueError:
-        return Acknowledgement(accepted=False, text=TOO_LONG, fix="Shorten it.")
-    try:
-        command = Command.model_validate_json(line)
-    except ValueError:
-        return Acknowledgement(
-            accepted=False,
-            text="the engine does not know this command",
-            fix="Use the version of pat that started the run.",
-        )
-    try:
-        return Acknowledgement(accepted=True, text=await handle(command))
+        return Acknowledgement(accepted=True, text=await handle(await _read_command(reader))), 0
     except PatError as error:
-        return Acknowledgement(accepted=False, text=error.cause, fix=error.fix)
+        return Acknowledgement(accepted=False, text=error.cause, fix=error.fix), error.exit_status
+
+
+async def _read_command(reader: asyncio.StreamReader) -> Command:
+    try:
+        line = await asyncio.wait_for(reader.readline(), _TIMEOUT)
+    except ValueError:
+        raise BadInput(TOO_LONG, "Shorten it.") from None
+    try:
+        return Command.model_validate_json(line)
+    except ValueError:
+        raise PatError(
+            "the engine does not know this command", "Use the version of pat that started the run."
+        ) from None

@@ -2,10 +2,10 @@ import asyncio
 from contextlib import closing
 
 import pytest
+from pydantic import BaseModel
 
-from pat_tui.control.client import send
-from pat_tui.control.messages import Acknowledgement
-from pat_tui.control.server import listen
+from pat_tui.control.sending import send
+from pat_tui.control.server import Acknowledgement, listen
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.experiment.steering import Command
@@ -30,12 +30,47 @@ async def test_each_client_gets_the_answer_to_its_own_command(socket):
     assert len({command.key for command in commands}) == 20
 
 
-async def test_a_refusal_reaches_the_client_with_its_fix(socket):
+class ReleasedAnswer(BaseModel, extra="forbid"):
+    """All that pat's first release sends or accepts, as one line."""
+
+    accepted: bool
+    text: str
+    fix: str = ""
+
+
+@pytest.mark.parametrize(("kind", "status"), [(BadInput, 2), (PatError, 1)])
+async def test_a_refusal_reaches_the_client_with_its_fix_and_exit_status(socket, kind, status):
     async def refuse(_):
-        raise BadInput("there is no team t9", "Choose from: t1.")
+        raise kind("there is no team t9", "Choose from: t1.")
 
     async with listen(socket, refuse):
-        with pytest.raises(BadInput, match="there is no team t9\nChoose from: t1"):
+        with pytest.raises(PatError, match="there is no team t9\nChoose from: t1") as caught:
+            await send(socket, Command(action="stop", target="t9"))
+    assert (type(caught.value), caught.value.exit_status) == (kind, status)
+
+
+async def test_an_older_client_understands_a_refusal(socket):
+    async def refuse(_):
+        raise PatError("the run is ending", "Wait.")
+
+    async with listen(socket, refuse):
+        reader, writer = await asyncio.open_unix_connection(socket)
+        with closing(writer):
+            writer.write(b'{"action": "pause"}\n')
+            answer = ReleasedAnswer.model_validate_json(await reader.readline())
+    assert answer == ReleasedAnswer(accepted=False, text="the run is ending", fix="Wait.")
+
+
+async def test_an_older_engine_is_understood(socket):
+    async def serve(reader, writer):
+        with closing(writer):
+            command = Command.model_validate_json(await reader.readline())
+            answer = ReleasedAnswer(accepted=command.target is None, text="said", fix="fix")
+            writer.write(answer.model_dump_json().encode() + b"\n")
+
+    with closing(await asyncio.start_unix_server(serve, socket)):
+        assert await send(socket, Command(action="stop")) == "said"
+        with pytest.raises(BadInput, match="said\nfix"):
             await send(socket, Command(action="stop", target="t9"))
 
 

@@ -60,7 +60,7 @@ def test_a_full_disk_pauses_the_run_until_there_is_room(lab, serve):
         with faults.filled(disk):
             gate.limit = 3
             wait_until(lambda: "disk" in pause_reason(lab))
-            assert "the run waits because" in lab.ctl("resume", status=2).stderr
+            assert "the run waits because" in lab.ctl("resume", status=1).stderr
             shown = lab.pat("status", lab.run_folder).stdout
             assert ("goes on by itself" in shown, "failed" in shown) == (True, False)
         lab.wait_for_end()

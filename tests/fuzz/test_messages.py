@@ -149,7 +149,8 @@ def test_any_control_message_gets_an_answer(line):
     async def ask():
         return await answer_to(stream_of(line + b"\n"), handle)
 
-    answer = asyncio.run(ask())
+    answer, status = asyncio.run(ask())
+    assert answer.accepted == (status == 0)
     assert answer.text
     assert answer.accepted or answer.fix
     assert len(answer.model_dump_json().encode()) < 2**16  # what a client reads as one line
