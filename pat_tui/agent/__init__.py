@@ -1,1 +1,1 @@
-"""What drives an agent: the harnesses, and their tools, context and prompts."""
+"""What drives an agent: its harness, tools, context and prompts."""

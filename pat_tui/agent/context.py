@@ -1,64 +1,67 @@
-"""An agent's conversation, kept within the model's context."""
+"""The messages that an agent's model is sent, and compacting them to fit its context."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from pat_tui.domain.inference.chat import Message, Usage
-from pat_tui.domain.text import cut_middle
+from pat_tui.domain.inference.chat import Message, ToolCall, Usage
+from pat_tui.domain.text import cut_middle, one_line
 
-_FRAMING = 24  # characters' worth of tokens that a template puts around a message
-_KEPT = 0.4  # of the room beside the opening, so that compactions are far apart
-_NEWEST = 0.7  # for the newest turn alone, whose results the model has yet to see
-_RECALLED = 0.15
-_SHORTEST = 200  # characters to which a message may be cut
-_MOST_RECALLED = 200
+_FRAMING_CHARS = 24  # about what a chat template adds around a message
+# Shares of the space beside the opening that a compaction leaves to:
+_KEPT_SHARE = 0.4  # recent turns. It is small, so that compactions are far apart.
+_NEWEST_SHARE = 0.7  # the newest turn if it is kept alone, as the model has not seen its results
+_RECALLED_SHARE = 0.15  # the one-line summaries of dropped calls
+_MIN_MESSAGE_CHARS = 200
+_MAX_RECALLED = 200
 
 
 @dataclass(frozen=True)
 class Turn:
-    """`gist` is a line for each call, which outlasts the messages."""
+    """A reply and its results. `call_lines` replace them once the turn is dropped."""
 
     number: int
     messages: list[Message]
-    gist: Sequence[str]
+    call_lines: Sequence[str]
 
 
 class Context:
-    """Compacts by rule, not by asking the model: that costs no budget and cannot fail."""
+    """The opening (system prompt and task), a preface (a summary, or early notes), then turns.
+
+    It compacts by rule instead of asking the model, which costs no budget and cannot fail.
+    """
 
     def __init__(
         self,
-        tokens: int,
+        max_tokens: int,
         opening: Sequence[Message],
         preface: Sequence[Message] = (),
         recalled: Sequence[str] = (),
     ) -> None:
-        self._tokens = tokens
-        self._opening = tuple(opening)
+        self.opening = tuple(opening)
+        self._max_tokens = max_tokens
         self._preface = list(preface)
         self._turns: deque[Turn] = deque()
-        self._recalled = deque(recalled, maxlen=_MOST_RECALLED)
+        self._recalled = deque(recalled, maxlen=_MAX_RECALLED)
         self._length = _length([*opening, *preface])
-        # Set by the server's count at each reply: the tokens in the first `length` characters.
-        self._counted_length = self._counted_tokens = 0
+        # At the last reply, the server counted this many tokens in this many characters.
+        self._counted_tokens = self._counted_length = 0
 
     @property
     def messages(self) -> list[Message]:
         turns = (message for turn in self._turns for message in turn.messages)
-        return [*self._opening, *self._preface, *turns]
+        return [*self.opening, *self._preface, *turns]
 
     @property
     def full(self) -> bool:
         uncounted = self._length - self._counted_length
-        return bool(self._turns) and self._counted_tokens + uncounted / 2 > self._tokens
+        return bool(self._turns) and self._counted_tokens + uncounted / 2 > self._max_tokens
 
     @property
-    def bare(self) -> bool:
-        """Whether there is nothing left to drop."""
-        return not self._turns and not self._recalled
+    def can_shrink(self) -> bool:
+        return bool(self._turns or self._recalled)
 
-    def add(self, turn: Turn, usage: Usage) -> None:
+    def add_turn(self, turn: Turn, usage: Usage) -> None:
         self._counted_length = self._length + _length(turn.messages[:1])
         self._counted_tokens = usage.prompt_tokens + usage.generated_tokens
         self._length += _length(turn.messages)
@@ -72,40 +75,46 @@ class Context:
             self._preface.append(Message("user", note.content))
 
     def compact(self, summarise: Callable[[Sequence[str]], str]) -> tuple[int | None, str]:
-        """Always frees some room. Returns the first turn kept, and the summary."""
-        density = max(0.25, self._counted_tokens / max(1, self._counted_length))
-        opening = _length(self._opening)
-        room = max(0, min(self._tokens / density, self._length) - opening)
+        """Drops old turns, always freeing some space. Returns the first kept, and the summary."""
+        tokens_per_char = max(0.25, self._counted_tokens / max(1, self._counted_length))
+        opening = _length(self.opening)
+        space = max(0, min(self._max_tokens / tokens_per_char, self._length) - opening)
         kept = sum(_length(turn.messages) for turn in self._turns)
-        while self._turns and kept > _KEPT * room:
+        while self._turns and kept > _KEPT_SHARE * space:
             dropped = self._turns.popleft()
             kept -= _length(dropped.messages)
-            if not self._turns and (fitted := _fitted(dropped.messages, _NEWEST * room)):
-                self._turns.append(replace(dropped, messages=fitted))
-                kept = _length(fitted)
+            if not self._turns and (short := _shorten(dropped.messages, _NEWEST_SHARE * space)):
+                self._turns.append(replace(dropped, messages=short))
+                kept = _length(short)
                 break
-            self._recalled.extend(dropped.gist)
-        while sum(map(len, self._recalled)) > _RECALLED * room:
+            self._recalled.extend(dropped.call_lines)
+        while sum(map(len, self._recalled)) > _RECALLED_SHARE * space:
             self._recalled.popleft()
         summary = summarise(self._recalled)
         self._preface = [Message("user", summary)]
         self._length = self._counted_length = opening + _length(self._preface) + kept
-        self._counted_tokens = int(self._length * density)
+        self._counted_tokens = int(self._length * tokens_per_char)
         return self._turns[0].number if self._turns else None, summary
 
 
-def _fitted(messages: list[Message], most: float) -> list[Message]:
-    """Without reasoning and with long texts cut, as far as need be. Empty if that cannot do."""
-    if _length(messages) <= most:
+def call_line(turn: int, call: ToolCall, result: str) -> str:
+    """A one-line summary of a call and its result."""
+    made = one_line(f"{call.name} {call.arguments[:400]}", 160)
+    return f"Turn {turn}: {made} -> {one_line(result[:400], 160)}"
+
+
+def _shorten(messages: list[Message], max_length: float) -> list[Message]:
+    """Drops reasoning and cuts long texts until the messages fit. Empty if they never do."""
+    if _length(messages) <= max_length:
         return messages
     longest = max(message.length for message in messages)
-    while longest >= _SHORTEST:
+    while longest >= _MIN_MESSAGE_CHARS:
         cut = [replace(m, reasoning="", content=cut_middle(m.content, longest)) for m in messages]
-        if _length(cut) <= most:
+        if _length(cut) <= max_length:
             return cut
         longest = longest * 3 // 4
     return []
 
 
 def _length(messages: Sequence[Message]) -> int:
-    return sum(message.length + _FRAMING for message in messages)
+    return sum(message.length + _FRAMING_CHARS for message in messages)

@@ -28,7 +28,7 @@ def bundled_templates() -> Mapping[str, str]:
 
 
 def prompts_hash(own: Mapping[str, str]) -> str:
-    """Of the bundled templates, with the user's `own` in their places."""
+    """A hash of the bundled templates, with the user's `own` replacing those of the same name."""
     digest = hashlib.sha256()
     for name, text in {**bundled_templates(), **own}.items():
         digest.update(f"{name}.jinja\0{text}\0".encode())
@@ -36,22 +36,22 @@ def prompts_hash(own: Mapping[str, str]) -> str:
 
 
 def check_prompts(spec: RunSpec) -> None:
-    """Renders every template in every way, so that none can fail in the middle of the night."""
+    """Renders every template in every way, so that a faulty one fails before the run starts."""
     for native in (True, False):
         prompts = Prompts(spec, native_tools=native)
-        facts: dict[str, dict[str, object]] = {
+        variables: dict[str, dict[str, object]] = {
             "interrupted": {"begun": native},
             "moved": {"team": "t1", "others": 1},
         }
         for tool in TEAM_TOOLS:
             prompts.description(tool.name)
         for note in get_args(Note):
-            prompts.note(note, **facts.get(note, {}))
+            prompts.note(note, **variables.get(note, {}))
         prompts.summary(Submission(1, Verdict("valid", 1.0)) if native else None, ["Turn 1"])
 
 
 class Prompts:
-    """The opening names no agent or team, so that all of a run's agents share its cache."""
+    """A run's prompts. The opening names no agent or team, so all agents share its KV cache."""
 
     def __init__(self, spec: RunSpec, *, native_tools: bool) -> None:
         settings = spec.task.settings
@@ -63,7 +63,7 @@ class Prompts:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        self._facts = {
+        self._variables = {
             "instruction": spec.task.instruction,
             "peers": spec.team_size - 1,
             "forum": spec.has_forum,
@@ -75,7 +75,7 @@ class Prompts:
             "native": native_tools,
             "limits": limits,
         }
-        # A system prompt of the user's reaches every model, or an ablation could change nothing.
+        # A user's own system prompt goes to every model, or an ablation could have no effect.
         parts = ["system"] if native_tools or "system" in spec.prompts else []
         parts += [] if native_tools else ["system-actions"]
         system = "\n\n".join(map(self._render, parts))
@@ -84,21 +84,21 @@ class Prompts:
     def description(self, tool: str) -> str:
         return self._render("tools", tool=tool)
 
-    def note(self, name: Note, **facts: object) -> Message:
-        return Message("note", self._render(name, **facts))
+    def note(self, name: Note, **variables: object) -> Message:
+        return Message("note", self._render(name, **variables))
 
     def summary(self, best: Submission | None, recalled: Sequence[str]) -> str:
         score = format_score(best.score if best else None)
         return self._render("summary", best=best, score=score, recalled=recalled)
 
-    def _render(self, name: str, **facts: object) -> str:
-        facts = self._facts | facts
+    def _render(self, name: str, **variables: object) -> str:
+        variables = self._variables | variables
         try:
-            return self._templates.get_template(name).render(facts).strip()
-        except Exception as error:  # a template is a program, and can fail as any does
+            return self._templates.get_template(name).render(variables).strip()
+        except Exception as error:  # a template can raise anything that Python can
             raise BadInput(
                 f"the prompt {name}, line {_line(error)}: {error}",
-                f"It is a Jinja template, and can use: {', '.join(facts)}.",
+                f"It is a Jinja template, and can use: {', '.join(variables)}.",
             ) from None
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 from pat_tui.domain import limits
 from pat_tui.domain.inference.chat import (
@@ -19,39 +19,33 @@ from pat_tui.domain.inference.chat import (
 )
 from pat_tui.domain.text import well_formed
 
-_RECENT, _REST = 8, 3  # turns in which a repeat is noticed, and for which its tool then rests
-_WORK = ("shell", "write_file", "submit")
+_REPEAT_WINDOW = 8  # turns within which a repeated action is noticed
+_WITHHELD_TURNS = 3  # for which its tool is then not offered
+_WORK_TOOLS = ("shell", "write_file", "submit")
 _LISTED = re.compile(r"^#(\d{1,9}) by ", re.MULTILINE)
 
 _Step = tuple[dict[str, Any], str]  # an action, and its result
 
 
-class ToolFormat(Protocol):
-    def offer(self, request: ChatRequest) -> ChatRequest:
-        """The request with the tools on offer."""
-
-    def calls(self, reply: Reply, turn: int) -> list[ToolCall]: ...
-
-    def remembered(self, reply: Reply, calls: Sequence[ToolCall]) -> Message:
-        """The reply as it goes back to the server on later turns."""
-
-    def result(self, call: ToolCall, text: str) -> Message: ...
-
-
 @dataclass(frozen=True)
 class NativeCalls:
+    """For a model whose chat template has tool calls. SchemaActions has the same methods."""
+
     tools: Sequence[ToolSpec]
 
     def offer(self, request: ChatRequest) -> ChatRequest:
+        """Adds the tools to a request."""
         return replace(request, tools=self.tools)
 
     def calls(self, reply: Reply, turn: int) -> list[ToolCall]:
+        """The reply's calls, with new ids if the server's are missing or repeated."""
         made = reply.message.calls[: limits.CALLS_PER_TURN]
         if len({call.id for call in made} - {""}) == len(made):
             return list(made)
         return [replace(call, id=f"call-{turn}-{n}") for n, call in enumerate(made)]
 
     def remembered(self, reply: Reply, calls: Sequence[ToolCall]) -> Message:
+        """The reply as it goes back to the server on later turns."""
         # llama-server fails every later request while malformed arguments are in the history.
         return replace(reply.message, calls=tuple(map(_parsable, calls)))
 
@@ -68,8 +62,8 @@ class SchemaActions:
     def offer(self, request: ChatRequest) -> ChatRequest:
         steps = _steps(request.messages)
         posts = _posts_listed(steps)
-        idle = [*_overused(steps[-_RECENT:]), *_pointless(steps, posts)]
-        tools = [tool for tool in self.tools if tool.name not in idle] or self.tools
+        withheld = [*_repeated(steps[-_REPEAT_WINDOW:]), *_pointless(steps, posts)]
+        tools = [tool for tool in self.tools if tool.name not in withheld] or self.tools
         return replace(request, schema={"anyOf": [_action(tool, posts) for tool in tools]})
 
     def calls(self, reply: Reply, turn: int) -> list[ToolCall]:
@@ -80,12 +74,9 @@ class SchemaActions:
         return [ToolCall(f"call-{turn}-0", name, json.dumps(action))]
 
     def remembered(self, reply: Reply, calls: Sequence[ToolCall]) -> Message:
-        # Shown a reply that ran on to the cap, such a model writes it again.
-        return (
-            Message("assistant", "(too long)")
-            if reply.cut_off
-            else replace(reply.message, calls=())
-        )
+        if reply.cut_off:  # if it is shown such a reply, a small model writes it again
+            return Message("assistant", "(too long)")
+        return replace(reply.message, calls=())
 
     def result(self, call: ToolCall, text: str) -> Message:
         return Message("user", text)
@@ -105,10 +96,10 @@ def _posts_listed(steps: Sequence[_Step]) -> list[int]:
 
 
 def _pointless(steps: Sequence[_Step], posts: Sequence[int]) -> list[str]:
-    """Such models submit before they have written anything, write over answers that they have
-    not submitted, and read posts that do not exist."""
+    """Tools to withhold, because small models submit before they have written anything, write
+    over answers that they have not submitted, and read posts that do not exist."""
     used = [action.get("tool") for action, _ in steps]
-    work = [tool for tool in used if tool in _WORK]
+    work = [tool for tool in used if tool in _WORK_TOOLS]
     pointless = {
         "submit": not work or work[-1] == "submit",
         "write_file": used[-1:] == ["write_file"],
@@ -117,13 +108,12 @@ def _pointless(steps: Sequence[_Step], posts: Sequence[int]) -> list[str]:
     return [tool for tool in pointless if pointless[tool]]
 
 
-def _overused(steps: Sequence[_Step]) -> list[object]:
-    """Models this small copy their own replies for ever, unless a repeated tool is rested."""
-    resting = [
-        step[0] for n, step in enumerate(steps) if n >= len(steps) - _REST and step in steps[:n]
-    ]
-    resting += [action for action, _ in steps[-1:] if len(action) == 1]  # it had nothing to vary
-    return [action.get("tool") for action in resting]
+def _repeated(steps: Sequence[_Step]) -> list[object]:
+    """Tools to withhold, because small models would copy their own replies for ever."""
+    first = len(steps) - _WITHHELD_TURNS
+    actions = [step[0] for n, step in enumerate(steps) if n >= first and step in steps[:n]]
+    actions += [action for action, _ in steps[-1:] if len(action) == 1]  # no argument can vary
+    return [action.get("tool") for action in actions]
 
 
 def _parsable(call: ToolCall) -> ToolCall:

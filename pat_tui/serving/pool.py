@@ -33,7 +33,7 @@ def open_pool(
     log: Callable[[str], Path],
     report: Report,
     *,
-    rotates: bool = True,
+    rotates: bool,
 ) -> AbstractAsyncContextManager[ServerPool]:
     """Starts or connects to the servers. Unless it `rotates`, earlier teams finish first."""
     if isinstance(serving, RemoteServing):

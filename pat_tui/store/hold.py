@@ -1,4 +1,4 @@
-"""Why an engine has paused its run, in a file that can be written when the database cannot."""
+"""A file that says why a run has paused itself. It can be written when the database cannot."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -7,11 +7,11 @@ from contextlib import contextmanager, suppress
 from pat_tui.store.folder import RunFolder
 
 _NAME = "hold"
-_BYTES = 4096  # taken at the start, so that writing needs no room on the disk
+_BYTES = 4096  # allocated at the start, so that it can be written on a full disk
 
 
 @contextmanager
-def open_hold(run: RunFolder) -> Iterator[Callable[[str], None]]:
+def open_pause_file(run: RunFolder) -> Iterator[Callable[[str], None]]:
     """Yields a function that replaces the text."""
 
     def write(text: str) -> None:
@@ -27,7 +27,7 @@ def open_hold(run: RunFolder) -> Iterator[Callable[[str], None]]:
 
 
 def read_hold(run: RunFolder) -> str | None:
-    """It means nothing unless the engine is alive."""
+    """The reason for the pause, if any. It is stale unless the engine is alive."""
     try:
         return (run.path / _NAME).read_bytes().decode(errors="replace").strip() or None
     except OSError:

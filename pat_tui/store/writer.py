@@ -1,10 +1,10 @@
-"""The engine's writes. Each method is one transaction."""
+"""Writes to a run's database. Each of Writer's methods is one transaction."""
 
 import asyncio
 import json
 import os
 import sqlite3
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -29,10 +29,10 @@ from pat_tui.store.database import add_teams, create_database
 from pat_tui.store.folder import RunFolder
 
 Statement = tuple[str, Sequence[object]]
-Patience = Callable[[PatError | None], Awaitable[bool]]
 
 _LOG_BYTES = 8 * MIB  # what the write-ahead log shrinks to, once a slow reader has let go
-_LATEST = """
+_RETRY_SECONDS = 1.0
+_LATEST_TIME = """
 SELECT max(coalesce((SELECT max(coalesce(ended_at, at)) FROM engines), 0), at,
            coalesce((SELECT at FROM machine_samples ORDER BY id DESC LIMIT 1), 0),
            coalesce((SELECT at FROM turns ORDER BY id DESC LIMIT 1), 0)) FROM run
@@ -40,8 +40,10 @@ SELECT max(coalesce((SELECT max(coalesce(ended_at, at)) FROM engines), 0), at,
 
 
 @asynccontextmanager
-async def open_writer(run: RunFolder, spec: RunSpec | None = None) -> AsyncIterator["Writer"]:
-    """Holds the run's lock. What `spec` adds is stored under it, so it never looks abandoned."""
+async def open_writer(
+    run: RunFolder, spec: RunSpec | None = None, *, retry_while: asyncio.Event | None = None
+) -> AsyncIterator["Writer"]:
+    """Holds the run's lock. `spec` is stored under it, so a new run never looks abandoned."""
     with run.locked():
         if spec:
             (add_teams if run.database.exists() else create_database)(run, spec)
@@ -50,14 +52,14 @@ async def open_writer(run: RunFolder, spec: RunSpec | None = None) -> AsyncItera
             # A commit survives SIGKILL. A power cut can take the last few, but leaves the rest.
             await db.execute("PRAGMA synchronous = NORMAL")
             await db.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
-            for (latest,) in await db.execute_fetchall(_LATEST):
+            for (latest,) in await db.execute_fetchall(_LATEST_TIME):
                 CLOCK.not_before(latest)
-            writer = Writer(db)
+            writer = Writer(db, retry_while or asyncio.Event())
             try:
                 yield writer
             finally:
-                await writer.settle()
-                # SQLite empties its log only if the last to close can write. A follower cannot.
+                await writer.flush()
+                # SQLite empties its log only if the last to close can write, and readers cannot.
                 with suppress(sqlite3.OperationalError):
                     await db.execute("PRAGMA busy_timeout = 200")
                     await db.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -66,13 +68,15 @@ async def open_writer(run: RunFolder, spec: RunSpec | None = None) -> AsyncItera
 class Writer:
     """Transactions commit in the order of the calls, even if a caller is cancelled meanwhile.
 
-    `patience` hears of each failure to write, and says whether to try again; then of the success.
+    While the event `retry_while` is set, a failed write is tried again and `trouble` says why.
+    Otherwise it raises PatError, as do all later writes, so that the history has no gap.
     """
 
-    def __init__(self, db: aiosqlite.Connection) -> None:
-        self.patience: Patience | None = None
+    def __init__(self, db: aiosqlite.Connection, retry_while: asyncio.Event) -> None:
+        self.trouble: PatError | None = None
         self._failure: PatError | None = None
         self._db = db
+        self._retry_while = retry_while
         self._lock = asyncio.Lock()
         self._pending: set[asyncio.Task[None]] = set()
 
@@ -94,17 +98,13 @@ class Writer:
         await self._write(("UPDATE engines SET limits = ? WHERE outcome IS NULL", (limits,)))
 
     async def engine_ended(self, outcome: RunState, error: str | None) -> None:
-        await self.settle()
+        await self.flush()
         self._failure = None
-        await self._write(
-            (
-                "UPDATE engines SET ended_at = ?, outcome = ?, error = ? WHERE outcome IS NULL",
-                (CLOCK.now(), outcome, error and well_formed(error)),
-            )
-        )
+        update = "UPDATE engines SET ended_at = ?, outcome = ?, error = ? WHERE outcome IS NULL"
+        await self._write((update, (CLOCK.now(), outcome, error and well_formed(error))))
 
     def command(self, command: Command, post: Post | None = None) -> Awaitable[None]:
-        """Takes its place in the order of writes at once, ahead of all that it causes."""
+        """Queued at once, before it is awaited, so it is stored ahead of all that it causes."""
         detail = command.model_dump_json(include={"to", "title", "reason"}, exclude_none=True)
         row = _insert(
             "commands", key=command.key, action=command.action, target=command.target, detail=detail
@@ -115,19 +115,20 @@ class Writer:
         await self._write(*(_message(agent, after_turn, message) for message in messages))
 
     async def compaction(self, agent: str, after_turn: int, first_kept: int, summary: str) -> None:
-        await self._write(
-            _insert(
-                "compactions",
-                agent=agent,
-                after_turn=after_turn,
-                first_kept=first_kept,
-                summary=summary,
-            )
+        """From here on, the summary replaces every turn before `first_kept`."""
+        row = _insert(
+            "compactions",
+            agent=agent,
+            after_turn=after_turn,
+            first_kept=first_kept,
+            summary=summary,
         )
+        await self._write(row)
 
     async def turn(
         self, agent: str, team: str, number: int, reply: Reply, calls: Sequence[ToolCall]
     ) -> None:
+        """Stores a reply and its calls before they run, so a resume knows which were cut short."""
         turn = _insert(
             "turns",
             agent=agent,
@@ -145,30 +146,32 @@ class Writer:
             "INSERT INTO calls (agent, turn, position, call_id, name, arguments) "
             "VALUES (?, ?, ?, ?, ?, ?)"
         )
-        # Or until the next reading, its tokens would count both as generated and as pending.
-        settled = "UPDATE generating SET agents = json_replace(agents, '$.' || ?, 0)"
+        # Otherwise its tokens would count as both generated and pending until the next sample.
+        clear_pending = "UPDATE generating SET agents = json_replace(agents, '$.' || ?, 0)"
         await self._write(
             turn,
-            (settled, (agent,)),
+            (clear_pending, (agent,)),
             *(
                 (insert_call, (agent, number, position, call.id, call.name, call.arguments))
                 for position, call in enumerate(calls)
             ),
         )
 
-    async def result(self, agent: str, turn: int, position: int, outcome: ToolResult) -> None:
-        result = (
+    async def result(self, agent: str, turn: int, position: int, result: ToolResult) -> None:
+        """Stores a call's result, together with the post, read or verdict that it caused."""
+        update = (
             "UPDATE calls SET ended_at = ?, seconds = ?, result = ? "
             "WHERE agent = ? AND turn = ? AND position = ?",
-            (CLOCK.now(), outcome.seconds, outcome.text, agent, turn, position),
+            (CLOCK.now(), result.seconds, result.text, agent, turn, position),
         )
-        await self._write(result, *_effect(agent, turn, outcome.effect))
+        await self._write(update, *_effect(agent, turn, result.effect))
 
     async def effect(self, agent: str, turn: int, effect: Effect) -> None:
+        """For an effect that belongs to no call, such as the verdict at the end of a budget."""
         await self._write(*_effect(agent, turn, effect))
 
     async def submission(self, entry: PastSubmission) -> None:
-        """Its verdict comes later, as an effect."""
+        """Stores it without its verdict, which comes later as an effect."""
         columns = {name: value for name, value in vars(entry).items() if name != "verdict"}
         await self._write(
             _insert("submissions", **columns, tokens=0),
@@ -185,7 +188,7 @@ class Writer:
     async def closed(
         self, agent: str, state: MemberState, left: Budget, to: Sequence[Transfer], command: str
     ) -> None:
-        """A stop takes effect: what was `left` goes `to` others, or with none is forfeited."""
+        """Stores an agent's stop. The budget that is `left` goes `to` others, or is forfeited."""
         entries = [(agent, "transfer", -left)] if to else [(agent, "forfeit", left)]
         entries += [(transfer.agent, "transfer", transfer.budget) for transfer in to]
         await self._write(
@@ -229,13 +232,13 @@ class Writer:
         self._enqueue([_insert("incidents", text=well_formed(text))])
 
     async def post_body(self, team: str, number: int) -> str:
-        await self.settle()  # a teammate's post may still be on its way in
+        await self.flush()  # a teammate's post may still be on its way in
         rows = await self._db.execute_fetchall(
             "SELECT body FROM posts WHERE team = ? AND number = ?", (team, number)
         )
         return "".join(body for (body,) in rows)
 
-    async def settle(self) -> None:
+    async def flush(self) -> None:
         """Waits for every write that has been asked for so far."""
         if self._pending:
             await asyncio.wait(self._pending)
@@ -256,15 +259,15 @@ class Writer:
 
     async def _commit(self, statements: Sequence[Statement]) -> None:
         async with self._lock:
-            stalled = False
-            # Once one is given up, so are all that follow, or the history would have a hole.
-            while failure := self._failure or await self._attempt(statements):
-                stalled = True
-                if self._failure or not (self.patience and await self.patience(failure)):
-                    self._failure = failure
-                    raise failure
-            if stalled and self.patience:
-                await self.patience(None)
+            while not self._failure:
+                self.trouble = await self._attempt(statements)
+                if not self.trouble:
+                    return
+                if self._retry_while.is_set():
+                    await asyncio.sleep(_RETRY_SECONDS)
+                else:
+                    self._failure = self.trouble
+            raise self._failure
 
     async def _attempt(self, statements: Sequence[Statement]) -> PatError | None:
         try:

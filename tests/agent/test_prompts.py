@@ -38,6 +38,7 @@ def test_an_own_system_prompt_reaches_every_model(tmp_path, native):
         ({"sytem.jinja": "x"}, "Did you mean system"),
         ({"task.md": "x", "task.txt": "y"}, "two prompts named task"),
         ({"moved.jinja": "a\n{{ teem }}"}, "moved, line 2: 'teem' is undefined"),
+        ({"tools.jinja": "{{ tol }}"}, "tools, line 1: 'tol' is undefined"),
         ({"summary.jinja": "a\n\n{% if %}"}, "summary, line 3"),
         ({"task.jinja": "{{ paths.__class__ }}"}, "unsafe"),
     ],

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from pat_tui.agent.harnesses import responses
 from pat_tui.agent.harnesses.codex import Codex
 from pat_tui.agent.tool_formats import NativeCalls, SchemaActions
-from pat_tui.agent.tools.calls import TEAM_TOOLS, BadCall, check_call
+from pat_tui.agent.tools.calls import TEAM_TOOLS, check_call
+from pat_tui.agent.tools.tool import BadCall
 from pat_tui.control.server import answer_to
 from pat_tui.domain import units
 from pat_tui.domain.errors import BadInput

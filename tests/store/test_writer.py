@@ -1,18 +1,21 @@
 import asyncio
 import sqlite3
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 
 import pytest
 
+from pat_tui.domain.errors import PatError
 from pat_tui.domain.experiment.forum import Heading, Post, Read
 from pat_tui.domain.experiment.tool_result import ToolResult
 from pat_tui.domain.inference.chat import Message, Reply, ToolCall, Usage
 from pat_tui.domain.machine import Gpu, MachineSample
 from pat_tui.domain.verdict import Submission, Verdict
+from pat_tui.store import writer as writer_module
+from pat_tui.store.folder import RunFolder
 from pat_tui.store.queries.activity import Bookmark
 from pat_tui.store.reader import Reader
-from tests.support.stored_run import stored_run
+from tests.support.stored_run import run_spec, stored_run
 
 REPLY = Reply(Message("assistant", ""), False, Usage(), 1.0)
 CALL = ToolCall("c1", "forum_post", "{}")
@@ -65,7 +68,7 @@ async def test_an_unchanged_submission_gets_no_second_verdict(run, reader):
     assert len(reader.activity(Bookmark())[0]) == 1
 
 
-async def test_a_follower_sees_each_event_once_in_order_and_inert(run, reader):
+async def test_a_reader_sees_each_event_once_in_order_and_inert(run, reader):
     await run.post("a1", "Look\n\x1b[2J")
     await run.score("a3", 2.5)
     early, bookmark = reader.activity(Bookmark())
@@ -87,3 +90,27 @@ async def test_the_socket_is_offered_only_while_its_engine_runs(run, reader):
     assert reader.socket() == run.socket
     await run.finish()
     assert reader.socket() is None
+
+
+async def test_a_failed_write_is_retried_only_while_the_run_works(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer_module, "_RETRY_SECONDS", 0.01)
+    folder, working = RunFolder(tmp_path), asyncio.Event()
+    async with writer_module.open_writer(folder, run_spec(), retry_while=working) as writer:
+        with closing(sqlite3.connect(folder.database, isolation_level=None)) as db:
+            working.set()
+            db.execute("ALTER TABLE states RENAME TO hidden")
+            write = asyncio.create_task(writer.state("a1", "paused"))
+            while not writer.trouble:
+                await asyncio.sleep(0.01)
+            db.execute("ALTER TABLE hidden RENAME TO states")
+            await write
+            assert writer.trouble is None
+
+            working.clear()
+            db.execute("ALTER TABLE states RENAME TO hidden")
+            with pytest.raises(PatError, match="cannot write"):
+                await writer.state("a1", "running")
+            db.execute("ALTER TABLE hidden RENAME TO states")
+            with pytest.raises(PatError, match="cannot write"):  # or the history would have a gap
+                await writer.state("a1", "finished")
+            assert db.execute("SELECT state FROM states").fetchall() == [("paused",)]

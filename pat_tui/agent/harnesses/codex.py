@@ -1,18 +1,18 @@
-"""All that pat knows about OpenAI's Codex CLI."""
+"""OpenAI's Codex CLI as a harness: where it is, its settings, and how to start it."""
 
 import json
 import shlex
 from importlib import metadata
 from pathlib import Path
 
-from pat_tui.agent.harnesses.harness import CLI_FOLDER, Installation
-from pat_tui.agent.harnesses.responses import Request
+from pat_tui.agent.harnesses.cli_protocol import CLI_FOLDER, Installation
+from pat_tui.agent.harnesses.responses import CliRequest
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.inference.chat import ToolCall, ToolSpec, json_object
 
 _PACKAGE = "openai-codex-cli-bin"
 _HOME = "/dev/shm/codex"  # under /tmp, Codex would not set up its apply_patch command
-_YEAR = 365 * 24 * 3600 * 1000
+_YEAR_MS = 365 * 24 * 3600 * 1000
 
 _SETTINGS: dict[str, object] = {
     # A name that Codex does not know, so that every model gets its general prompt and tools.
@@ -20,7 +20,7 @@ _SETTINGS: dict[str, object] = {
     "model_provider": "pat",
     "model_providers.pat.name": "pat",
     "model_providers.pat.wire_api": "responses",
-    "model_providers.pat.stream_idle_timeout_ms": _YEAR,
+    "model_providers.pat.stream_idle_timeout_ms": _YEAR_MS,
     # The engine does the retrying.
     "model_providers.pat.request_max_retries": 0,
     "model_providers.pat.stream_max_retries": 0,
@@ -74,7 +74,7 @@ class Codex:
         environment = f"CODEX_HOME={_HOME} TOKIO_WORKER_THREADS=2"
         return f"mkdir -p {_HOME} && {environment} exec {shlex.join(words)} --skip-git-repo-check -"
 
-    def compacts(self, request: Request) -> bool:
+    def compacts(self, request: CliRequest) -> bool:
         turn = json_object(request.metadata.get("x-codex-turn-metadata", "")) or {}
         return turn.get("request_kind") == "compaction"
 

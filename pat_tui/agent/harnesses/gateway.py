@@ -1,7 +1,7 @@
-"""The engine's end of an agent CLI's requests.
+"""Receives an agent CLI's requests for the model, and answers them.
 
-They come through the container's own command channel, by way of relay.py. So the engine listens
-on nothing, the channel says whose request it is, and a request is read only when one is wanted.
+Requests come through the container's own command channel, by way of relay.py. So the engine
+listens on no port, the channel identifies the agent, and a request is read only when it is wanted.
 """
 
 import asyncio
@@ -9,13 +9,12 @@ import json
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import count
 from pathlib import Path
 
 from pat_tui.agent.harnesses import responses
-from pat_tui.agent.harnesses.harness import AgentCli
-from pat_tui.agent.harnesses.responses import Request
+from pat_tui.agent.harnesses.cli_protocol import AgentCli
+from pat_tui.agent.harnesses.responses import CliRequest
 from pat_tui.agent.protocols import Shell
 from pat_tui.domain.errors import AgentLost
 from pat_tui.domain.inference.chat import Message, ToolCall, Usage
@@ -24,112 +23,113 @@ from pat_tui.domain.task import OWN_PYTHON
 from pat_tui.domain.text import one_line
 from pat_tui.domain.units import MIB
 
-PAUSES = (1.0, 4.0, 15.0)
 REQUEST_BYTES = 8 * MIB
 CLI_PORT, _ENGINE_PORT = 61471, 61472  # above the range that the kernel hands out
 
-_PATIENCE = 300.0  # seconds for a CLI that runs no call, among hundreds that start at once
-_REFUSALS = 100  # in a row, after which whatever keeps asking is ended with its container
+_RESTART_DELAYS = (1.0, 4.0, 15.0)
+_TIMEOUT = 300.0  # for a CLI that runs no call. It is long, as hundreds may start at once.
+_MAX_REFUSALS = 100  # in a row, after which the container is ended
 _NO_RELAY = 111
-_TRADE = f"exec 3<>/dev/tcp/127.0.0.1/{_ENGINE_PORT} || exit {_NO_RELAY}; cat >&3 && cat <&3"
+_SEND = f"exec 3<>/dev/tcp/127.0.0.1/{_ENGINE_PORT} || exit {_NO_RELAY}; cat >&3 && cat <&3"
 _REFUSAL = responses.refusal("This port serves only the program that drives you.")
+_RELAY_SOURCE = Path(__file__).with_name("relay.py").read_text(encoding="utf-8")
 
 
 class WorkspaceFull(AgentLost):
-    """Nothing can be written in such a container, so no CLI can start in it."""
+    """The workspace is over its limit, so nothing can be written and no CLI can start."""
 
 
 @dataclass(frozen=True)
 class Exchange:
-    """`results` is None if the CLI has ended, and `begun` false if that was before the answer.
+    """What the CLI did between an answer and its next request."""
 
-    `remark` tells of a limit that was reached.
-    """
-
-    results: Sequence[str] | None
-    said: Sequence[Message]
+    results: Sequence[str] | None  # None if the CLI has ended
+    messages: Sequence[Message]  # those that it added to the conversation
     seconds: float
-    remark: str
-    begun: bool = True
+    remark: str  # names any limit that was reached
+    delivered: bool = True  # false if the CLI had ended before the answer
 
 
 class Gateway:
-    """While the CLI runs, one request of its is always `held`, which keeps it waiting."""
+    """While the CLI runs, one of its requests is always pending, which keeps it waiting."""
 
     def __init__(self, cli: AgentCli, shell: Shell, task: str, tokens: int) -> None:
-        self.held: Request | None = None
         self._cli = cli
         self._shell = shell
         self._task = task
         command = cli.command(f"http://127.0.0.1:{CLI_PORT}/v1", tokens)
-        words = (OWN_PYTHON, "-c", _relay(), command, CLI_PORT, _ENGINE_PORT, REQUEST_BYTES)
-        self._launch = shlex.join(map(str, words))
+        words = (OWN_PYTHON, "-c", _RELAY_SOURCE, command, CLI_PORT, _ENGINE_PORT, REQUEST_BYTES)
+        self._start_command = shlex.join(map(str, words))
+        self._pending: CliRequest | None = None
         self._opening: Sequence[Message] = ()
-        self._numbers = count(1)
+        self._call_ids = count(1)
 
     @property
     def summary_prompt(self) -> str | None:
-        """What the CLI asks, if it is compacting its context."""
-        held = self.held
-        return held.said[-1].content if held and held.said and self._cli.compacts(held) else None
+        """The CLI's request for a summary, if it is compacting its context."""
+        request = self._pending
+        if request and request.messages and self._cli.compacts(request):
+            return request.messages[-1].content
+        return None
 
-    async def start(self) -> Request:
-        """If it is not running. It needs no past, since the engine keeps the conversation."""
-        pauses = iter(PAUSES)
-        while self.held is None:
-            if (await self._shell.run("true", _PATIENCE, 100)).ending == "disk":
+    async def start(self) -> CliRequest:
+        """Starts the CLI unless it runs. It needs no history, as pat keeps the conversation."""
+        delays = iter(_RESTART_DELAYS)
+        while self._pending is None:
+            if (await self._shell.run("true", _TIMEOUT, 100)).ending == "disk":
                 raise WorkspaceFull(
                     f"{self._cli.name} cannot start, as the agent's workspace is over its limit",
                     "Raise `disk` in task.toml above the size of the task's starting files.",
                 )
-            result = await self._shell.run(self._launch, _PATIENCE, 1000, self._task)
+            result = await self._shell.run(self._start_command, _TIMEOUT, 1000, self._task)
             if result.status == 0:
-                result = await self._trade("", _PATIENCE)
-            if request := _request(result):
-                self.held, self._opening = request, request.said
-            elif pause := next(pauses, None):
+                result = await self._send("", _TIMEOUT)
+            if request := _parse_request(result):
+                self._pending, self._opening = request, request.messages
+            elif delay := next(delays, None):
                 await self._shell.end()
-                await asyncio.sleep(pause)
+                await asyncio.sleep(delay)
             else:
-                words = one_line(str(result).removeprefix("ended"), 600)
+                output = one_line(str(result).removeprefix("ended"), 600)
                 raise AgentLost(
-                    f"{self._cli.name} does not start: {words}",
+                    f"{self._cli.name} does not start: {output}",
                     "Check that the task's memory leaves room for it, and install it again.",
                 )
-        return self.held
+        return self._pending
 
     async def answer(
-        self, text: str, calls: Sequence[ToolCall], usage: Usage, timeout: float = _PATIENCE
+        self, text: str, calls: Sequence[ToolCall], usage: Usage, timeout: float = _TIMEOUT
     ) -> Exchange:
-        """Lets the CLI run the calls, and returns when it next asks for the model."""
-        held = await self.start()
-        known = self._opening if self._cli.compacts(held) else held.said
+        """Answers the pending request. Returns when the CLI has run the calls and asks again."""
+        last = await self.start()
+        known = self._opening if self._cli.compacts(last) else last.messages
         # Some servers use the same ids in every reply, and an old result would pass for the new.
-        calls = [replace(call, id=f"call-{next(self._numbers)}") for call in calls]
+        calls = [replace(call, id=f"call-{next(self._call_ids)}") for call in calls]
         response, seconds, remark = responses.answer(text, calls, usage), 0.0, ""
-        self.held = None
-        for refusals in range(_REFUSALS):
-            result = await self._trade(response, max(0.0, timeout - seconds))
-            begun = bool(refusals) or result.status != _NO_RELAY
+        self._pending = None
+        for refusals in range(_MAX_REFUSALS):
+            result = await self._send(response, max(0.0, timeout - seconds))
+            delivered = bool(refusals) or result.status != _NO_RELAY
             seconds, remark = seconds + result.seconds, result.remark or remark
             if not result.output.startswith("request\n"):
                 break
-            request = _request(result)
-            if request and _follows(request, held, calls):
-                self.held = request
-                said = request.said[:-1] if self.summary_prompt else request.said
+            request = _parse_request(result)
+            if request and _follows(request, last, calls):
+                self._pending = request
+                messages = request.messages[:-1] if self.summary_prompt else request.messages
                 results = [request.results[call.id] for call in calls]
-                return Exchange(results, [m for m in said if m not in known], seconds, remark)
-            response = _REFUSAL
+                return Exchange(results, [m for m in messages if m not in known], seconds, remark)
+            response = _REFUSAL  # it came from some other program in the container
         await self._shell.end()
-        return Exchange(None, (), seconds, remark, begun)
+        return Exchange(None, (), seconds, remark, delivered)
 
-    async def _trade(self, response: str, timeout: float) -> CommandResult:
+    async def _send(self, response: str, timeout: float) -> CommandResult:
+        """Gives the relay a response. The command's output is the relay's next message."""
         line = json.dumps(response) + "\n"
-        return await self._shell.run(_TRADE, timeout, 2 * REQUEST_BYTES + 100, line)
+        return await self._shell.run(_SEND, timeout, 2 * REQUEST_BYTES + 100, line)
 
 
-def _request(result: CommandResult) -> Request | None:
+def _parse_request(result: CommandResult) -> CliRequest | None:
     kind, _, body = result.output.partition("\n")
     try:
         return responses.read_request(body) if kind == "request" else None
@@ -137,10 +137,5 @@ def _request(result: CommandResult) -> Request | None:
         return None
 
 
-def _follows(request: Request, last: Request, calls: Sequence[ToolCall]) -> bool:
+def _follows(request: CliRequest, last: CliRequest, calls: Sequence[ToolCall]) -> bool:
     return request.session == last.session and all(call.id in request.results for call in calls)
-
-
-@cache
-def _relay() -> str:
-    return Path(__file__).with_name("relay.py").read_text(encoding="utf-8")

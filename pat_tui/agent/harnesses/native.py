@@ -1,50 +1,175 @@
-"""The native agent: ask the model, store its reply, run its calls."""
+"""pat's own agent loop: ask the model, store its reply, run its calls, store their results."""
 
-from pat_tui.agent.conversation import Conversation
-from pat_tui.agent.harnesses.harness import AgentDeps
-from pat_tui.agent.tool_formats import NativeCalls, SchemaActions, ToolFormat
-from pat_tui.agent.tools.calls import tool_spec
-from pat_tui.domain.experiment.budget import Budget, Spent
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from pat_tui.agent.context import Context, Turn, call_line
+from pat_tui.agent.prompting import Prompts
+from pat_tui.agent.protocols import AgentDeps
+from pat_tui.agent.tool_formats import NativeCalls, SchemaActions
+from pat_tui.agent.tools.calls import SOLO_TOOLS, TEAM_TOOLS, check_call, tool_spec
+from pat_tui.agent.tools.tool import BadCall
+from pat_tui.domain import limits
+from pat_tui.domain.errors import AgentLost
+from pat_tui.domain.experiment.budget import Spent
 from pat_tui.domain.experiment.history import SavedContext
-from pat_tui.domain.inference.chat import ContextOverflow, Message, Reply
+from pat_tui.domain.experiment.teams import later_seed
+from pat_tui.domain.experiment.tool_result import ToolResult
+from pat_tui.domain.inference.chat import (
+    ChatRequest,
+    ContextOverflow,
+    Message,
+    Reply,
+    ToolCall,
+    Usage,
+)
+
+_MAX_OVERFLOWS = 8  # in one turn
 
 
 class NativeAgent:
-    def __init__(self, deps: AgentDeps) -> None:
-        self._toolbox = deps.toolbox
-        self._recorder = deps.recorder
-        self._prompts = prompts = deps.prompts
-        tools = [tool_spec(tool, prompts.description(tool.name)) for tool in self._toolbox.tools]
-        self._tool_format: ToolFormat = (NativeCalls if prompts.native_tools else SchemaActions)(
-            tools
-        )
-        self._conversation = Conversation(deps, self._tool_format)
+    """The default harness, and the base class of the others.
 
-    async def begin(self, memory: SavedContext) -> None:
-        await self._conversation.recall(memory, lambda calls: [[call] for call in calls])
-        if not memory.opening:
-            await self._conversation.open(self._prompts.opening)
+    The engine calls `restore` once, and then `take_turn` and `add_note`. It steers between turns,
+    so a harness knows nothing of pauses, moves or stops.
+    """
 
-    def hear(self, note: Message) -> None:
-        self._conversation.hear(note)
+    def __init__(self, deps: AgentDeps, prompts: Prompts) -> None:
+        self._deps = deps
+        self._agent = deps.agent
+        self._prompts = prompts
+        tools = TEAM_TOOLS if deps.spec.has_forum else SOLO_TOOLS
+        self._tools = {tool: tool_spec(tool, prompts.description(tool.name)) for tool in tools}
+        specs = list(self._tools.values())
+        self._tool_format = NativeCalls(specs) if prompts.native_tools else SchemaActions(specs)
+        self._max_prompt_tokens = deps.spec.model.context - deps.spec.model.reply_tokens
+        self._context = Context(self._max_prompt_tokens, ())
+        self._overflows = 0
+        self._reminder: Message | None = None  # sent only if there is another turn
 
-    async def take_turn(self, left: Budget) -> None:
-        await self._conversation.prompt()
-        reply = await self._ask(left)
-        calls = await self._conversation.store(reply)
-        spent, results = Spent(seconds=reply.seconds), []
-        for position, call in enumerate(calls):
-            outcome = await self._toolbox.use(call, left.less(spent).seconds)
-            await self._recorder.returned(position, outcome)
-            spent += Spent(seconds=outcome.seconds)
-            results.append(outcome.text)
-        self._conversation.end_turn(reply, calls, results)
-
-    async def _ask(self, left: Budget) -> Reply:
-        if self._conversation.full:
-            await self._conversation.compact()
+    async def take_turn(self) -> None:
+        """Stores at most one reply, and the results of its calls."""
+        if not self._context.opening:
+            await self._record_opening(self._prompts.opening)
+        if self._reminder:
+            await self._record_note(self._reminder)
+        if self._context.full:
+            await self._compact()
         while True:
             try:
-                return await self._conversation.ask(left, self._tool_format.offer)
+                reply = await self._query()
+                break
             except ContextOverflow:
-                await self._conversation.overflowed()
+                await self._handle_overflow()
+        await self._act(reply)
+
+    async def _query(self) -> Reply:
+        request = self._tool_format.offer(self._request())
+        return await self._deps.model.reply(self._agent.id, request)
+
+    def _request(self, *more: Message) -> ChatRequest:
+        agent, reply_tokens = self._agent, self._deps.spec.model.reply_tokens
+        max_tokens = min(reply_tokens, agent.left.tokens or reply_tokens)
+        seed = later_seed(agent.seed, agent.spent.turns)
+        return ChatRequest([*self._context.messages, *more], max_tokens, seed)
+
+    async def _act(self, reply: Reply) -> list[ToolCall]:
+        """Stores the reply, runs its calls and stores their results. Returns the calls."""
+        turn = self._agent.spent.turns + 1
+        # The last call of a cut-off reply can look whole with half of its text missing.
+        calls = [] if reply.cut_off else self._tool_format.calls(reply, turn)
+        await self._record_reply(reply, calls)
+        results: list[str] = []
+        for batch in self._batches(calls):
+            for result in await self._run_batch(batch, reply):
+                await self._record_result(len(results), result)
+                results.append(result.text)
+        self._add_turn(turn, reply, calls, results)
+        return calls
+
+    def _batches(self, calls: Sequence[ToolCall]) -> list[list[ToolCall]]:
+        """Groups the calls that may run at the same time. Here each one runs alone."""
+        return [[call] for call in calls]
+
+    async def _run_batch(self, batch: Sequence[ToolCall], reply: Reply) -> list[ToolResult]:
+        return [await self._run_call(call) for call in batch]
+
+    async def _run_call(self, call: ToolCall) -> ToolResult:
+        try:
+            return await check_call(call, self._tools).run(self._deps)
+        except BadCall as mistake:
+            return ToolResult(f"Error: {mistake}")
+
+    async def _record_reply(self, reply: Reply, calls: Sequence[ToolCall]) -> None:
+        agent, self._overflows = self._agent, 0
+        agent.spent += Spent(reply.usage.generated_tokens, 1, reply.seconds)
+        await self._deps.writer.turn(agent.id, agent.team, agent.spent.turns, reply, calls)
+
+    async def _record_result(self, position: int, result: ToolResult) -> None:
+        self._agent.spent += Spent(seconds=result.seconds)
+        await self._deps.writer.result(self._agent.id, self._agent.spent.turns, position, result)
+
+    async def _record_opening(self, opening: Sequence[Message]) -> None:
+        """Before the first turn. Any notes that came earlier are put after the opening."""
+        await self._deps.writer.messages(self._agent.id, self._agent.spent.turns, opening)
+        self._context = Context(self._max_prompt_tokens, opening, self._context.messages)
+
+    async def _record_note(self, note: Message) -> None:
+        await self._deps.writer.messages(self._agent.id, self._agent.spent.turns, [note])
+        self.add_note(note)
+
+    def add_note(self, note: Message) -> None:
+        """Adds a note that is already stored to the context."""
+        self._context.add_note(note)
+        self._reminder = None
+
+    def _add_turn(
+        self, number: int, reply: Reply, calls: Sequence[ToolCall], results: Sequence[str]
+    ) -> None:
+        pairs = list(zip(calls, results, strict=True))
+        messages = [self._tool_format.remembered(reply, calls)]
+        messages += [self._tool_format.result(call, result) for call, result in pairs]
+        lines = [call_line(number, call, result) for call, result in pairs]
+        self._context.add_turn(Turn(number, messages, lines), reply.usage)
+        if reply.cut_off:
+            self._reminder = self._prompts.note("cut-off")
+        elif len(reply.message.calls) > limits.CALLS_PER_TURN:
+            self._reminder = self._prompts.note("many-calls")
+        else:
+            self._reminder = None if calls else self._prompts.note("continue")
+
+    async def _handle_overflow(self) -> None:
+        if not self._context.can_shrink or self._overflows == _MAX_OVERFLOWS:
+            raise AgentLost(
+                "the task's instruction does not fit in the model's context",
+                "Raise --context, or shorten the instruction. With --server, give its real size.",
+            )
+        self._overflows += 1
+        await self._compact()
+
+    async def _compact(self) -> None:
+        summarise = partial(self._prompts.summary, self._deps.submissions.best)
+        first_kept, summary = self._context.compact(summarise)
+        turns = self._agent.spent.turns
+        await self._deps.writer.compaction(self._agent.id, turns, first_kept or turns + 1, summary)
+
+    async def restore(self, saved: SavedContext) -> None:
+        """Rebuilds the context from the store. An interrupted call is reported, never repeated."""
+        recalled = [call_line(past.turn, past.call, past.result or "") for past in saved.recalled]
+        self._context = Context(self._max_prompt_tokens, saved.opening, saved.preface, recalled)
+        for turn in saved.turns:
+            calls, results, begun = [past.call for past in turn.calls], list[str](), True
+            for batch in self._batches(calls):
+                stored = turn.calls[len(results) : len(results) + len(batch)]
+                for past in stored:
+                    if (result := past.result) is None:
+                        result = self._prompts.note("interrupted", begun=begun).content
+                        await self._record_result(len(results), ToolResult(result))
+                    results.append(result)
+                begun = stored[-1].result is not None  # a batch starts when the last has ended
+            # Token counts from before a compaction are those of a longer context.
+            reply = replace(turn.reply, usage=Usage()) if saved.just_compacted else turn.reply
+            self._add_turn(turn.number, reply, calls, results)
+            for note in turn.notes:
+                self.add_note(note)

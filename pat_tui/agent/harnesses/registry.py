@@ -1,30 +1,31 @@
 """The harnesses that --harness can name."""
 
-from collections.abc import Mapping
-
 from pat_tui.agent.harnesses.cli_agent import CliAgent
+from pat_tui.agent.harnesses.cli_protocol import AgentCli, Installation
 from pat_tui.agent.harnesses.codex import Codex
-from pat_tui.agent.harnesses.harness import AgentCli, AgentDeps, Harness, Installation
 from pat_tui.agent.harnesses.native import NativeAgent
+from pat_tui.agent.prompting import Prompts
+from pat_tui.agent.protocols import AgentDeps
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.spec import RunSpec
 
-_CLIS: Mapping[str, AgentCli] = {"codex": Codex()}
+_CLIS: dict[str, AgentCli | None] = {"native": None, "codex": Codex()}
 
 
-def make_harness(name: str, deps: AgentDeps) -> Harness:
-    cli = _cli(name)
-    return CliAgent(cli, deps) if cli else NativeAgent(deps)
+def make_harness(deps: AgentDeps, prompts: Prompts) -> NativeAgent:
+    cli = _CLIS[deps.spec.harness]
+    return CliAgent(cli, deps, prompts) if cli else NativeAgent(deps, prompts)
 
 
-def installation(name: str) -> Installation | None:
-    """None for the native loop."""
-    cli = _cli(name)
+def installation(harness: str) -> Installation | None:
+    """Where the harness's CLI is installed. None for the native harness."""
+    cli = _CLIS[harness]
     return cli.installation() if cli else None
 
 
 def check_model(spec: RunSpec, *, native_tools: bool) -> None:
-    cli, model = _cli(spec.harness), spec.model
+    """Raises BadInput if the run's harness cannot use its model."""
+    cli, model = _CLIS[spec.harness], spec.model
     if cli and not native_tools:
         raise BadInput(
             f"{cli.name} needs a model with tool calls, and the template of {model.name} has none",
@@ -35,7 +36,3 @@ def check_model(spec: RunSpec, *, native_tools: bool) -> None:
             f"{cli.name}'s own instructions fill too much of a {model.context:,}-token context",
             f"Give --context {cli.least_context} or more, or leave out --harness.",
         )
-
-
-def _cli(name: str) -> AgentCli | None:
-    return None if name == "native" else _CLIS[name]

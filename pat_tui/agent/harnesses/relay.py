@@ -1,7 +1,7 @@
-"""Runs in an agent's container: starts the agent CLI, and holds its requests for the engine.
+"""Runs in an agent's container: starts the agent CLI, and passes its requests to the engine.
 
-The engine connects, sends its answer to the request that is held as one line of JSON, and reads
-what comes next: "request" and a body, or "ended" and the CLI's last words. The agent can reach
+The engine connects, sends its answer to the pending request as one line of JSON, and reads
+what comes next: "request" and a body, or "ended" and the CLI's last output. The agent can reach
 or replace all of this, so the engine trusts none of it. It needs only the standard library of
 Python 3.8.
 """
@@ -17,66 +17,52 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler
+from typing import BinaryIO
 
-_LAST_WORDS = 600
-
-
-class Engine:
-    def __init__(self, port: int) -> None:
-        self.listener = socket.create_server(("127.0.0.1", port))
-
-    def await_answer(self) -> bytes:
-        self.waiting, _ = self.listener.accept()
-        with self.waiting.makefile("rb") as lines:
-            return str(json.loads(lines.readline())).encode()
-
-    def send(self, kind: bytes, text: bytes) -> None:
-        with self.waiting:
-            self.waiting.sendall(kind + b"\n" + text)
+_TAIL_BYTES = 600
 
 
 class Relay(socketserver.TCPServer):
-    """One request at a time. Others wait in the kernel's queue."""
+    """Serves one of the CLI's requests at a time. Others wait in the kernel's queue."""
 
     timeout = 0.1
     request_queue_size = 64
 
-    def __init__(self, port: int, engine: Engine, longest: int) -> None:
-        super().__init__(("127.0.0.1", port), Handler)
-        self.engine = engine
-        self.longest = longest
+    def __init__(self, cli_port: int, engine_port: int, max_bytes: int) -> None:
+        super().__init__(("127.0.0.1", cli_port), RelayHandler)
+        self.engine_listener = socket.create_server(("127.0.0.1", engine_port))
+        self.max_bytes = max_bytes
+
+    def await_answer(self) -> bytes:
+        self.engine, _ = self.engine_listener.accept()
+        with self.engine.makefile("rb") as lines:
+            return str(json.loads(lines.readline())).encode()
+
+    def tell_engine(self, kind: bytes, text: bytes) -> None:
+        with self.engine:
+            self.engine.sendall(kind + b"\n" + text)
 
 
-class Handler(BaseHTTPRequestHandler):
+class RelayHandler(BaseHTTPRequestHandler):
     server: Relay
     timeout = 10
 
     def do_POST(self) -> None:
         length = self.headers.get("Content-Length", "")
-        if not length.isdecimal() or int(length) > self.server.longest:
+        if not length.isdecimal() or int(length) > self.server.max_bytes:
             self.send_error(413)
             return
-        self.server.engine.send(b"request", self.rfile.read(int(length)))
-        self.wfile.write(self.server.engine.await_answer())
+        self.server.tell_engine(b"request", self.rfile.read(int(length)))
+        self.wfile.write(self.server.await_answer())
 
 
-class Program:
-    def __init__(self, command: str) -> None:
-        self.last_words = b""
-        self.process = subprocess.Popen(
-            ["/bin/bash", "-c", command], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-        )
-        self.listening = threading.Thread(target=self._listen, daemon=True)
-        self.listening.start()
-
-    def _listen(self) -> None:
-        assert self.process.stdout
-        while data := os.read(self.process.stdout.fileno(), 65536):
-            self.last_words = (self.last_words + data)[-_LAST_WORDS:]
+def keep_tail(output: BinaryIO, tail: bytearray) -> None:
+    while data := os.read(output.fileno(), 65536):
+        tail[:] = (tail + data)[-_TAIL_BYTES:]
 
 
 def rename(name: bytes) -> None:
-    """Agents end their own experiments with `pkill python`, with or without -f."""
+    """Renames this process, so that it survives an agent's `pkill python`, even with -f."""
     with contextlib.suppress(OSError, ValueError):
         with open("/proc/self/comm", "wb") as file:
             file.write(name)
@@ -87,17 +73,22 @@ def rename(name: bytes) -> None:
             memory.write(name.ljust(end - start, b"\0"))
 
 
-def main(command: str, cli_port: int, engine_port: int, longest: int) -> None:
-    relay = Relay(cli_port, Engine(engine_port), longest)
+def main(command: str, cli_port: int, engine_port: int, max_bytes: int) -> None:
+    relay = Relay(cli_port, engine_port, max_bytes)
     if os.fork():
         return  # both ports are open, so the engine may go on
     rename(b"pat-relay")
-    program = Program(command)
-    relay.engine.await_answer()
-    while program.process.poll() is None:
+    cli = subprocess.Popen(
+        ["/bin/bash", "-c", command], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+    tail = bytearray()
+    reader = threading.Thread(target=keep_tail, args=(cli.stdout, tail), daemon=True)
+    reader.start()
+    relay.await_answer()
+    while cli.poll() is None:
         relay.handle_request()
-    program.listening.join(1)
-    relay.engine.send(b"ended", program.last_words)
+    reader.join(1)
+    relay.tell_engine(b"ended", bytes(tail))
 
 
 if __name__ == "__main__":

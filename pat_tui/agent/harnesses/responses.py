@@ -11,56 +11,56 @@ from pat_tui.domain.inference.chat import Message, ToolCall, ToolSpec, Usage
 
 
 @dataclass(frozen=True)
-class Request:
-    """`said` are the CLI's own messages, and `results` those of its tools, by the call's id."""
+class CliRequest:
+    """`messages` are those that the CLI wrote, and `results` its tools' results by call id."""
 
     session: str
     tools: Sequence[ToolSpec]
-    said: Sequence[Message]
+    messages: Sequence[Message]
     results: Mapping[str, str]
     metadata: Mapping[str, str]
 
 
-class _Part(BaseModel):
+class _CliText(BaseModel):
     text: str = ""
 
 
-class _Item(BaseModel):
+class _CliInput(BaseModel):
     type: str = "message"
     role: str = ""
-    content: str | list[_Part] | None = None
+    content: str | list[_CliText] | None = None
     call_id: str | None = None
-    output: str | list[_Part] | None = None
+    output: str | list[_CliText] | None = None
 
 
-class _Tool(BaseModel):
+class _CliTool(BaseModel):
     type: str
     name: str = ""
     description: str = ""
     parameters: dict[str, Any] = {}
 
 
-class _Body(BaseModel):
-    input: list[_Item]
+class _CliBody(BaseModel):
+    input: list[_CliInput]
     instructions: str | None = None
-    tools: list[_Tool] = []
+    tools: list[_CliTool] = []
     prompt_cache_key: str = ""
     client_metadata: dict[str, str] = {}
 
 
-def read_request(text: str) -> Request:
-    """Raises ValueError. Only function tools can be offered to every server, so no others are."""
-    body = _Body.model_validate_json(text)
-    said = [Message("system", body.instructions)] if body.instructions else []
-    said += [
+def read_request(text: str) -> CliRequest:
+    """Raises ValueError if malformed. Keeps only function tools, which every server accepts."""
+    body = _CliBody.model_validate_json(text)
+    messages = [Message("system", body.instructions)] if body.instructions else []
+    messages += [
         Message("user" if item.role == "user" else "system", _text(item.content))
         for item in body.input
         if item.type == "message" and item.role != "assistant"
     ]
-    return Request(
+    return CliRequest(
         body.prompt_cache_key,
         [ToolSpec(t.name, t.description, t.parameters) for t in body.tools if t.type == "function"],
-        said,
+        messages,
         {i.call_id or "": _text(i.output) for i in body.input if i.type == "function_call_output"},
         body.client_metadata,
     )
@@ -91,7 +91,7 @@ def refusal(reason: str) -> str:
     return _http("400 Bad Request", "application/json", json.dumps({"error": {"message": reason}}))
 
 
-def _text(content: str | list[_Part] | None) -> str:
+def _text(content: str | list[_CliText] | None) -> str:
     if isinstance(content, list):
         return "\n\n".join(part.text for part in content if part.text)
     return content or ""

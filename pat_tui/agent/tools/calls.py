@@ -1,91 +1,53 @@
-"""The six tools as a model sees them, and checking the calls that it makes."""
+"""The list of tools, their schemas as a model sees them, and checking a model's calls."""
 
-from collections.abc import Sequence
-from typing import Annotated, ClassVar
+from collections.abc import Collection
+from functools import cache
+from pkgutil import resolve_name
+from typing import Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import ValidationError
 
-from pat_tui.domain import limits
+from pat_tui.agent.tools.tool import BadCall, Tool
 from pat_tui.domain.inference.chat import ToolCall, ToolSpec, json_object
-from pat_tui.domain.text import well_formed
+
+# Each tool as FILE:CLASS, in the order in which models are sent them.
+_TOOLS = (
+    "shell:RunShell",
+    "write_file:WriteFile",
+    "submit:Submit",
+    "forum_post:ForumPost",
+    "forum_list:ForumList",
+    "forum_read:ForumRead",
+)
+TEAM_TOOLS: list[type[Tool]] = [resolve_name(f"pat_tui.agent.tools.{tool}") for tool in _TOOLS]
+SOLO_TOOLS = [tool for tool in TEAM_TOOLS if not tool.needs_forum]
 
 
-class BadCall(Exception):
-    """The model's mistake. Its text is the call's result."""
-
-
-def _argument(text: str) -> str:
-    if "\0" in text or len(text.encode()) > limits.COMMAND_BYTES:
-        raise ValueError(f"should have no NUL and at most {limits.COMMAND_BYTES:,} bytes")
-    return text
-
-
-def _title(text: str) -> str:
-    if not (title := " ".join(text.split())):
-        raise ValueError("should not be empty")
-    return title
-
-
-_Clean = BeforeValidator(lambda value: well_formed(value) if isinstance(value, str) else value)
-_Argument = AfterValidator(_argument)
-
-
-class Call(BaseModel):
-    name: ClassVar[str]
-
-
-class RunShell(Call):
-    name = "shell"
-    command: Annotated[str, _Clean, _Argument]
-    timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
-
-
-class WriteFile(Call):
-    name = "write_file"
-    path: Annotated[str, Field(min_length=1, max_length=4096), _Clean, _Argument]
-    content: Annotated[str, _Clean]
-
-
-class Submit(Call):
-    name = "submit"
-
-
-class ForumPost(Call):
-    name = "forum_post"
-    title: Annotated[str, Field(max_length=limits.POST_TITLE), _Clean, AfterValidator(_title)]
-    body: Annotated[str, Field(max_length=limits.POST_BODY), _Clean]
-    reply_to: int | None = None
-
-
-class ForumList(Call):
-    name = "forum_list"
-
-
-class ForumRead(Call):
-    name = "forum_read"
-    id: int
-
-
-SOLO_TOOLS: tuple[type[Call], ...] = (RunShell, WriteFile, Submit)
-TEAM_TOOLS: tuple[type[Call], ...] = (*SOLO_TOOLS, ForumPost, ForumList, ForumRead)
-
-
-def tool_spec(tool: type[Call], description: str) -> ToolSpec:
-    """Bare types only: every token is paid for, and large bounds make a huge grammar."""
+@cache
+def tool_spec(tool: type[Tool], description: str) -> ToolSpec:
     schema = tool.model_json_schema()
-    properties = {
-        name: {"type": field.get("anyOf", [field])[0]["type"]}
-        for name, field in schema["properties"].items()
-    }
-    required = schema.get("required", [])
-    return ToolSpec(
-        tool.name, description, {"type": "object", "properties": properties, "required": required}
-    )
+    return ToolSpec(tool.name, description, _types_only(schema, schema.get("$defs", {})))
 
 
-def check_call(call: ToolCall, tools: Sequence[type[Call]]) -> Call:
+def _types_only(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Drops titles and bounds: every token is paid for, and large bounds make a huge grammar."""
+    schema = schema.get("anyOf", [schema])[0]  # an optional argument, without its null
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].removeprefix("#/$defs/")]
+    kept = {key: schema[key] for key in ("type", "enum") if key in schema}
+    if "items" in schema:
+        kept["items"] = _types_only(schema["items"], definitions)
+    if "properties" in schema:
+        fields = schema["properties"].items()
+        kept["properties"] = {name: _types_only(field, definitions) for name, field in fields}
+        kept["required"] = schema.get("required", [])
+    return kept
+
+
+def check_call(call: ToolCall, tools: Collection[type[Tool]]) -> Tool:
+    """The call, ready to run. Raises BadCall if it names none of `tools` or has bad arguments."""
     known = {tool.name: tool for tool in tools}
-    if call.name not in known:  # the name is not echoed: a solo agent gets no word of a forum
+    if call.name not in known:  # the name is not echoed: a solo agent must not hear of a forum
         raise BadCall(f"There is no such tool. The tools are: {', '.join(known)}.")
     arguments = json_object(call.arguments.strip() or "{}")
     if arguments is None:

@@ -1,4 +1,4 @@
-"""The operator's commands, and the state of affairs that they add up to."""
+"""The operator's commands, and the state of the run that they ask for."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ STEERING_COST = (
 
 
 class Command(Settings):
-    """With no `target` it is for the whole run. Sending the same `key` again does nothing more."""
+    """One with no `target` is for the whole run. One with a repeated `key` is ignored."""
 
     action: Action
     target: str | None = None
@@ -53,9 +53,9 @@ class Transfer:
 
 
 class DesiredState:
-    """What has been ordered. Each agent falls in with it between two of its turns.
+    """The teams, pauses and stops that have been ordered. Agents comply between their turns.
 
-    It is a function of the first teams and the stored commands, so it survives any crash.
+    It is computed from the initial teams and the stored commands, so it survives any crash.
     """
 
     def __init__(
@@ -83,6 +83,7 @@ class DesiredState:
         return not self._paused.isdisjoint((None, agent, self.team_of[agent]))
 
     def members(self, target: str | None) -> list[str]:
+        """The agents of a team, the agent itself, or with None all of the run's agents."""
         if target is None:
             return list(self.team_of)
         return [target] if target in self.team_of else list(self._members.get(target, ()))
@@ -91,7 +92,7 @@ class DesiredState:
         return [agent for agent in self.members(target) if agent not in self.stops]
 
     def changes(self, command: Command) -> bool:
-        """False if all that it asks for already holds. Raises BadInput if it cannot be done."""
+        """Whether the command would change anything. Raises BadInput if it cannot be done."""
         target = command.target
         match command.action:
             case "pause" | "resume" | "stop":
@@ -135,9 +136,9 @@ class DesiredState:
             self._require_unstopped(target)
         if command.action == "pause":
             return target not in self._paused
-        wider = [name for name in (self.team_of.get(target or "", ""), None) if name != target]
-        if target not in self._paused and (over := [n for n in wider if n in self._paused]):
-            whole = over[0] or "the run"
+        team = self.team_of.get(target or "")
+        if target not in self._paused and (team in self._paused or self.run_paused):
+            whole = team if team and team in self._paused else "the run"
             raise BadInput(f"{target} is paused only because {whole} is", f"Resume {whole}.")
         return target in self._paused
 
@@ -188,7 +189,7 @@ class DesiredState:
 
 
 def _span(ids: Sequence[str]) -> str:
-    """A shard has only some of the ids."""
+    """Describes ids as a range, or lists a few if there are gaps, as in a shard."""
     if int(ids[-1][1:]) == len(ids):
         return f"{ids[0]} to {ids[-1]}"
     return ", ".join(ids[:5]) + (" and more" if ids[5:] else "")
@@ -202,7 +203,7 @@ def _check_post(command: Command) -> None:
 
 
 def split(budget: Budget, received: Mapping[str, Budget]) -> list[Transfer]:
-    """Even shares. Odd tokens and turns go to those who have `received` least so far."""
+    """Splits a budget evenly. Leftover tokens and turns go to those who have `received` least."""
     count = len(received)
 
     def shares(amount: int | None, had: Mapping[str, int]) -> dict[str, int | None]:

@@ -1,43 +1,43 @@
-"""Pausing a run while the machine is unfit for it, and going on once it is fit again."""
+"""Pauses a run while the machine has a fault, and resumes it when the fault is gone."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.text import one_line
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 15.0
+_FIRST_DELAY, _MAX_DELAY = 1.0, 15.0
 
 
 class AutoPause:
-    """Each kind of trouble is set and lifted on its own. `changed` is told when a pause begins
-    or ends. A hold is no command: it is not an intervention, and does not outlive the engine."""
+    """Each kind of trouble is set and cleared on its own, and the run is paused while any is set.
+
+    This is not an intervention, and does not outlive the engine. `show` is given the current
+    reason, `report` a line for the run's log, and `on_change` is called as a pause begins or ends.
+    """
 
     def __init__(
-        self, show: Callable[[str], None], report: Callable[[str], None], halting: asyncio.Event
+        self,
+        show: Callable[[str], None],
+        report: Callable[[str], None],
+        on_change: Callable[[], None],
     ) -> None:
-        self.changed: Callable[[], None] = lambda: None
+        self.changes = Counter[str]()  # how often each kind has been set or cleared
         self._show = show
         self._report = report
-        self._halting = halting
+        self._on_change = on_change
         self._troubles: dict[str, PatError] = {}
-        self._changes = Counter[str]()
-        self._checking: dict[str, asyncio.Lock] = {}
+        self._checking: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     @property
     def trouble(self) -> PatError | None:
         return next(iter(self._troubles.values()), None)
 
-    def changes(self, kind: str) -> int:
-        """How often this kind has been set or lifted so far."""
-        return self._changes[kind]
-
     def set(self, kind: str, trouble: PatError | None) -> None:
         if str(self._troubles.get(kind)) == str(trouble):
             return
-        self._changes[kind] += 1
+        self.changes[kind] += 1
         before = self.trouble
         if trouble:
             self._troubles[kind] = trouble
@@ -51,24 +51,18 @@ class AutoPause:
                 one_line(f"Paused: {now.cause}. {now.fix}", 1000) if now else "The pause is over."
             )
         if not (before and now):
-            self.changed()
+            self._on_change()
 
-    async def outlast(self, kind: str, check: Callable[[], Awaitable[PatError | None]]) -> bool:
-        """Holds the run until `check` finds no trouble. Returns whether it found any."""
-        async with self._checking.setdefault(kind, asyncio.Lock()):
-            pause, found = _FIRST_PAUSE, False
+    async def wait_until_clear(
+        self, kind: str, check: Callable[[], Awaitable[PatError | None]]
+    ) -> bool:
+        """Pauses the run until `check` finds no trouble. Returns whether it found any."""
+        async with self._checking[kind]:
+            delay, found = _FIRST_DELAY, False
             while trouble := await check():
                 found = True
                 self.set(kind, trouble)
-                await asyncio.sleep(pause)
-                pause = min(2 * pause, _LONGEST_PAUSE)
+                await asyncio.sleep(delay)
+                delay = min(2 * delay, _MAX_DELAY)
             self.set(kind, None)
             return found
-
-    async def wait_for_database(self, trouble: PatError | None) -> bool:
-        """The writer's patience, which ends when the run is stopped."""
-        self.set("database", trouble)
-        if trouble:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._halting.wait(), _FIRST_PAUSE)
-        return not self._halting.is_set()

@@ -1,36 +1,28 @@
-"""Looking for what would spoil a run from outside: its disk, its folder and its model's file."""
+"""Checks for faults that would spoil a run: in its folder, disk, containers or model file."""
 
 import os
 import shlex
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.inference.serving import LocalServing
 from pat_tui.domain.units import MIB, format_size
+from pat_tui.sandbox.sandbox import Sandbox
 from pat_tui.serving.weights.model_files import change_in
 from pat_tui.store.experiment import ExperimentFolder
-from pat_tui.store.folder import DATABASE, RunFolder
+from pat_tui.store.folder import DATABASE
 
-# Below the first the run pauses, while there is room to store the turns under way.
+# Free space. The run pauses while it can still store the turns under way, until there is enough.
 _LOW, _ENOUGH = 256 * MIB, 512 * MIB
 _LOW_SHARE = 1 / 20  # of a small disk
 
 
-class Gone(PatError):
-    """Nobody could reach the engine any more, so waiting would be in vain."""
-
-
-@contextmanager
-def open_health(run: RunFolder) -> Iterator["HealthChecks"]:
-    handle = os.open(run.path, os.O_PATH | os.O_CLOEXEC)
-    try:
-        yield HealthChecks(run.path, handle)
-    finally:
-        os.close(handle)
+class FolderDeleted(PatError):
+    """The run fails instead of pausing, since nobody could reach its engine any more."""
 
 
 def model_trouble(spec: RunSpec) -> PatError | None:
@@ -40,20 +32,25 @@ def model_trouble(spec: RunSpec) -> PatError | None:
     return None
 
 
-class HealthChecks:
-    """Keeps one run's folder in sight, wherever it goes."""
+class FolderHealth:
+    """Checks one run's folder, which it holds open so as to find it after a move."""
 
-    def __init__(self, home: Path, handle: int) -> None:
+    def __init__(self, home: Path) -> None:
         self._home = home
-        self._handle = handle
+        self._handle = os.open(home, os.O_PATH | os.O_CLOEXEC)
         self._in_sweep = ExperimentFolder(home.parent).is_sweep
         self._low = False
+
+    def close(self) -> None:
+        os.close(self._handle)
 
     def trouble(self) -> PatError | None:
         try:
             return self._moved() or self._full()
         except FileNotFoundError:
-            return Gone(f"{self._home} has been deleted", "If you have a copy, resume that.")
+            return FolderDeleted(
+                f"{self._home} has been deleted", "If you have a copy, resume that."
+            )
         except OSError as error:
             return PatError(
                 f"cannot reach {self._home}: {error.strerror}",
@@ -86,3 +83,18 @@ class HealthChecks:
             f"Make {format_size(int(scale * _ENOUGH))} free: see `pat clean`, and the run's "
             "workspaces.",
         )
+
+
+@dataclass(frozen=True)
+class MachineHealth:
+    """Checks a run's folder, and that a container can start with the harmless folder `empty`."""
+
+    folder: FolderHealth
+    sandbox: Sandbox
+    empty: Path
+
+    async def folder_trouble(self) -> PatError | None:
+        return self.folder.trouble()
+
+    async def trouble(self) -> PatError | None:
+        return self.folder.trouble() or await self.sandbox.trouble(self.empty)

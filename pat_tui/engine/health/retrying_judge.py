@@ -1,49 +1,44 @@
-"""Telling a submission's failure from the machinery's, which is waited out and never stored."""
+"""Judges submissions so that a fault of the machine is waited out, and never becomes a verdict."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.text import one_line
 from pat_tui.domain.verdict import Verdict
 from pat_tui.engine.health.auto_pause import AutoPause
+from pat_tui.engine.health.health_checks import MachineHealth
 from pat_tui.host.folders import remove_tree
 from pat_tui.judge.judge import Judge
 from pat_tui.judge.snapshot import Snapshot
 
-Check = Callable[[], Awaitable[PatError | None]]
-
-_TRIES = 2  # on a machine that seems fit, since the trouble may just have passed
+_TRIES = 2  # on a machine that seems healthy, since a fault may just have passed
 
 
 class RetryingJudge:
-    """`folder` finds trouble with the run's disk, and `machine` with that or with containers.
+    """`untouched` is a snapshot of the starting workspace.
 
-    `start` is the starting workspace. A verifier that has never worked ends the run after
-    `most_errors`.
+    A verifier that has never worked ends the run after `max_errors`.
     """
 
     def __init__(
         self,
         judge: Judge,
-        holds: AutoPause,
-        folder: Check,
-        machine: Check,
-        start: Snapshot,
-        most_errors: int,
+        auto_pause: AutoPause,
+        health: MachineHealth,
+        untouched: Snapshot,
+        max_errors: int,
     ) -> None:
+        self.untouched = untouched
         self._judge = judge
-        self._holds = holds
-        self._folder = folder
-        self._machine = machine
-        self._errors_left = most_errors
+        self._auto_pause = auto_pause
+        self._health = health
+        self._errors_left = max_errors
         self._has_worked = False
-        self._start = start
         self._valid: list[Snapshot] = []  # the first and the last
 
     def remember(self, snapshot: Snapshot, verdict: Verdict) -> None:
-        """One that was valid shows later whether the verifier still works."""
+        """Keeps valid snapshots, with which to test later whether the verifier still works."""
         self._has_worked |= verdict.status != "error" and not snapshot.fault
         if verdict.status == "valid":
             self._valid[1:] = [snapshot]
@@ -55,25 +50,27 @@ class RetryingJudge:
                 return await self._judge.snapshot(workspace, target)
             except PatError:
                 await asyncio.to_thread(remove_tree, target)
-                tries += not await self._holds.outlast("judge", self._machine)
+                tries += not await self._auto_pause.wait_until_clear("judge", self._health.trouble)
                 if tries == _TRIES:
                     raise
 
-    async def verdict(self, snapshot: Snapshot, made: Path) -> Verdict:
+    async def verdict(self, snapshot: Snapshot, output: Path) -> Verdict:
         failures = 0
         while True:
-            changes = self._holds.changes("folder")
+            changes = self._auto_pause.changes["folder"]
             try:
-                verdict = await self._judge.verdict(snapshot, made)
+                verdict = await self._judge.verdict(snapshot, output)
                 doubtful = verdict.status == "error" and bool(self._valid)
             except PatError as failure:
                 verdict, doubtful = Verdict.error(str(failure)), True
             # A full disk can make a good submission fail, or score low, even if it has room again.
-            doubtful |= self._holds.changes("folder") != changes
-            check = self._trouble if verdict.status == "error" else self._folder
+            doubtful |= self._auto_pause.changes["folder"] != changes
+            check = (
+                self._verifier_trouble if verdict.status == "error" else self._health.folder_trouble
+            )
             if trouble := await check():
-                self._holds.set("judge", trouble)
-                await self._holds.outlast("judge", check)
+                self._auto_pause.set("judge", trouble)
+                await self._auto_pause.wait_until_clear("judge", check)
             elif not doubtful or (failures := failures + 1) == _TRIES:
                 break
         self.remember(snapshot, verdict)
@@ -85,15 +82,16 @@ class RetryingJudge:
             )
         return verdict
 
-    async def _trouble(self) -> PatError | None:
-        if (trouble := await self._machine()) or not self._valid:
+    async def _verifier_trouble(self) -> PatError | None:
+        """Checks the machine, and that submissions which were valid can still be judged."""
+        if (trouble := await self._health.trouble()) or not self._valid:
             return trouble
         try:
             verdict = await self._judge.verdict(self._valid[-1])
             if verdict.status != "error":
                 return None
-            # An agent wrote that, and if it works only at times it must not pause everybody.
-            for control in (self._start, *self._valid[:-1]):
+            # One agent's flaky submission must not pause everybody, so try others too.
+            for control in (self.untouched, *self._valid[:-1]):
                 if (await self._judge.verdict(control)).status == "valid":
                     return None
         except PatError as failure:

@@ -1,1 +1,1 @@
-"""Runs a plan: servers, containers, agents and the operator's commands."""
+"""Runs a plan: its servers, containers and agents, and the operator's commands."""

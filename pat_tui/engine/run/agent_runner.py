@@ -1,210 +1,228 @@
-"""One agent's life in a run: its turns, and between them whatever the operator has ordered."""
+"""Runs one agent: its turns, and between them whatever the operator has ordered."""
 
 import asyncio
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
-from pat_tui.agent.harnesses.harness import AgentDeps, Harness
+from pat_tui.agent.harnesses.native import NativeAgent
 from pat_tui.agent.harnesses.registry import make_harness
 from pat_tui.agent.prompting import Prompts
-from pat_tui.agent.tools.toolbox import Toolbox
+from pat_tui.agent.protocols import AgentDeps, LiveAgent
 from pat_tui.domain.errors import AgentLost
 from pat_tui.domain.experiment.budget import Budget
-from pat_tui.domain.experiment.history import SavedContext
 from pat_tui.domain.experiment.spec import RunSpec
-from pat_tui.domain.experiment.steering import Command, DesiredState, Transfer
-from pat_tui.domain.inference.chat import ChatRequest, Reply, TurnWithdrawn
+from pat_tui.domain.experiment.status import MemberState
+from pat_tui.domain.experiment.steering import Command, Transfer, split
+from pat_tui.domain.inference.chat import TurnWithdrawn
 from pat_tui.engine.health.auto_pause import AutoPause
-from pat_tui.engine.run.forums import Forums, OwnForum
+from pat_tui.engine.run.forums import Forums
 from pat_tui.engine.run.model_client import ModelClient
-from pat_tui.engine.run.recorder import AgentRecorder
 from pat_tui.engine.run.submissions import Submissions
 from pat_tui.sandbox.shell import ContainerShell
+from pat_tui.store.reader import Reader
+from pat_tui.store.writer import Writer
 
 
-@dataclass(frozen=True)
 class RunContext:
-    """What a run's members share. `give` credits a stopped agent's budget to others.
-
-    Only the teams that have been `admitted` take turns.
-    """
-
-    spec: RunSpec
-    desired: DesiredState
-    admitted: Container[str]
-    pool: ModelClient
-    forums: Forums
-    prompts: Prompts
-    halting: asyncio.Event
-    holds: AutoPause
-    memory: Callable[[str], SavedContext]
-    give: Callable[[Budget, Command], Sequence[Transfer]]
-    rested: Callable[[], None]
-
-
-class AgentRunner:
-    """Every step compares the roster with what is stored, so any step can follow a crash."""
+    """The state that all of one run's agents share."""
 
     def __init__(
         self,
-        context: RunContext,
-        recorder: AgentRecorder,
+        spec: RunSpec,
+        reader: Reader,
+        writer: Writer,
+        working: asyncio.Event,
+        show_pause: Callable[[str], None],
+    ) -> None:
+        self.spec = spec
+        self.reader = reader
+        self.writer = writer
+        self.desired = reader.desired()
+        self.forums = Forums(reader, writer, self.desired)
+        self.auto_pause = AutoPause(show_pause, writer.incident, self.wake_all)
+        self.working = working  # set from the first turn until the run halts
+        self.halting = asyncio.Event()
+        self.runners: dict[str, AgentRunner] = {}
+        self.admitted: set[str] = set()  # the teams that may take turns
+
+    @property
+    def finished(self) -> bool:
+        # A sweep's teams end in order, so the last agent nearly always decides it.
+        return all(runner.ended for runner in reversed(self.runners.values()))
+
+    def members(self, target: str | None) -> list["AgentRunner"]:
+        """The runners of a team or an agent, or with None of the whole run."""
+        return [self.runners[agent] for agent in self.desired.members(target)]
+
+    def wake_all(self) -> None:
+        for runner in self.runners.values():
+            runner.wake()
+
+
+class AgentRunner:
+    """Each step compares the desired state with the stored one, so any step can follow a crash."""
+
+    def __init__(
+        self,
+        run: RunContext,
+        agent: LiveAgent,
+        model: ModelClient,
+        prompts: Prompts,
         shell: ContainerShell,
         submissions: Submissions,
-        seed: int,
     ) -> None:
-        self.id = recorder.agent
-        self.recorder = recorder
+        self.agent = agent
         self.shell = shell
         self.loss: AgentLost | None = None
-        self.resting = False
-        self.complied = asyncio.Event()
-        self._context = context
+        self.complied = asyncio.Event()  # set once it has carried out every order so far
+        self._run = run
+        self._model = model
+        self._prompts = prompts
         self._submissions = submissions
-        self._wake = asyncio.Event()
-        self._seed = seed
-        self._agent: Harness | None = None
+        self._deps = AgentDeps(agent, run.spec, model, shell, submissions, run.forums, run.writer)
+        self._harness: NativeAgent | None = None
+        self._idle = False
+        self._woken = asyncio.Event()
+        self._received: dict[str, Budget] = {}  # by the key of the command that reallocated it
 
     @property
     def ended(self) -> bool:
-        return self.resting and not self.has_work
+        return self._idle and not self.has_work
 
     @property
     def has_work(self) -> bool:
-        return not (self.recorder.left.empty or self.loss or self.id in self._context.desired.stops)
+        return not (self.agent.left.empty or self.loss or self.agent.id in self._run.desired.stops)
 
     @property
-    def willing(self) -> bool:
-        return self.has_work and not self._paused
+    def paused(self) -> bool:
+        return self._run.desired.is_paused(self.agent.id) or bool(self._run.auto_pause.trouble)
 
-    @property
-    def _paused(self) -> bool:
-        return self._context.desired.is_paused(self.id) or self._context.holds.trouble is not None
-
-    def nudge(self) -> None:
-        """Its orders or its budget have changed."""
-        self.resting = False
+    def wake(self) -> None:
+        """Makes it look again at its orders and its budget, and stop waiting for a slot."""
+        self._idle = False
         self.complied.clear()
-        self._wake.set()
-        self._context.pool.withdraw(self.id)
+        self._woken.set()
+        self._model.withdraw(self.agent.id)
 
     def admit(self) -> None:
-        """Its team joins the scheduler as one, so that nobody has a head start."""
-        if self.willing:
-            self._take_part()
-        self.nudge()
+        """Joins the scheduler at the same moment as its teammates, so none has a head start."""
+        if self.has_work and not self.paused:
+            self._model.join(self.agent.id, self.agent.team, self.agent.spent.turns)
+        self.wake()
 
-    async def live(self) -> None:
-        """Until the run halts. Even a finished agent stays, since it may be given more budget."""
+    async def run(self) -> None:
+        """Returns when the run halts. A finished agent waits, since it may be given more budget."""
         await self._submissions.catch_up()
-        if self.recorder.spent.turns and self.recorder.state in ("running", "paused"):
-            await self._recall()  # a call that was cut off gets its result, even the very last
-        while not self._context.halting.is_set():
-            self._wake.clear()
+        if self.agent.spent.turns and self.agent.state in ("running", "paused"):
+            await self._load_harness()  # an interrupted call gets its result, even the very last
+        while not self._run.halting.is_set():
+            self._woken.clear()
             try:
                 stepped = await self._step()
             except AgentLost as loss:
                 self.loss, stepped = loss, True
-            if not stepped and not self._wake.is_set():
-                self.resting = True
+            if not stepped and not self._woken.is_set():
+                self._idle = True
                 self.complied.set()
-                self._context.rested()
-                await self._wake.wait()
-        self._context.pool.leave(self.id)
+                if self._run.finished:
+                    self._run.halting.set()
+                await self._woken.wait()
+        self._model.leave(self.agent.id)
 
     async def _step(self) -> bool:
-        """Does the next thing that is due, if anything is."""
-        recorder, desired = self.recorder, self._context.desired
-        if recorder.closed:
+        """Does the next thing that is due. Returns false if nothing is due until it is woken."""
+        agent, desired = self.agent, self._run.desired
+        if agent.closed:
             return False
-        if desired.team_of[self.id] != recorder.team:
-            await self._move(desired.moves[self.id])
-        elif stop := desired.stops.get(self.id):
+        if desired.team_of[agent.id] != agent.team:
+            await self._move(desired.team_of[agent.id], desired.moves[agent.id])
+        elif stop := desired.stops.get(agent.id):
             await self._stop(stop)
-        elif self.loss:
-            return await self._give_up(self.loss)
-        elif recorder.left.empty:
-            return await self._finish()
-        elif self._paused:
-            self._context.pool.pause(self.id)
-            await self.shell.signal_jobs("STOP")
-            await recorder.became("paused")
+        elif loss := self.loss:
+            await self._release()
+            await self._submissions.judge_last()
+            await self._record_state("lost", loss.cause)
             return False
-        elif recorder.state != "running":
+        elif agent.left.empty:
+            return await self._finish()
+        elif self.paused:
+            self._model.pause(agent.id)
+            await self.shell.signal_jobs("STOP")
+            await self._record_state("paused")
+            return False
+        elif agent.state != "running":
             await self.shell.signal_jobs("CONT")
-            await recorder.became("running")
-        elif recorder.team not in self._context.admitted:
-            self._context.pool.leave(self.id)  # it may have been moved from a team that was
+            await self._record_state("running")
+        elif agent.team not in self._run.admitted:
+            self._model.leave(agent.id)  # it may have been moved here from an admitted team
             return False
         else:
-            self._take_part()
+            self._model.join(agent.id, agent.team, agent.spent.turns)
             self.complied.set()
             with suppress(TurnWithdrawn):
-                await (await self._recall()).take_turn(recorder.left)
+                harness = await self._load_harness()
+                await harness.take_turn()
         return True
 
-    async def _recall(self) -> Harness:
-        """Only agents at work are held in memory, so a sweep's size does not count against it."""
-        if self._agent is None:
-            context, spec = self._context, self._context.spec
-            forum = OwnForum(context.forums, self.id, lambda: self.recorder.team)
-            room = spec.model.context // 2
-            tools = Toolbox(self.shell, self._submissions, forum if spec.has_forum else None, room)
-            deps = AgentDeps(
-                self._ask, tools, self.recorder, context.prompts, spec.model, self._seed
-            )
-            agent = make_harness(spec.harness, deps)
-            await agent.begin(context.memory(self.id))
-            self._agent = agent
-        return self._agent
+    async def _load_harness(self) -> NativeAgent:
+        """Only agents at work have their context in memory, however large a sweep is."""
+        if self._harness is None:
+            harness = make_harness(self._deps, self._prompts)
+            await harness.restore(self._run.reader.memory(self.agent.id))
+            self._harness = harness
+        return self._harness
 
-    def _take_part(self) -> None:
-        recorder = self.recorder
-        self._context.pool.join(self.id, recorder.team, recorder.spent.turns)
-
-    async def _ask(self, request: ChatRequest) -> Reply:
-        if self._wake.is_set():
-            raise TurnWithdrawn
-        return await self._context.pool.reply(self.id, request)
-
-    async def _move(self, command: Command) -> None:
-        team = self._context.desired.team_of[self.id]
-        others = len(self._context.desired.members(team)) - 1
-        note = self._context.prompts.note("moved", team=team, others=others)
-        agent = await self._recall()
-        await self.recorder.moved(team, note, command.key)
-        agent.hear(note)
+    async def _move(self, team: str, command: Command) -> None:
+        agent, others = self.agent, len(self._run.desired.members(team)) - 1
+        note = self._prompts.note("moved", team=team, others=others)
+        harness = await self._load_harness()
+        agent.team = team
+        await self._run.writer.moved(agent.id, team, agent.spent.turns, note, command.key)
+        harness.add_note(note)
 
     async def _stop(self, command: Command) -> None:
-        await self._retire()
+        """Ends the agent for good. Its unspent budget is reallocated or forfeited."""
+        agent = self.agent
+        await self._release()
         if not self.loss:
-            if self.recorder.left.empty and self.recorder.state != "finished":
+            if agent.left.empty and agent.state != "finished":
                 await self._submissions.submit_if_changed()  # its budget ended before the stop
             await self._submissions.judge_last()
-        left = self.recorder.left
-        await self.recorder.close(
-            "lost" if self.loss else "finished" if left.empty else "stopped",
-            self._context.give(left, command),
-            command.key,
-        )
+        left = agent.left
+        transfers = self._reallocate(left, command)
+        agent.state = "lost" if self.loss else "finished" if left.empty else "stopped"
+        agent.closed, agent.budget = True, agent.budget - left
+        await self._run.writer.closed(agent.id, agent.state, left, transfers, command.key)
+
+    def _reallocate(self, budget: Budget, command: Command) -> list[Transfer]:
+        runners, key = self._run.runners, command.key
+        takers = self._run.desired.unstopped(command.to) if command.to else []
+        received = {taker: runners[taker]._received.get(key, budget.nothing) for taker in takers}
+        transfers = split(budget, received)
+        for transfer in transfers:
+            taker = runners[transfer.agent]
+            taker._received[key] = transfer.budget + received[transfer.agent]
+            taker.agent.budget += transfer.budget
+            taker.loss = None  # a lost agent tries again
+            taker.wake()
+        return transfers
 
     async def _finish(self) -> bool:
-        if self.recorder.state == "finished":
+        if self.agent.state == "finished":
             return False
-        await self._retire()
+        await self._release()
         await self._submissions.submit_if_changed()
         await self._submissions.judge_last()
-        await self.recorder.became("finished")
+        await self._record_state("finished")
         return True
 
-    async def _give_up(self, loss: AgentLost) -> bool:
-        await self._retire()
-        await self._submissions.judge_last()
-        await self.recorder.became("lost", loss.cause)
-        return False
-
-    async def _retire(self) -> None:
-        self._context.pool.leave(self.id)
-        self._agent = None
+    async def _release(self) -> None:
+        """Frees the agent's place on the servers, its context and its container."""
+        self._model.leave(self.agent.id)
+        self._harness = None
         await self.shell.end()
+
+    async def _record_state(self, state: MemberState, reason: str = "") -> None:
+        if state != self.agent.state:
+            self.agent.state = state
+            await self._run.writer.state(self.agent.id, state, reason)

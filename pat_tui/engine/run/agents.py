@@ -1,26 +1,21 @@
-"""All of a run's members: setting them up, running them, and passing on the operator's commands."""
+"""Sets up a run's agents, each with its workspace, container and runner, and runs them all."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from pat_tui.agent.harnesses.harness import CLI_FOLDER
+from pat_tui.agent.harnesses.cli_protocol import CLI_FOLDER
 from pat_tui.agent.harnesses.registry import check_model, installation
-from pat_tui.agent.prompting import Prompts
+from pat_tui.agent.prompting import Prompts, prompts_hash
+from pat_tui.agent.protocols import LiveAgent
 from pat_tui.domain.errors import PatError
-from pat_tui.domain.experiment.budget import Budget
-from pat_tui.domain.experiment.spec import RunSpec
-from pat_tui.domain.experiment.steering import Command, Transfer, split
-from pat_tui.engine.health.health_checks import HealthChecks
+from pat_tui.engine.health.health_checks import MachineHealth
 from pat_tui.engine.health.retrying_judge import RetryingJudge
-from pat_tui.engine.run.agent_runner import AgentRunner, RunContext
-from pat_tui.engine.run.controller import RunController
+from pat_tui.engine.run.agent_runner import AgentRunner
+from pat_tui.engine.run.live_run import LiveRun
 from pat_tui.engine.run.model_client import ModelClient
-from pat_tui.engine.run.recorder import AgentRecorder
 from pat_tui.engine.run.submissions import Submissions
 from pat_tui.host.folders import remove_tree
 from pat_tui.host.together import together
@@ -29,171 +24,123 @@ from pat_tui.judge.judge import Judge
 from pat_tui.sandbox.image import Mount
 from pat_tui.sandbox.podman import reclaim
 from pat_tui.sandbox.sandbox import Sandbox, stage
-from pat_tui.store.reader import Reader
-from pat_tui.store.writer import Writer
+from pat_tui.store.queries.accounts import Account
 
-_COMPLY_SECONDS = 2.0
-_ERRORS, _ERRORS_EACH = 20, 2  # from a verifier that has never worked, before the run is ended
+_GRACE_SECONDS = 5.0  # for turns under way when the run halts
+_ERRORS, _ERRORS_PER_AGENT = 20, 2  # allowed from a verifier that has never worked
 
 
+@dataclass(frozen=True)
 class RunAgents:
-    def __init__(
-        self, spec: RunSpec, reader: Reader, controller: RunController, pool: ModelClient
-    ) -> None:
-        check_model(spec, native_tools=pool.native_tools)
-        self.members: dict[str, AgentRunner] = {}
-        self.pool = pool
-        self.prompts = Prompts(spec, native_tools=pool.native_tools)
-        self._reader = reader
-        self._controller = controller
-        self._admitted: set[str] = set()
-        self._received: dict[str, dict[str, Budget]] = defaultdict(dict)
-        self._context = RunContext(
-            spec,
-            controller.desired,
-            self._admitted,
-            pool,
-            controller.forums,
-            self.prompts,
-            controller.halting,
-            controller.holds,
-            reader.memory,
-            self._give,
-            self._rested,
+    run: LiveRun
+    model: ModelClient
+    prompts: Prompts
+    sandbox: Sandbox
+    allocator: ResourceAllocator
+    judge: RetryingJudge
+    health: MachineHealth
+    mounts: Sequence[Mount]
+
+    async def add(self, account: Account) -> None:
+        """Gives a stored agent a workspace and a runner. Every agent joins the run through this."""
+        run, name = self.run, account.agent
+        budget = account.granted - account.forfeited
+        agent = LiveAgent(
+            name, account.seed, account.team, budget, account.spent, account.state, account.closed
         )
+        workspace = run.folder.workspace(name)
+        await asyncio.to_thread(_prepare_workspace, self.sandbox.workspace, workspace)
+        resources = self.allocator.for_agent(run.spec.task.settings)
+        wait = partial(run.auto_pause.wait_until_clear, "containers", self.health.trouble)
+        shell = self.sandbox.shell(workspace, resources, mounts=self.mounts, patience=wait)
+        past = run.reader.submissions(name)
+        submissions = Submissions(agent, self.judge, run.spec.task, run.folder, run.writer, past)
+        run.runners[name] = AgentRunner(run, agent, self.model, self.prompts, shell, submissions)
 
-    @property
-    def teams(self) -> Sequence[str]:
-        return self._controller.desired.teams
+    async def work(self) -> None:
+        """Runs them until all have ended or the run halts. A failure is kept on the run and not
+        raised, since the other runs of a sweep can go on."""
+        run = self.run
+        run.folder.started.touch()
+        run.working.set()
+        try:
+            await self._run_all()
+            run.outcome = "finished" if run.finished else "stopped"
+        except Exception as failure:
+            run.failure = failure
+        finally:
+            run.working.clear()
+            run.halting.set()
+            self.close()
 
-    @property
-    def held(self) -> bool:
-        """Whether the operator or a fault keeps all of it from working."""
-        controller = self._controller
-        return (
-            controller.desired.run_paused
-            or controller.halting.is_set()
-            or controller.holds.trouble is not None
-        )
-
-    @property
-    def finished(self) -> bool:
-        # A sweep's teams end in order, so the last member nearly always settles it.
-        return all(member.ended for member in reversed(self.members.values()))
-
-    def team(self, team: str) -> list[AgentRunner]:
-        return [self.members[agent] for agent in self._controller.desired.members(team)]
-
-    def admit(self, team: str) -> None:
-        self._admitted.add(team)
-        for member in self.team(team):
-            member.admit()
-
-    async def assemble(
-        self, sandbox: Sandbox, allocator: ResourceAllocator, health: HealthChecks, writer: Writer
-    ) -> None:
-        run, task = self._reader.run, self._context.spec.task
-        # A copy, so that editing the task during the run cannot change its scores.
-        verifier = await asyncio.to_thread(
-            stage, task.verifier, run.scratch / "verifier", follow_links=True
-        )
-        judge = Judge(sandbox, replace(task, verifier=verifier), run.scratch, allocator)
-        start = await asyncio.to_thread(stage, sandbox.workspace, run.scratch / "start")
-        untouched = await judge.snapshot(start, run.scratch / "untouched")
-        empty, holds = stage(None, run.scratch / "empty"), self._controller.holds
-
-        async def folder() -> PatError | None:
-            return health.trouble()
-
-        async def machine() -> PatError | None:
-            return health.trouble() or await sandbox.trouble(empty)
-
-        accounts = self._reader.accounts()
-        most_errors = _ERRORS + _ERRORS_EACH * len(accounts)
-        steady = RetryingJudge(judge, holds, folder, machine, untouched, most_errors)
-        patience = partial(holds.outlast, "containers", machine)
-        spec = self._context.spec
-        if (cli := installation(spec.harness)) and cli.version != spec.harness_version:
-            began = f"{spec.harness} {spec.harness_version}"
-            writer.incident(f"The run began with {began}, and goes on with {cli.version}.")
-        mounts = [Mount(cli.folder, CLI_FOLDER)] if cli else []
-        for account in accounts:
-            agent, recorder = account.agent, AgentRecorder(writer, account)
-            past = self._reader.submissions(agent)
-            submissions = Submissions(steady, task, run, recorder, untouched.digest, past)
-            resources = allocator.for_agent(task.settings)
-            shell = sandbox.shell(run.workspace(agent), resources, mounts=mounts, patience=patience)
-            self.members[agent] = AgentRunner(
-                self._context, recorder, shell, submissions, account.seed
-            )
-            await asyncio.to_thread(self._furnish, sandbox.workspace, agent)
-
-    async def work(self, grace: float) -> None:
-        """Until all have ended, or the run halts and `grace` seconds let turns come to an end."""
+    async def _run_all(self) -> None:
+        run, runners = self.run, self.run.runners.values()
 
         async def halt() -> None:
-            await self._controller.halting.wait()
-            if not self.finished:
-                self._nudge_all()
-                deadline.reschedule(asyncio.get_running_loop().time() + grace)
-            else:
+            await run.halting.wait()
+            run.working.clear()
+            if run.finished:
                 deadline.reschedule(0)
+            else:
+                run.wake_all()
+                deadline.reschedule(asyncio.get_running_loop().time() + _GRACE_SECONDS)
 
-        self._controller.notify, self._controller.holds.changed = self._pass_on, self._nudge_all
         try:
             async with asyncio.timeout(None) as deadline:
-                await together([halt(), *(member.live() for member in self.members.values())])
+                await together([halt(), *(runner.run() for runner in runners)])
         except TimeoutError:
             if not deadline.expired():
                 raise
-        losses = [member.loss for member in self.members.values()]
+        losses = [runner.loss for runner in runners]
         if losses[0] and all(losses):
             raise PatError(f"every agent was lost: {losses[0].cause}", losses[0].fix)
 
-    def disband(self) -> None:
-        for member in self.members.values():
-            self.pool.leave(member.id)
-            member.shell.abandon()
+    def close(self) -> None:
+        for agent, runner in self.run.runners.items():
+            self.model.leave(agent)
+            runner.shell.abandon()
 
-    async def _pass_on(self, agents: Sequence[str]) -> bool:
-        """Whether all have complied. Those in a long turn do so when it ends."""
-        members = [self.members[agent] for agent in agents]
-        for member in members:
-            member.nudge()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_COMPLY_SECONDS):
-                for member in members:
-                    await member.complied.wait()
-                return True
-        return False
 
-    def _nudge_all(self) -> None:
-        for member in self.members.values():
-            member.nudge()
+async def prepare_agents(
+    run: LiveRun, model: ModelClient, sandbox: Sandbox, allocator: ResourceAllocator
+) -> RunAgents:
+    """Sets up what a run's agents share, and adds every stored agent."""
+    spec, report = run.spec, run.writer.incident
+    check_model(spec, native_tools=model.native_tools)
+    prompts = Prompts(spec, native_tools=model.native_tools)
+    if spec.prompts_hash != prompts_hash(spec.prompts):
+        report("This version of pat words its tools and notes differently.")
+    for name in prompts.unused:
+        report(f"Your prompt {name} has no effect: this model is not sent it.")
+    if (cli := installation(spec.harness)) and cli.version != spec.harness_version:
+        report(f"The run began with {spec.harness_release}, and goes on with {cli.version}.")
+    mounts = [Mount(cli.folder, CLI_FOLDER)] if cli else []
 
-    def _give(self, budget: Budget, command: Command) -> list[Transfer]:
-        takers = self._controller.desired.unstopped(command.to) if command.to else []
-        received = self._received[command.key]
-        transfers = split(budget, {agent: received.get(agent, budget.nothing) for agent in takers})
-        for transfer in transfers:
-            agent = transfer.agent
-            received[agent] = transfer.budget + received.get(agent, budget.nothing)
-            self.members[agent].recorder.budget += transfer.budget
-            self.members[agent].loss = None  # one that was lost tries again
-            self.members[agent].nudge()
-        return transfers
+    scratch, task = await run.make_scratch(), spec.task
+    # A copy, so that editing the task during the run cannot change its scores.
+    verifier = await asyncio.to_thread(
+        stage, task.verifier, scratch / "verifier", follow_links=True
+    )
+    judge = Judge(sandbox, replace(task, verifier=verifier), scratch, allocator)
+    start = await asyncio.to_thread(stage, sandbox.workspace, scratch / "start")
+    untouched = await judge.snapshot(start, scratch / "untouched")
+    health = MachineHealth(run.folder_health, sandbox, stage(None, scratch / "empty"))
+    accounts = run.reader.accounts()
+    max_errors = _ERRORS + _ERRORS_PER_AGENT * len(accounts)
+    retrying = RetryingJudge(judge, run.auto_pause, health, untouched, max_errors)
 
-    def _rested(self) -> None:
-        if self.finished:
-            self._controller.halting.set()
+    agents = RunAgents(run, model, prompts, sandbox, allocator, retrying, health, mounts)
+    for account in accounts:
+        await agents.add(account)
+    return agents
 
-    def _furnish(self, source: Path | None, agent: str) -> None:
-        """A workspace appears whole, and is never rolled back."""
-        run = self._reader.run
-        if not run.workspace(agent).exists():
-            draft = run.workspace(f"{agent}.new")
-            if draft.exists():
-                remove_tree(draft)
-            stage(source, draft).rename(run.workspace(agent))
-        else:
-            reclaim(run.workspace(agent))
+
+def _prepare_workspace(source: Path | None, workspace: Path) -> None:
+    """A new workspace appears whole or not at all. An existing one keeps its files."""
+    if workspace.exists():
+        reclaim(workspace)
+        return
+    draft = workspace.with_suffix(".new")
+    if draft.exists():
+        remove_tree(draft)
+    stage(source, draft).rename(workspace)

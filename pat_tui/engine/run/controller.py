@@ -1,57 +1,50 @@
-"""Taking the operator's commands: checked, stored, and only then acknowledged."""
+"""Handles the operator's commands: each is checked, stored, and only then acknowledged."""
 
 import asyncio
 import hashlib
-from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.experiment.forum import OPERATOR
 from pat_tui.domain.experiment.steering import Command
-from pat_tui.engine.health.auto_pause import AutoPause
-from pat_tui.engine.run.forums import Forums
-from pat_tui.store.reader import Reader
-from pat_tui.store.writer import Writer
+from pat_tui.engine.run.agent_runner import RunContext
+
+_COMPLY_SECONDS = 2.0
 
 
 class RunController:
-    """`notify` tells agents that their orders have changed, and says if all have complied."""
-
-    def __init__(self, reader: Reader, writer: Writer, show_hold: Callable[[str], None]) -> None:
-        self.desired = reader.desired()
-        self.forums = Forums(reader, writer, self.desired)
-        self.halting = asyncio.Event()
-        self.holds = AutoPause(show_hold, writer.incident, self.halting)
-        self.notify: Callable[[Sequence[str]], Awaitable[bool]] | None = None
-        self._writer = writer
-        self._keys = {entry.command.key for entry in reader.interventions()}
+    def __init__(self, run: RunContext) -> None:
+        self._run = run
+        self._keys = {entry.command.key for entry in run.reader.interventions()}
 
     async def handle(self, command: Command) -> str:
+        """Returns the answer for the operator, or raises PatError to refuse the command."""
+        run = self._run
         if command.action == "post":  # so that sending the same post again is harmless too
             content = command.model_dump_json(exclude={"key"}).encode()
             command = command.model_copy(update={"key": hashlib.sha256(content).hexdigest()})
         stops_run = command.action == "stop" and command.target is None
-        if command.key in self._keys or not self.desired.changes(command):
-            if command.action == "resume" and (trouble := self.holds.trouble):
+        if command.key in self._keys or not run.desired.changes(command):
+            if command.action == "resume" and (trouble := run.auto_pause.trouble):
                 raise PatError(f"the run waits because {trouble.cause}", trouble.fix)
-            await self._writer.settle()
+            await run.writer.flush()
             return f"Nothing to do: {command} already holds."
-        if self.halting.is_set() and not stops_run:
+        if run.halting.is_set() and not stops_run:
             raise PatError("the run is ending", "Steer it after `pat resume RUN`.")
 
-        # Nothing waits between the check and the write, so commands cannot cross.
+        # There is no await between the check and the write, so commands cannot interleave.
         post = None
         if command.action == "post" and command.target:
             title = " ".join((command.title or "").split())
-            post = self.forums.post(command.target, OPERATOR, title, command.body or "")
+            post = run.forums.post(command.target, OPERATOR, title, command.body or "", None, None)
         self._keys.add(command.key)
-        self.desired.apply(command)
-        stored = self._writer.command(command, post)
-        if stops_run:
-            self.halting.set()
-        concerns_agents = not stops_run and command.action not in ("post", "exclude")
+        run.desired.apply(command)
+        stored = run.writer.command(command, post)
         complied = True
-        if concerns_agents and self.notify:
-            complied = await self.notify(self.desired.members(command.target))
+        if stops_run:
+            run.halting.set()
+        elif command.action not in ("post", "exclude") and run.working.is_set():
+            complied = await self._wake(command.target)
         await stored
 
         if stops_run:
@@ -59,3 +52,15 @@ class RunController:
         if post:
             return f"Posted to {post.team} as #{post.heading.id}."
         return f"Done: {command}." if complied else f"Stored: {command}, as the current turns end."
+
+    async def _wake(self, target: str | None) -> bool:
+        """Returns whether the target's agents all complied in time. A long turn must end first."""
+        runners = self._run.members(target)
+        for runner in runners:
+            runner.wake()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_COMPLY_SECONDS):
+                for runner in runners:
+                    await runner.complied.wait()
+                return True
+        return False

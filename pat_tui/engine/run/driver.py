@@ -1,4 +1,4 @@
-"""Driving a run or a sweep from the start, or from where it ended, until it ends."""
+"""The engine's entry point: drives a run or a sweep, new or resumed, until it ends."""
 
 import asyncio
 import resource
@@ -9,18 +9,21 @@ from pathlib import Path
 
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.experiment.plan import Plan
+from pat_tui.domain.inference.money import format_dollars, total_spending
 from pat_tui.domain.settings import Settings
 from pat_tui.engine.run.live_run import LiveRun, open_run
 from pat_tui.engine.run.run_group import RunGroup
-from pat_tui.engine.spend.spend_limit import open_limiter
+from pat_tui.engine.spend.spend_limit import SpendLimiter
 from pat_tui.engine.task_resources import claim_all
 from pat_tui.host.folders import private_folder
 from pat_tui.store.experiment import ExperimentFolder
-from pat_tui.store.folder import Folder
 
 
 class Job(Settings):
-    """When `resuming`, the plan is the stored one as fitted to today's machine, and is not kept."""
+    """A plan to run in `folder`, with a spend limit of `cap` dollars.
+
+    When `resuming`, the plan is the stored one adapted to this machine, and is not stored again.
+    """
 
     folder: Path
     plan: Plan
@@ -38,21 +41,24 @@ async def run_job(
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))  # each agent holds two sockets
     async with AsyncExitStack() as stack:
-        stages = await _open_stages(job, stack)
+        home = ExperimentFolder(job.folder)
+        stages = await _open_stages(job, home, stack)
         runs = [run for stage in stages for run in stage]
         stack.callback(asyncio.create_task(_halt_when_due(runs, stop or asyncio.Event())).cancel)
         claim_all([run.spec for run in runs])
-        open_limiter(ExperimentFolder(job.folder), job.cap, runs)
+        limiter = _make_limiter(home, job.cap, runs)
         sockets = await stack.enter_async_context(private_folder())
         for number, run in enumerate(runs):
             await run.take_commands(sockets / f"control-{number}.sock")
-        await _perform(stages, job, on_start)
+        await _run_stages(stages, job, limiter, on_start)
     if failure := next((run.failure for run in runs if run.failure), None):
         raise failure
 
 
-async def _open_stages(job: Job, stack: AsyncExitStack) -> list[list[LiveRun]]:
-    folder = ExperimentFolder(job.folder)
+async def _open_stages(
+    job: Job, folder: ExperimentFolder, stack: AsyncExitStack
+) -> list[list[LiveRun]]:
+    """Locks and opens every cell that has work. Cells that share servers form a stage."""
     if job.plan.is_sweep:  # a lone run's folder is its cell's, which open_run locks
         stack.enter_context(folder.locked())
         folder.started.parent.mkdir(exist_ok=True)  # it may have been copied without its logs
@@ -69,23 +75,48 @@ async def _open_stages(job: Job, stack: AsyncExitStack) -> list[list[LiveRun]]:
 
 
 async def _halt_when_due(runs: Sequence[LiveRun], stop: asyncio.Event) -> None:
-    """When `stop` is set, or at the end of the wall time."""
+    """Halts the runs when `stop` is set, or at the end of the wall time."""
+    wall_time = runs[0].spec.wall_time if runs else None
     with suppress(TimeoutError):
-        await asyncio.wait_for(stop.wait(), runs[0].spec.wall_time or None if runs else None)
+        await asyncio.wait_for(stop.wait(), wall_time or None)
     for run in runs:
-        run.controller.halting.set()
+        run.halting.set()
 
 
-async def _perform(stages: list[list[LiveRun]], job: Job, ready: Callable[[], None]) -> None:
-    """Once turns have begun nobody may be watching, so one stage's failure spares the rest."""
-    home, sweep, begun = Folder(job.folder), job.plan.is_sweep, False
+def _make_limiter(
+    home: ExperimentFolder, limit: float | None, runs: Sequence[LiveRun]
+) -> SpendLimiter:
+    """One limiter for all the runs, which halts them all at the limit."""
+
+    def halt_all(next_cost: float) -> None:
+        assert limit
+        for run in (run for run in runs if not run.ended):
+            run.writer.cap(limit, reached=True)
+            run.writer.incident(
+                f"Stopped at the cap of {format_dollars(limit)}: the next request could cost "
+                f"{format_dollars(next_cost)}, which is more than is left."
+            )
+            run.halting.set()
+
+    if limit:
+        for run in runs:
+            run.writer.cap(limit)
+    total = total_spending(status.spending for status in home.run_statuses())
+    return SpendLimiter(limit, total.dollars + total.unconfirmed if total else 0.0, halt_all)
+
+
+async def _run_stages(
+    stages: list[list[LiveRun]], job: Job, limiter: SpendLimiter, on_start: Callable[[], None]
+) -> None:
+    """Once turns have begun nobody may be watching, so a stage's failure does not stop the rest."""
+    home, begun = ExperimentFolder(job.folder), False
 
     def begin() -> None:
         nonlocal begun
         if not begun:
             begun = True
             home.started.touch()
-            ready()
+            on_start()
 
     for number, runs in enumerate(stages):
         for run in (run for run in runs if not (run.ended or run.folder.database.exists())):
@@ -97,7 +128,7 @@ async def _perform(stages: list[list[LiveRun]], job: Job, ready: Callable[[], No
         async with _ending_if_halted(later):
             try:
                 if left := [run for run in runs if not run.ended]:
-                    await RunGroup(left, home, sweep=sweep).perform(begin)
+                    await RunGroup(left, home, limiter, sweep=job.plan.is_sweep).run(begin)
             except PatError as failure:
                 if not begun:
                     raise
@@ -109,10 +140,10 @@ async def _perform(stages: list[list[LiveRun]], job: Job, ready: Callable[[], No
 
 @asynccontextmanager
 async def _ending_if_halted(runs: Sequence[LiveRun]) -> AsyncIterator[None]:
-    """A cell that is stopped before its stage comes must not look live until then."""
+    """Ends a cell that is stopped while it waits for its stage, so that it does not look live."""
 
     async def watch(run: LiveRun) -> None:
-        await run.controller.halting.wait()
+        await run.halting.wait()
         await run.end()
 
     watchers = {run: asyncio.create_task(watch(run)) for run in runs}
@@ -120,6 +151,6 @@ async def _ending_if_halted(runs: Sequence[LiveRun]) -> AsyncIterator[None]:
         yield
     finally:
         for run, watcher in watchers.items():
-            if not run.controller.halting.is_set():
+            if not run.halting.is_set():
                 watcher.cancel()
         await asyncio.gather(*watchers.values(), return_exceptions=True)

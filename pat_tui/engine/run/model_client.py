@@ -1,17 +1,17 @@
-"""One run's use of servers that it may share with others."""
+"""Gets a run's agents their replies, from servers that other runs may share."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from pat_tui.domain.experiment.spec import ModelSpec
-from pat_tui.domain.inference.chat import ChatRequest, Reply, unmetered
-from pat_tui.engine.spend.spend_limiter import CostTracker
+from pat_tui.domain.inference.chat import ChatRequest, Reply, TurnWithdrawn, unmetered
+from pat_tui.engine.spend.spend_limit import CostTracker
 from pat_tui.serving.pool import ServerPool
 
 
 class ModelClient:
-    """Every run has an a1 and a t1, so the pool knows them by the run's name too."""
+    """Every run has an a1 and a t1, so the pool is given them with the run's `name` in front."""
 
     def __init__(
         self,
@@ -28,7 +28,8 @@ class ModelClient:
         self._model = model
         self._costs = costs
         self._report = report
-        self._pending: dict[str, int] = {}
+        self._streamed_tokens: dict[str, int] = {}
+        self._withdrawn: set[str] = set()
         self._overrun_reported = False
 
     @property
@@ -40,15 +41,19 @@ class ModelClient:
         """The agents that the model is answering, and about how many tokens each has had."""
         keys, prefix = self._scheduler.generating, self._prefix
         agents = [key.removeprefix(prefix) for key in keys if key.startswith(prefix)]
-        return {agent: self._pending.get(agent, 0) for agent in agents}
+        return {agent: self._streamed_tokens.get(agent, 0) for agent in agents}
 
     def join(self, agent: str, team: str, turns: int) -> None:
+        """Before each turn."""
+        self._withdrawn.discard(agent)
         self._scheduler.join(self._prefix + agent, self._prefix + team, turns)
 
     def pause(self, agent: str) -> None:
         self._scheduler.pause(self._prefix + agent)
 
     def withdraw(self, agent: str) -> None:
+        """Ends the agent's wait for a slot, and refuses its requests until it joins again."""
+        self._withdrawn.add(agent)
         self._scheduler.withdraw(self._prefix + agent)
 
     def leave(self, agent: str) -> None:
@@ -57,9 +62,14 @@ class ModelClient:
             self._costs.forget(agent)
 
     async def reply(self, agent: str, request: ChatRequest) -> Reply:
-        """At the cap on dollars, it halts the run and raises TurnWithdrawn."""
+        """The pool leases the agent a slot, sends the request, and releases the slot.
+
+        Raises TurnWithdrawn if the agent is withdrawn first, or the spend limit is reached.
+        """
+        if agent in self._withdrawn:
+            raise TurnWithdrawn
         pay = partial(self._costs.pay, agent, request) if self._costs else unmetered
-        on_tokens = partial(self._pending.__setitem__, agent)
+        on_tokens = partial(self._streamed_tokens.__setitem__, agent)
         request = replace(request, model=self._model, on_tokens=on_tokens)
         reply = await self._pool.reply(self._prefix + agent, request, pay)
         if not self._overrun_reported and (overrun := _overrun(self._model, request, reply)):

@@ -1,4 +1,4 @@
-"""Runs that share one set of servers, from starting those to stopping them."""
+"""Drives the runs that share one set of servers, from starting those servers to stopping them."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -6,15 +6,18 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from itertools import count
 
-from pat_tui.domain.errors import PatError
+from pat_tui.catalog.tasks import task_hash
+from pat_tui.domain.errors import BadInput, PatError
+from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.inference.serving import LocalServing, RemoteServing
 from pat_tui.domain.units import plural
-from pat_tui.engine.health.health_checks import Gone, model_trouble
-from pat_tui.engine.planning.resume import same_task
+from pat_tui.engine.health.health_checks import FolderDeleted, model_trouble
 from pat_tui.engine.run.admission import Admission
 from pat_tui.engine.run.agent_runner import AgentRunner
-from pat_tui.engine.run.agents import RunAgents
+from pat_tui.engine.run.agents import RunAgents, prepare_agents
 from pat_tui.engine.run.live_run import LiveRun
+from pat_tui.engine.run.model_client import ModelClient
+from pat_tui.engine.spend.spend_limit import CostTracker, SpendLimiter
 from pat_tui.host import hardware
 from pat_tui.host.clock import CLOCK
 from pat_tui.host.folders import private_folder
@@ -27,57 +30,61 @@ from pat_tui.sandbox.sandbox import Sandbox
 from pat_tui.serving.llamacpp.local_pool import LocalPool
 from pat_tui.serving.llamacpp.probes import check_effort
 from pat_tui.serving.pool import ServerPool, open_pool
-from pat_tui.store.folder import Folder
+from pat_tui.store.experiment import ExperimentFolder
 
-_READING_SECONDS = 2.0
-_LOOK_SECONDS = 0.5
-_IDLE_READINGS = 30  # a cell with no team at work stores only one reading in this many
+_SAMPLE_SECONDS = 2.0
+_HEALTH_SECONDS = 0.5
+_IDLE_SAMPLES = 30  # a cell with no team at work stores only one machine sample in this many
 
 
 class RunGroup:
-    """`home` is the sweep's folder, or the one run's."""
+    """A lone run, or one stage of a sweep. `home` is the folder of that run or sweep."""
 
-    def __init__(self, runs: Sequence[LiveRun], home: Folder, *, sweep: bool) -> None:
+    def __init__(
+        self, runs: Sequence[LiveRun], home: ExperimentFolder, limiter: SpendLimiter, *, sweep: bool
+    ) -> None:
         self._runs = runs
         self._home = home
+        self._limiter = limiter
         self._sweep = sweep
-        self._crews: dict[LiveRun, RunAgents] = {}
+        self._agents: list[RunAgents] = []
 
     @property
     def _live(self) -> list[LiveRun]:
         return [run for run in self._runs if not run.ended]
 
-    async def perform(self, ready: Callable[[], None]) -> None:
-        """Calls `ready` once turns begin. Nothing is left running when this returns."""
+    async def run(self, on_start: Callable[[], None]) -> None:
+        """Calls `on_start` once turns begin. Nothing is left running when this returns."""
         async with AsyncExitStack() as stack:
             starting = asyncio.create_task(self._start(stack))
-            halted = asyncio.create_task(
-                together(run.controller.halting.wait() for run in self._runs)
-            )
+            halted = asyncio.create_task(together(run.halting.wait() for run in self._runs))
             await asyncio.wait([starting, halted], return_when=asyncio.FIRST_COMPLETED)
             halted.cancel()
             if starting.cancel():
                 await asyncio.wait([starting])
                 return
             pool, admission = starting.result()
-            ready()
+            on_start()
             async with asyncio.TaskGroup() as group:
-                chores = [admission.keep_up(), self._take_readings(pool)]
-                chores += [self._watch_folders(), self._watch_model()]
-                tasks = [group.create_task(chore) for chore in chores]
-                await together(self._work(run, pool) for run in self._runs)
+                background = [admission.keep_admitting(), self._keep_sampling(pool)]
+                background += [self._watch_folders(), self._watch_model()]
+                tasks = [group.create_task(coroutine) for coroutine in background]
+                await together(self._work(agents, pool) for agents in self._agents)
                 for task in tasks:
                     task.cancel()
 
     async def _start(self, stack: AsyncExitStack) -> tuple[ServerPool, Admission]:
-        for spec in {run.spec.task_hash: run.spec for run in self._runs}.values():
-            await asyncio.to_thread(same_task, spec)  # a stage can begin hours after its plan
-        lead = max((run.spec for run in self._runs), key=lambda spec: spec.model.context)
-        gpus = find_task_gpus(sorted({uuid for run in self._runs for uuid in run.spec.task_gpus}))
-        allocator = ResourceAllocator([run.spec.task.settings for run in self._runs], gpus)
+        specs = [run.spec for run in self._runs]
+        for spec in {spec.task_hash: spec for spec in specs}.values():
+            await asyncio.to_thread(_require_unchanged_task, spec)
+        largest = max(specs, key=lambda spec: spec.model.context)
+        gpus = find_task_gpus(sorted({uuid for spec in specs for uuid in spec.task_gpus}))
+        allocator = ResourceAllocator([spec.task.settings for spec in specs], gpus)
         stack.enter_context(hardware.confined_to(allocator.everyday))
+        serving = _limit_threads(largest.serving)
+        # A sweep wants finished teams early, and a run a leaderboard that is fair at any moment.
         pool = await stack.enter_async_context(
-            open_pool(_on_own_cores(lead.serving), lead.model, self._home.log, self._report)
+            open_pool(serving, largest.model, self._home.log, self._report, rotates=not self._sweep)
         )
         await self._check_efforts(pool)
         sockets = await stack.enter_async_context(private_folder())
@@ -86,91 +93,104 @@ class RunGroup:
         )
         for run in self._runs:
             await run.writer.engine_limits(podman.limits)
+            prices = run.reader.spec.model.prices  # a run keeps those that it began with
+            costs = CostTracker(self._limiter, prices, run.writer) if prices else None
+            name, report = run.folder.path.name, run.writer.incident
+            model = ModelClient(pool, name, run.spec.model, costs, report)
             sandbox = Sandbox(podman, run.spec.task, self._home.path)
-            self._crews[run] = await run.assemble(pool, sandbox, allocator)
-            stack.callback(self._crews[run].disband)
-        admission = Admission(list(self._crews.values()), pool.scheduler.state)
-        # A sweep wants finished teams early, and a run a leaderboard that is fair at any moment.
-        pool.scheduler.state.rotates = not self._sweep
-        await _start_containers(admission.enough() if self._sweep else admission.everyone())
+            self._agents.append(agents := await prepare_agents(run, model, sandbox, allocator))
+            stack.callback(agents.close)
+        admission = Admission(self._runs, pool.scheduler.state)
+        await _start_containers(admission.admit_enough() if self._sweep else admission.admit_all())
         return pool, admission
 
     async def _check_efforts(self, pool: ServerPool) -> None:
-        """Only a server can render a template. One that pat did not start was asked in planning."""
+        """Warns of a reasoning effort that has no effect. Planning has checked remote servers."""
         replicas = pool.replicas.values() if isinstance(pool, LocalPool) else ()
         if server := next((replica.server for replica in replicas), None):
-            models = {
-                run.spec.model.sampling.reasoning_effort: run.spec.model for run in self._runs
-            }
-            for model in models.values():
+            models = (run.spec.model for run in self._runs)
+            for model in {model.sampling.reasoning_effort: model for model in models}.values():
                 if warning := await check_effort(server, model):
                     self._report(warning)
 
-    async def _work(self, run: LiveRun, pool: ServerPool) -> None:
-        await run.work(self._crews[run])
-        await self._take_reading(pool, [run])
+    async def _work(self, agents: RunAgents, pool: ServerPool) -> None:
+        await agents.work()
+        await self._sample(pool, [agents])
         if self._sweep:  # a lone run ends only once its servers have, so a resume can follow
-            await run.end()
+            await agents.run.end()
 
     def _report(self, incident: str) -> None:
         for run in self._live:
             run.writer.incident(incident)
-        if not self._crews:
+        if not self._agents:  # still starting, so the user is watching the terminal
             say(incident)
 
     async def _watch_folders(self) -> None:
         while True:
             for run in self._live:
-                if isinstance(trouble := run.health.trouble(), Gone):
+                if isinstance(trouble := run.folder_health.trouble(), FolderDeleted):
                     run.failure = trouble
-                    run.controller.halting.set()
-                run.controller.holds.set("folder", trouble)
-            await asyncio.sleep(_LOOK_SECONDS)
+                    run.halting.set()
+                run.auto_pause.set("folder", trouble)
+                run.auto_pause.set("database", run.writer.trouble)
+            await asyncio.sleep(_HEALTH_SECONDS)
 
     async def _watch_model(self) -> None:
-        """Apart from the folders, since a look can take minutes."""
+        """This is apart from `_watch_folders`, since hashing a changed file can take minutes."""
         while True:
             trouble = await asyncio.to_thread(model_trouble, self._runs[0].spec)
             for run in self._live:
-                run.controller.holds.set("model", trouble)
-            await asyncio.sleep(_LOOK_SECONDS)
+                run.auto_pause.set("model", trouble)
+            await asyncio.sleep(_HEALTH_SECONDS)
 
-    async def _take_readings(self, pool: ServerPool) -> None:
+    async def _keep_sampling(self, pool: ServerPool) -> None:
         for number in count():
-            everyone = not self._sweep or number % _IDLE_READINGS == 0
-            runs = [run for run, crew in self._crews.items() if everyone or crew.pool.active]
-            await self._take_reading(pool, runs)
-            await asyncio.sleep(_READING_SECONDS)
+            everyone = not self._sweep or number % _IDLE_SAMPLES == 0
+            await self._sample(pool, [a for a in self._agents if everyone or a.model.active])
+            await asyncio.sleep(_SAMPLE_SECONDS)
 
-    async def _take_reading(self, pool: ServerPool, runs: Sequence[LiveRun]) -> None:
+    async def _sample(self, pool: ServerPool, cells: Sequence[RunAgents]) -> None:
         machine = await asyncio.to_thread(hardware.sample)
         sample = replace(machine, serving=pool.sample(), at=CLOCK.now())
-        for run in runs:
+        for agents in cells:
             with suppress(PatError):  # a failing disk also fails the agents' writes, which say so
-                if not run.ended:
-                    await run.writer.machine(sample, self._crews[run].pool.generating)
+                if not agents.run.ended:
+                    await agents.run.writer.machine(sample, agents.model.generating)
 
 
-def _on_own_cores(serving: LocalServing | RemoteServing) -> LocalServing | RemoteServing:
+def _require_unchanged_task(spec: RunSpec) -> None:
+    """A sweep's stage can begin hours after it was planned."""
+    if not (folder := spec.task.folder).exists():
+        raise BadInput(
+            f"the run's task is no longer in {folder}",
+            "Put it back, say where it is with `pat resume --task FOLDER`, or start a new run.",
+        )
+    if task_hash(spec.task) != spec.task_hash:
+        raise BadInput(
+            f"the task in {folder} has changed since the run began",
+            "Undo the change, or start a new run.",
+        )
+
+
+def _limit_threads(serving: LocalServing | RemoteServing) -> LocalServing | RemoteServing:
     """A server with more threads than cores is many times slower, as its threads spin."""
     if isinstance(serving, RemoteServing):
         return serving
-    most = max(1, hardware.cores() // len(serving.replicas))
+    cores = max(1, hardware.cores() // len(serving.replicas))
     replicas = [
-        plan.model_copy(update={"threads": plan.threads and min(plan.threads, most)})
+        plan.model_copy(update={"threads": plan.threads and min(plan.threads, cores)})
         for plan in serving.replicas
     ]
     return serving.model_copy(update={"replicas": tuple(replicas)})
 
 
-async def _start_containers(members: Sequence[AgentRunner]) -> None:
+async def _start_containers(runners: Sequence[AgentRunner]) -> None:
     """Before any turn, so that a fault shows at once. Later teams start theirs on first use."""
-    with step(f"Starting {plural(len(members), 'container')}") as show:
-        waiting = set(members)
+    with step(f"Starting {plural(len(runners), 'container')}") as show:
+        started = count(1)
 
-        async def connect(member: AgentRunner) -> None:
-            await member.shell.connect()
-            waiting.remove(member)
-            show(1 - len(waiting) / len(members))
+        async def start(runner: AgentRunner) -> None:
+            await runner.shell.connect()
+            show(next(started) / len(runners))
 
-        await together(map(connect, members))
+        await together(map(start, runners))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Final, Literal
 
 LEAD = 2  # turns that an agent may get ahead of a teammate who is waiting for a slot
 GRACE = 2.0  # seconds: a teammate whose commands or replies are quicker is waited for too
@@ -71,7 +71,7 @@ class SchedulerState:
 
     store_bytes: float = math.inf  # the room for saved contexts
     swap_seconds: float = 0.0  # to save one context and restore another
-    rotates: bool = True  # whether teams take turns, or finish in the order in which they came
+    rotates: Final[bool] = True  # whether teams take turns, or finish in order of arrival
     replicas: dict[int, ReplicaCapacity] = field(default_factory=dict)
     slots: list[Slot] = field(default_factory=list)
     players: dict[str, ScheduledAgent] = field(default_factory=dict)

@@ -9,7 +9,7 @@ from pat_tui.domain.inference.chat import ChatRequest, Message, TurnWithdrawn, U
 from pat_tui.domain.inference.model import TokenPrices
 from pat_tui.domain.inference.money import worst_cost
 from pat_tui.engine.planning.runs import draft_run, plan_run
-from pat_tui.engine.spend.spend_limiter import SpendLimiter
+from pat_tui.engine.spend.spend_limit import SpendLimiter
 from tests.support.imitations import Vllm
 
 

@@ -2,7 +2,9 @@ from itertools import count
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
+from pat_tui.agent.protocols import LiveAgent
 from pat_tui.catalog.tasks import load_task
+from pat_tui.domain.experiment.budget import Budget, Spent
 from pat_tui.domain.verdict import Verdict
 from pat_tui.engine.run.submissions import Submissions
 from pat_tui.judge.snapshot import Snapshot
@@ -15,9 +17,10 @@ async def test_a_timed_verifiers_new_best_is_measured_again_and_the_worse_counts
     measured = [Verdict("valid", score) for score in (9, 5, 4, 6, 8, 7)] + [Verdict.invalid("")]
     judge = SimpleNamespace(
         snapshot=AsyncMock(side_effect=(Snapshot(tmp_path, str(n)) for n in count())),
+        untouched=Snapshot(tmp_path, "start"),
         verdict=AsyncMock(side_effect=measured),
     )
-    recorder = AsyncMock(agent="a1", team="t1")
-    submissions = Submissions(judge, task, RunFolder(tmp_path), recorder, "start", [])
+    agent = LiveAgent("a1", 0, "t1", Budget(), Spent())
+    submissions = Submissions(agent, judge, task, RunFolder(tmp_path), AsyncMock(), [])
     assert [(await submissions.submit()).score for _ in range(4)] == [5, 4, 6, None]
     assert submissions.best.score == 6

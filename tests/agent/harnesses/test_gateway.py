@@ -1,11 +1,11 @@
-"""What needs no container. tests/engine/test_codex.py runs the real CLI."""
+"""What needs no container. test_codex.py runs the real CLI."""
 
 import asyncio
 import json
 
 import pytest
 
-from pat_tui.agent.harnesses import codex, gateway
+from pat_tui.agent.harnesses import codex, gateway, responses
 from pat_tui.agent.harnesses.codex import Codex
 from pat_tui.agent.harnesses.gateway import Gateway
 from pat_tui.agent.harnesses.registry import check_model, installation
@@ -49,7 +49,11 @@ async def test_a_flood_of_other_requests_ends_the_container():
     call = ToolCall("c", "exec_command", "{}")
     exchange = await Gateway(Codex(), container, "task", 1000).answer("", [call], Usage())
     assert (exchange.results, container.ends) == (None, 1)
-    assert container.commands < 2 * gateway._REFUSALS
+    assert container.commands < 2 * gateway._MAX_REFUSALS
+
+
+def test_a_refusal_is_a_standard_http_error():
+    assert responses.refusal("No.").startswith("HTTP/1.1 400 Bad Request\r\n")
 
 
 def test_a_missing_extra_is_refused_with_the_fix(monkeypatch):

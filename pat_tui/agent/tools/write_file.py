@@ -1,0 +1,22 @@
+"""The tool that creates or replaces a text file in the agent's container."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from pat_tui.agent.protocols import AgentDeps
+from pat_tui.agent.tools.tool import FITS_COMMAND_LINE, WELL_FORMED, Tool
+from pat_tui.domain.experiment.tool_result import ToolResult
+from pat_tui.domain.text import cut_middle
+
+
+class WriteFile(Tool):
+    name = "write_file"
+    native_only = True
+    path: Annotated[str, Field(min_length=1, max_length=4096), WELL_FORMED, FITS_COMMAND_LINE]
+    content: Annotated[str, WELL_FORMED]
+
+    async def run(self, deps: AgentDeps) -> ToolResult:
+        result = await deps.shell.write_file(self.path, self.content)
+        text = f"Wrote {self.path}." if result.ok else f"Error: {result}"
+        return ToolResult(cut_middle(text, deps.max_output_chars), result.seconds)
