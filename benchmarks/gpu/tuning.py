@@ -1,5 +1,7 @@
 """Whether `pat tune` can run its trials, and later runs follow what it keeps."""
 
+import asyncio
+
 from benchmarks.figures import target
 from benchmarks.gpu.planning import machine_of, options_of
 from pat_tui.cli.output.terminal import show
@@ -18,7 +20,7 @@ def check_tuning(bench, context, seconds):
         show(_line(trial))
 
     options = RunOptions("", model=str(bench.weights.path), context=context, machine=machine)
-    best, _ = tune(options, seconds, lambda _: False, tell)
+    best, _ = asyncio.run(tune(options, seconds, lambda _: False, tell))
     show(f"Kept:\n{_line(best)}")
     show("Random weights say nothing of what speculation gains on a real model's text.")
     # llama.cpp cannot split every architecture by tensor, and pat tune allows for that.

@@ -8,7 +8,7 @@ from pat_tui.ui.tuning import tune
 
 
 def open_console(run: ExperimentFolder | None) -> ExperimentFolder | None:
-    """Returns the run that was open at the end."""
+    """Opens it on a run, or on the list of runs. Returns the run that was open at the end."""
     tune()
     from pat_tui.ui.app import Console
 

@@ -17,7 +17,7 @@ from pat_tui.store.folder import Folder
 
 
 def run_here(job: Job, on_start: Callable[[], None]) -> None:
-    """SIGINT and SIGTERM stop the run in a way that can be resumed."""
+    """Runs the engine in this process. SIGINT and SIGTERM stop it, so that it can be resumed."""
 
     async def run() -> None:
         stop = asyncio.Event()
@@ -29,7 +29,7 @@ def run_here(job: Job, on_start: Callable[[], None]) -> None:
 
 
 def detach(job: Job) -> None:
-    """Returns once turns have begun. Until then, the engine's progress goes to standard error."""
+    """Starts the engine in a process of its own, and returns once turns have begun."""
     # -P keeps files in the current folder, which may be an agent's, from being imported.
     command = [sys.executable, "-P", "-m", __name__]
     pipe, key = subprocess.PIPE, api_key()
@@ -40,22 +40,23 @@ def detach(job: Job) -> None:
         with engine.stdin:
             engine.stdin.write(f"{json.dumps(key)}\n{job.model_dump_json()}".encode())
         with engine.stdout:
-            word = engine.stdout.readline()
+            reply = engine.stdout.readline()
     except KeyboardInterrupt:
         engine.terminate()
         engine.wait()
         raise
-    if word == b"ready\n":
+    if reply == b"ready\n":
         return
     if engine.wait() == 0:
         return  # stopped as it started
-    if not word:
+    if not reply:
         raise PatError("the engine ended as it started", "Run with --headless to see why.")
-    cause, fix, status = json.loads(word)
+    cause, fix, status = json.loads(reply)
     raise (BadInput if status == BadInput.exit_status else PatError)(cause, fix)
 
 
 def _main() -> None:
+    """The detached engine. It reads the key and the job, and replies "ready" or with its error."""
     progress.report_to(TerminalProgress())
     keep_key(json.loads(sys.stdin.buffer.readline()))
     job = Job.model_validate_json(sys.stdin.buffer.read())

@@ -13,7 +13,8 @@ from pat_tui.domain.text import plain
 from pat_tui.host import progress
 from pat_tui.host.key import withdraw_key
 
-_COMMANDS = {
+# Each command's line in `pat --help`. Its module, in commands/ or commands/machine/, has its name.
+_RUN_COMMANDS = {
     "demo": "Watch two teams of three work on the starter task.",
     "run": "Start a run.",
     "sweep": "Compare team sizes, and any other option, on one set of servers.",
@@ -25,6 +26,8 @@ _COMMANDS = {
     "export": "Write a run's scores, records, trajectories or winning files.",
     "verify": "Score a folder with a task's verifier.",
     "task": "List the bundled tasks, or write and check your own.",
+}
+_MACHINE_COMMANDS = {
     "model": "List or download models, or show how one fits.",
     "tune": "Measure the fastest way to serve a model on this machine.",
     "setup": "Install Podman, the engine and the demo's model.",
@@ -32,10 +35,12 @@ _COMMANDS = {
     "clean": "Show what takes up disk, and free what is not in use.",
     "completion": "Print the script for the Tab key in bash, zsh or fish.",
 }
-_MACHINE_COMMANDS = {"model", "tune", "setup", "doctor", "clean", "completion"}
+_COMMANDS = _RUN_COMMANDS | _MACHINE_COMMANDS
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
+    """Unlike click's own group, it lists and completes commands without importing them."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -46,11 +51,9 @@ class _Commands(click.Group):
             raise click.UsageError(f"no command {cmd_name}. {suggest(cmd_name, _COMMANDS)}", ctx)
         package = "commands.machine" if cmd_name in _MACHINE_COMMANDS else "commands"
         command: click.Command = import_module(f"pat_tui.cli.{package}.{cmd_name}").command
-        command.help = command.help or _COMMANDS[cmd_name]
         return command
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
-        """click's own would import every command."""
         names = (name for name in _COMMANDS if name.startswith(incomplete))
         options = click.Command.shell_complete(self, ctx, incomplete)
         return [*(CompletionItem(name, help=_COMMANDS[name]) for name in names), *options]
@@ -60,7 +63,7 @@ class _Commands(click.Group):
             formatter.write_dl(list(_COMMANDS.items()))
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="pat-tui", prog_name="pat")
 def pat() -> None:
     """A workstation lab for parallel agent teams."""
@@ -69,7 +72,7 @@ def pat() -> None:
 def main() -> None:
     withdraw_key()
     progress.report_to(TerminalProgress())
-    for stream in (sys.stdout, sys.stderr):  # an agent's words may not fit the locale
+    for stream in (sys.stdout, sys.stderr):  # an agent's text may not fit the locale
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         status = pat(prog_name="pat", standalone_mode=False)

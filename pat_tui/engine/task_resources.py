@@ -5,10 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from pat_tui.catalog.tasks import load_task
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.options import MachineOptions
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.inference.serving import LocalServing
+from pat_tui.domain.machine import Gpu
 from pat_tui.domain.task import Task
 from pat_tui.host import hardware
 from pat_tui.host.folders import cache_folder, claim
@@ -21,7 +23,7 @@ from pat_tui.sandbox.environment import prepare
 def divide_gpus(
     tasks: Sequence[Task], options: MachineOptions, *, remote: bool
 ) -> tuple[tuple[str, ...], MachineOptions]:
-    """The UUIDs of the tasks' GPUs, and options that leave the model the rest."""
+    """Chooses the tasks' GPUs. Returns their UUIDs, and options that give the model the rest."""
     settings = [task.settings for task in tasks]
     taken = choose_task_gpus(settings, options.task_gpus, () if remote else options.gpus)
     uuids = tuple(gpu.uuid for gpu in taken)
@@ -34,7 +36,7 @@ def divide_gpus(
 def keep_gpus(
     tasks: Sequence[Task], stored: Sequence[str], named: Sequence[int] | None, models: Sequence[str]
 ) -> tuple[str, ...]:
-    """On resuming. `stored` are the UUIDs of the tasks' GPUs, and `models` of the model's."""
+    """The tasks' GPUs on resuming. `stored` are their UUIDs so far, and `models` the model's."""
     if not any(task.settings.gpus for task in tasks) and not named:
         return ()
     if named is None:
@@ -44,18 +46,29 @@ def keep_gpus(
 
 
 def provide(tasks: Sequence[Task]) -> None:
-    """Before the engine starts, so that the user sees the progress, the notes and any failure."""
+    """Prepares packages and images before the engine starts, while the user can see failures."""
     for task in {task.folder: task for task in tasks}.values():
-        for note in task.foreign.notes if task.foreign else ():
-            say(f"NOTE: {note}")
+        _report_notes(task)
         if (start := prepare(task).workspace) and task.foreign:
             _require_submittable(task, start)
 
 
+def task_to_judge(name: str, task_gpus: Sequence[int] | None) -> tuple[Task, list[Gpu]]:
+    """Loads a task whose verifier is to run with no agents, and chooses its GPUs."""
+    task = load_task(name, gpu=bool(task_gpus))
+    _report_notes(task)
+    return task, choose_task_gpus([task.settings.without_agents], task_gpus, ())
+
+
+def _report_notes(task: Task) -> None:
+    for note in task.foreign.notes if task.foreign else ():
+        say(f"NOTE: {note}")
+
+
 def _require_submittable(task: Task, start: Path) -> None:
-    """Other formats set no limit to a submission, and all of a night's would be invalid."""
-    with TemporaryDirectory(dir=cache_folder("scratch")) as desk:
-        fault = take_snapshot(start, FileSelection.of(task), Path(desk, "start")).fault
+    """Starting files over pat's limits would make every submission invalid."""
+    with TemporaryDirectory(dir=cache_folder("scratch")) as scratch:
+        fault = take_snapshot(start, FileSelection.of(task), Path(scratch, "start")).fault
     if fault:
         raise BadInput(
             f"pat cannot honour {task.settings.name}, whose starting files cannot be submitted",
@@ -64,7 +77,7 @@ def _require_submittable(task: Task, start: Path) -> None:
 
 
 def claim_all(specs: Sequence[RunSpec]) -> None:
-    """In the engine's own process, so that `pat clean` spares what even the last stage needs."""
+    """Marks all that the runs need as in use by this process, so that `pat clean` spares it."""
     for task in {spec.task.folder: spec.task for spec in specs}.values():
         for folder in filter(None, (task.workspace, task.verifier, task.data)):
             claim(folder)

@@ -23,7 +23,7 @@ _NOTES = (
 
 
 def write_trajectories(run: RunFolder, folder: Path) -> int:
-    """A file for each agent that has taken a turn. Returns how many."""
+    """Writes a file for each agent that has taken a turn, and returns how many."""
     count = 0
     with Reader(run) as reader:
         for team in reader.status().teams:
@@ -37,13 +37,16 @@ def write_trajectories(run: RunFolder, folder: Path) -> int:
 
 def _trajectory(reader: Reader, team: TeamStatus, agent: AgentStatus) -> Json:
     spec, turns = reader.spec, reader.turns(agent.id)
-    steps = [*map(_told, reader.opening(agent.id)), *(s for turn in turns for s in _steps(turn))]
+    steps = [
+        *map(_prompt_step, reader.opening(agent.id)),
+        *(s for turn in turns for s in _steps(turn)),
+    ]
     usage = sum((turn.reply.usage for turn in turns), Usage())
     return {
         "schema_version": _VERSION,
         "session_id": reader.run.path.name,
         "trajectory_id": f"{reader.run.path.name}/{agent.id}",
-        "agent": {**_program(spec), "model_name": spec.model.name},
+        "agent": {**_harness(spec), "model_name": spec.model.name},
         "steps": [{"step_id": number, **step} for number, step in enumerate(steps, start=1)],
         "notes": _NOTES,
         "final_metrics": {
@@ -64,13 +67,13 @@ def _trajectory(reader: Reader, team: TeamStatus, agent: AgentStatus) -> Json:
     }
 
 
-def _program(spec: RunSpec) -> Json:
+def _harness(spec: RunSpec) -> Json:
     if spec.harness == "native":
         return {"name": "pat", "version": spec.pat_version}
     return {"name": spec.harness, "version": spec.harness_version or "unknown"}
 
 
-def _told(message: Message) -> Json:
+def _prompt_step(message: Message) -> Json:
     return {"source": "user" if message.role == "user" else "system", "message": message.content}
 
 
@@ -90,7 +93,7 @@ def _steps(turn: PastTurn) -> Iterator[Json]:
         results = [{"source_call_id": past.call.id, "content": past.result} for past in turn.calls]
         step["observation"] = {"results": results}
     yield step
-    yield from map(_told, turn.notes)
+    yield from map(_prompt_step, turn.notes)
 
 
 def _call(past: PastCall) -> Json:

@@ -1,4 +1,4 @@
-"""A row for each team, as a report reads it. `pat report` takes the file back."""
+"""A CSV file with a row for each team, which `pat report` can read back."""
 
 import csv
 import hashlib
@@ -27,7 +27,7 @@ def write_table(folders: Sequence[Folder], file: TextIO) -> None:
     columns = list(dict.fromkeys(column for row in rows for column in row))
     writer = csv.writer(file, lineterminator="\n")
     for cells in (columns, *(map(row.get, columns) for row in rows)):
-        writer.writerow(_inert(cell) if isinstance(cell, str) else cell for cell in cells)
+        writer.writerow(_escape(cell) if isinstance(cell, str) else cell for cell in cells)
 
 
 def _row(team: TeamResult) -> dict[str, str | float | None]:
@@ -51,11 +51,11 @@ def _row(team: TeamResult) -> dict[str, str | float | None]:
 
 
 def _settings(group: Group) -> str:
-    """The same for team sizes that can be compared, and for no others."""
+    """A description that is equal for two team sizes only if they can be compared."""
     conditions = group.cohort.conditions
     assert conditions is not None
-    # A setting that is newer than the first files counts only where it is used, so that the same
-    # runs keep the same digest in every version.
+    # Settings at their defaults are left out, so that adding a setting to pat changes no digest.
+    # The harness was in the first digests, and so is always kept.
     shown = [
         f"{field.name}={value!r}"
         for field in fields(conditions)
@@ -66,6 +66,6 @@ def _settings(group: Group) -> str:
     return f"{group.model}, {conditions.budget}, read at {group.read_at}, #{digest}"
 
 
-def _inert(text: str) -> str:
-    """On one line, and never a formula: a spreadsheet takes an apostrophe to mean text."""
+def _escape(text: str) -> str:
+    """Puts the text on one line, with an apostrophe before what a spreadsheet would compute."""
     return _FORMULA.sub(r"\1'", " ".join(plain(text).split()))

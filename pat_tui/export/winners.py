@@ -9,7 +9,7 @@ from pat_tui.store.reader import Reader
 
 
 def write_winner(run: RunFolder, folder: Path) -> int:
-    """Returns 1, or 0 if no submission is valid."""
+    """Copies the best submission's files. Returns 1, or 0 if no submission is valid."""
     with Reader(run) as reader:
         best = reader.status().best
     if best is None:
@@ -19,7 +19,7 @@ def write_winner(run: RunFolder, folder: Path) -> int:
 
 
 def _copy(source: str, target: str) -> None:
-    """Of the mode, only whether it can be run is kept."""
+    """Keeps only the owner's execute bit, since an agent chose the file's mode."""
     shutil.copyfile(source, target)
     if Path(source).stat().st_mode & stat.S_IXUSR:
         Path(target).chmod(Path(target).stat().st_mode | stat.S_IXUSR)

@@ -19,11 +19,11 @@ ENGINE = {
     *("engine/0.1.0-cuda12.8-sm86_120", "engine/0.1.0-cuda12.4-sm89.work"),
 }
 MODEL = {"models/lab--old@main", "downloads/lab--old@main"}
-DEAR = {*ENGINE, *MODEL, "models/lab--new@main", f"conda/{'b' * 16}", f"images/{'c' * 16}"}
+COSTLY = {*ENGINE, *MODEL, "models/lab--new@main", f"conda/{'b' * 16}", f"images/{'c' * 16}"}
 THE_USERS = {"models/mine", "tasks/mine", "scratch/pat-projects", "runs/night"}
 
 
-def plant(cache, folders):
+def fill(cache, folders):
     for folder in folders:
         (cache / folder).mkdir(parents=True)
         (cache / folder / "file").write_bytes(bytes(100_000))
@@ -35,30 +35,30 @@ def left(tmp_path, monkeypatch):
     cache = tmp_path / "cache"
     monkeypatch.setenv("PAT_CACHE", str(cache))
     monkeypatch.setenv("PAT_RUNS", str(cache / "runs"))
-    plant(cache, CHEAP | DEAR | THE_USERS)
+    fill(cache, CHEAP | COSTLY | THE_USERS)
     (cache / "parked/pat-0123456789/link").symlink_to(cache / "models/mine")
 
     def left(*arguments):
-        left.said = CliRunner().invoke(clean.command, arguments, catch_exceptions=False).stdout
+        left.printed = CliRunner().invoke(clean.command, arguments, catch_exceptions=False).stdout
         return {str(file.parent.relative_to(cache)) for file in cache.glob("*/*/file")}
 
     return left
 
 
 def test_only_what_costs_nothing_goes_unasked_and_only_pats_own_with_yes(left):
-    assert left("--dry-run", "--yes", "--json") == CHEAP | DEAR | THE_USERS
-    sizes = {thing["about"]: thing["bytes"] for thing in json.loads(left.said)["cache"]}
+    assert left("--dry-run", "--yes", "--json") == CHEAP | COSTLY | THE_USERS
+    sizes = {entry["about"]: entry["bytes"] for entry in json.loads(left.printed)["cache"]}
     assert sizes["lab/old"] == pytest.approx(200_000, rel=0.1)
-    assert left() == DEAR | THE_USERS
-    assert "With --yes" in left.said
-    assert left("engine", "--yes") == DEAR - ENGINE | THE_USERS
+    assert left() == COSTLY | THE_USERS
+    assert "With --yes" in left.printed
+    assert left("engine", "--yes") == COSTLY - ENGINE | THE_USERS
     assert left("--yes") == THE_USERS
 
 
 def test_each_model_is_asked_about(left, monkeypatch):
     monkeypatch.setattr(clean, "is_interactive", lambda: True)
     monkeypatch.setattr(clean, "confirm", lambda question: "lab/old" in question)
-    assert left() == DEAR - MODEL | THE_USERS
+    assert left() == COSTLY - MODEL | THE_USERS
 
 
 def test_what_comes_into_use_during_the_question_is_kept(left, tmp_path, monkeypatch):
@@ -66,7 +66,7 @@ def test_what_comes_into_use_during_the_question_is_kept(left, tmp_path, monkeyp
     monkeypatch.setattr(clean, "is_interactive", lambda: True)
     monkeypatch.setattr(clean, "confirm", lambda _: claim(link) or True)
     assert left() == MODEL | THE_USERS
-    assert "turned out to be in use" in left.said
+    assert "turned out to be in use" in left.printed
 
 
 async def test_a_download_and_a_verifiers_files_last_as_long_as_their_process(
@@ -75,15 +75,15 @@ async def test_a_download_and_a_verifiers_files_last_as_long_as_their_process(
     with stand_in_hub(tmp_path, monkeypatch) as hub:
         hub.files["file"] = b"weights"
         download(REPO, "file", "main")
-    async with private_folder(cache_folder("scratch")) as desk:
-        (desk / "file").touch()
-        assert left("--yes") == {"downloads/lab--model@main", f"scratch/{desk.name}", *THE_USERS}
+    async with private_folder(cache_folder("scratch")) as scratch:
+        (scratch / "file").touch()
+        assert left("--yes") == {"downloads/lab--model@main", f"scratch/{scratch.name}", *THE_USERS}
 
 
 def test_a_live_sweep_keeps_all_it_needs_and_a_stopped_one_gets_it_again(lab, hybrid_model):
     def cleaned():
         document = json.loads(lab.pat("clean", "--yes", "--json").stdout)
-        return document["runs"], {thing["about"]: thing["deleted"] for thing in document["cache"]}
+        return document["runs"], {entry["about"]: entry["deleted"] for entry in document["cache"]}
 
     def exists(image):
         return not subprocess.run(["podman", "image", "exists", image], check=False).returncode
@@ -93,7 +93,7 @@ def test_a_live_sweep_keeps_all_it_needs_and_a_stopped_one_gets_it_again(lab, hy
     toml = lab.task / "task.toml"
     toml.write_text(toml.read_text().replace("python3", "/opt/pat/own-python"))
     cache, hub = lab.folder / "cache", Hub({"later.gguf": hybrid_model.path.read_bytes()})
-    plant(cache, CHEAP)
+    fill(cache, CHEAP)
     with serve(hub) as url:
         lab.environment |= {
             "PAT_CACHE": str(cache),

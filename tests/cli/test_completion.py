@@ -40,7 +40,7 @@ def test_bash_completes_commands_options_tasks_presets_and_runs(lab):
     (lab.folder / "runs/night-1/lock").touch()
     (program := lab.folder / "bin/pat").write_text(f'#!/bin/sh\nexec {shlex.join(PAT)} "$@"')
     program.chmod(0o755)
-    offers = {
+    completions = {
         "pat re": "resume report",
         "pat run --team": "--team-size",
         "pat task check circ": "circle-packing",
@@ -51,11 +51,11 @@ def test_bash_completes_commands_options_tasks_presets_and_runs(lab):
         "pat nonsense x": "",
     }
     done = subprocess.run(
-        ["bash", "-c", TAB, "bash", *offers],
+        ["bash", "-c", TAB, "bash", *completions],
         env=lab.environment | {"PATH": f"{program.parent}:/usr/bin:/bin"},
         cwd=lab.folder,
         capture_output=True,
         text=True,
         check=True,
     )
-    assert (done.stdout.splitlines(), done.stderr) == (list(offers.values()), "")
+    assert (done.stdout.splitlines(), done.stderr) == (list(completions.values()), "")

@@ -69,7 +69,7 @@ def test_flags_win_over_the_file(folder):
         ("forum = [true, false]", 'model = ["smollm2-135", "x"]', "Did you mean smollm2-135m"),
     ],
 )
-def test_a_slip_in_the_file_is_named(folder, old, new, words):
+def test_a_mistake_in_the_file_is_named(folder, old, new, words):
     (folder / "sweep.toml").write_text(FILE.replace(old, new))
     with pytest.raises(BadInput, match=words):
         dry_run(folder / "sweep.toml")

@@ -2,6 +2,7 @@ import pynvml
 import pytest
 
 from pat_tui.domain.errors import BadInput, PatError
+from pat_tui.domain.experiment.options import MachineOptions
 from pat_tui.domain.machine import Gpu
 from pat_tui.engine.maintenance import doctor
 from pat_tui.host import hardware
@@ -49,16 +50,15 @@ def test_a_card_whose_driver_fails_is_an_error_with_its_own_fix(nvidia, code, wo
             hardware.usable_gpus(wanted)
 
 
-def test_the_doctor_reports_a_failing_driver(nvidia, monkeypatch):
-    async def containers():
+async def test_the_doctor_reports_a_failing_driver(nvidia, monkeypatch):
+    async def skipped(options):
         return ""
 
-    monkeypatch.setattr(doctor, "_storage", str)
-    monkeypatch.setattr(doctor, "_containers", containers)
-    monkeypatch.setattr(doctor, "_verifier", str)
+    for name in ("_storage", "_containers", "_verifier", "_engine", "_model"):
+        monkeypatch.setattr(doctor, name, skipped)
     nvidia.plug()
     nvidia.fail("Init", code=pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH)
-    check = next(check for check in doctor.check_up(None, None) if check.name == "GPU")
+    (check,) = [each async for each in doctor.run_checks(MachineOptions()) if each.name == "GPU"]
     assert not check.ok
     assert "Reboot" in check.fix
 

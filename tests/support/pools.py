@@ -9,7 +9,7 @@ from pat_tui.domain.experiment.options import MachineOptions
 from pat_tui.domain.experiment.spec import ModelSpec
 from pat_tui.domain.inference.chat import ChatRequest, Message
 from pat_tui.domain.inference.model import Sampling
-from pat_tui.engine.planning.local import serving_of, this_machine, wishes_of
+from pat_tui.engine.planning.local import request_for, serving_of, this_machine
 from pat_tui.host.folders import private_folder
 from pat_tui.host.hardware import usable_gpus
 from pat_tui.serving.llamacpp.local_pool import open_local
@@ -36,7 +36,7 @@ def model_spec(context, digest=None):
 async def local_pool(weights, context=4096, *, gpus=(), spare_slots=0, kv_tokens=None, **options):
     """The pool, with what it has reported as `incidents`. `options` are MachineOptions."""
     options = MachineOptions(gpus=gpus, **options)
-    wishes = replace(wishes_of(options, 100, context, context), most_tokens=kv_tokens)
+    wishes = replace(request_for(options, 100, context, context), most_tokens=kv_tokens)
     placement = place(weights.size, weights.shape, this_machine(usable_gpus(gpus)), wishes)
     changes = {"spare_slots": spare_slots, "threads": 1}  # tests share the cores
     plans = [plan.model_copy(update=changes) for plan in placement.replicas]

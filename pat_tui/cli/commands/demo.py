@@ -9,7 +9,7 @@ from pat_tui.cli.commands.run import start
 from pat_tui.cli.options.shared import run_options
 
 _TEAM_SIZE = 3
-# Without the seconds, one agent's `tail -f` could keep everyone waiting for minutes.
+# Without a working time, one agent's `tail -f` could keep everyone waiting for minutes.
 _BUDGET = {"turns": 16, "tokens": 600, "working_time": 90.0}
 
 

@@ -9,16 +9,11 @@ from typing import TextIO
 
 import click
 
-from pat_tui.cli.options.shared import run_argument
+from pat_tui.cli.options.shared import PATH, run_argument
 from pat_tui.cli.output.terminal import show
 from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.units import plural
 from pat_tui.host.folders import remove_tree
-
-_WORDS = {
-    "atif": ("trajectory file", "no agent has taken a turn"),
-    "best": ("winning submission", "no submission is valid"),
-}
 
 
 @click.command("export")
@@ -32,12 +27,12 @@ _WORDS = {
 )
 @click.option(
     "--out",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="A new file or folder. [csv, jsonl: standard output; atif, best: RUN/export/FORMAT]",
 )
 def command(run: Path, kind: str, out: Path | None) -> None:
     """Write out a run, a sweep or a folder of shards, live or ended."""
-    from pat_tui.cli.output.summary import doubts_of_best
+    from pat_tui.cli.output.status import winner_warnings
     from pat_tui.export.atif import write_trajectories
     from pat_tui.export.lines import write_lines
     from pat_tui.export.winners import write_winner
@@ -48,9 +43,9 @@ def command(run: Path, kind: str, out: Path | None) -> None:
     if not sources:
         raise BadInput(f"{run} is a file", "Give the folder of a run, a sweep or a sweep's shards.")
     runs = [run for source in sources for run in source.runs()]
-    home = Path(os.path.commonpath([source.path for source in sources]))
+    root = Path(os.path.commonpath([source.path for source in sources]))
     if kind == "csv":
-        from pat_tui.export.table import write_table
+        from pat_tui.export.table import write_table  # analysis is slow to import
 
         with _text_file(out) as file:
             write_table(sources, file)
@@ -60,16 +55,17 @@ def command(run: Path, kind: str, out: Path | None) -> None:
     else:
         if out is None and len(sources) > 1:  # the default replaces a folder, so must be pat's own
             raise BadInput(f"{run} holds several runs or sweeps", "Say where to write with --out.")
-        folder = _empty_folder(out, home / "export" / kind)
+        folder = _empty_folder(out, root / "export" / kind)
         write = write_trajectories if kind == "atif" else write_winner
-        count = sum(write(run, folder / run.path.relative_to(home)) for run in runs)
-        noun, why_none = _WORDS[kind]
+        count = sum(write(run, folder / run.path.relative_to(root)) for run in runs)
         if not count:
-            raise PatError(f"there is nothing to export: {why_none}", "See `pat status`.")
+            reason = "no agent has taken a turn" if kind == "atif" else "no submission is valid"
+            raise PatError(f"there is nothing to export: {reason}", "See `pat status`.")
+        noun = "trajectory file" if kind == "atif" else "winning submission"
         show(f"Wrote {plural(count, noun)} to {folder}")
         for each in runs if kind == "best" else ():
             with Reader(each) as reader:
-                for warning in doubts_of_best(reader.status()):
+                for warning in winner_warnings(reader.status()):
                     show(f"WARNING: {each.path.name}: {warning}")
 
 
@@ -84,14 +80,14 @@ def _text_file(out: Path | None) -> Iterator[TextIO]:
         try:
             yield file
         except BaseException:
-            out.unlink()  # half a file would pass for a whole one
+            out.unlink()  # a partial file could be taken for a whole one
             raise
     show(f"Wrote {out}")
 
 
-def _empty_folder(out: Path | None, own: Path) -> Path:
+def _empty_folder(out: Path | None, default: Path) -> Path:
     if out is None:
-        remove_tree(own)
+        remove_tree(default)
     elif os.path.lexists(out) and (not out.is_dir() or any(out.iterdir())):
         raise BadInput(f"{out} is not an empty folder", "Choose another --out.")
-    return out or own
+    return out or default

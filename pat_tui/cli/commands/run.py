@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from pat_tui.cli.options.shared import run_options, take_machine_options, task_argument
-from pat_tui.cli.output.terminal import choose_mode, confirm
+from pat_tui.cli.options.shared import run_options, take_machine_options, take_mode, task_argument
+from pat_tui.cli.output.terminal import confirm
 from pat_tui.domain.experiment.options import RunOptions
 
 
@@ -18,17 +18,16 @@ def command(**given: Any) -> None:
     start(**given)
 
 
-def start(out: Path | None, headless: bool, detach: bool, **given: Any) -> None:
+def start(out: Path | None, **given: Any) -> None:
+    from pat_tui.cli.event_loop import run_async
     from pat_tui.cli.launch import launch
     from pat_tui.domain.experiment.plan import Plan
     from pat_tui.engine.planning.runs import plan_run
-    from pat_tui.engine.run.driver import Job
     from pat_tui.store.folder import check_unused, new_folder
 
-    mode = choose_mode(headless=headless, detach=detach)
+    mode, machine = take_mode(given), take_machine_options(given)
     if out:
         check_unused(out)
-    machine = take_machine_options(given)
-    spec = plan_run(RunOptions(**given, machine=machine), confirm)
+    spec = run_async(plan_run(RunOptions(**given, machine=machine), confirm))
     with new_folder(out, spec.task.settings.name, [spec.task]) as folder:
-        launch(Job(folder=folder, plan=Plan.of_run(spec)), mode, spec.dollars)
+        launch(folder, Plan.of_run(spec), mode, spec.dollars)

@@ -15,8 +15,7 @@ from pat_tui.domain.units import plural
 @json_option
 def command(run: Path | None, as_json: bool) -> None:
     """Show where a run or a sweep stands, or the latest one."""
-    from pat_tui.cli.output.summary import show_standing
-    from pat_tui.cli.output.sweep_summary import show_sweep_standing
+    from pat_tui.cli.output.status import show_status
     from pat_tui.store.experiment import find
 
     folder = find(run)
@@ -28,9 +27,6 @@ def command(run: Path | None, as_json: bool) -> None:
     show(f"{'Sweep' if plan.is_sweep else 'Run'}: {folder.path}")
     if tokens := sum(cell.pending_tokens for cell in status.cells):
         show(f"Generating: about {plural(tokens, 'token')} so far, in replies that have not ended")
-    if plan.is_sweep:
-        show_sweep_standing(status)
-        return
-    show_standing(only := status.cells[0], plan.cells[0].spec)
-    if only.error and not only.live:  # a live run's is why it waits, which is shown above
-        show(f"It failed because {only.error}")
+    show_status(plan, status)
+    if not plan.is_sweep and not status.live and (error := status.cells[0].error):
+        show(f"It failed because {error}")

@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from pat_tui.cli.commands.machine.completion import complete_task
-from pat_tui.cli.options.shared import count, run_options, take_machine_options
+from pat_tui.cli.options.completion import complete_task
+from pat_tui.cli.options.shared import Mode, count, run_options, take_machine_options, take_mode
 from pat_tui.cli.options.sweep import SHARD, SIZES, take_axes
-from pat_tui.cli.output.terminal import Mode, choose_mode, confirm, show
+from pat_tui.cli.output.terminal import confirm, show
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.experiment.grid import CellOptions, Grid, NamedTask
@@ -39,45 +39,41 @@ def command(**given: Any) -> None:
 
     axes = take_axes(given)
     out, shard, dry_run = given.pop("out"), given.pop("shard"), given.pop("dry_run")
-    mode = choose_mode(headless=given.pop("headless"), detach=given.pop("detach"))
+    mode = take_mode(given)
     size, sizes, teams = given.pop("team_size"), given.pop("team_sizes"), given.pop("teams")
     if size and sizes:
         raise BadInput("--team-size is for one size", "List them all with --team-sizes.")
     tasks = [NamedTask(task, load_task(task).settings.name) for task in given.pop("tasks")]
-    machine = take_machine_options(given, remote="server" in axes)
+    machine = take_machine_options(given, use_environment="server" not in axes)
     base = RunOptions(task="", **given, machine=machine)
     grid = Grid(tasks, sizes or ([size] if size else []), teams, list(axes.values()), base)
     _start(grid.cells(), shard, out, None if dry_run else mode)
 
 
 def _start(cells: Sequence[CellOptions], shard: Shard, out: Path | None, mode: Mode | None) -> None:
+    """With no `mode`, it is a dry run."""
+    from pat_tui.cli.event_loop import run_async
     from pat_tui.cli.launch import launch
-    from pat_tui.cli.output.sweep_summary import show_size
-    from pat_tui.engine.planning.remote import check_one_key
+    from pat_tui.cli.output.plan import show_size
     from pat_tui.engine.planning.sweeps import check_cells, plan_extension, plan_sweep
-    from pat_tui.engine.run.driver import Job
     from pat_tui.store.experiment import ExperimentFolder
     from pat_tui.store.folder import check_unused, new_folder
 
     stored = ExperimentFolder(out.resolve()) if out and ExperimentFolder(out).is_sweep else None
     if out and not stored:
         check_unused(out)
-    check_cells(cells, shard, stored)
-    check_one_key([cell.options for cell in cells])
+    check_cells(cells, shard, stored.plan() if stored else None)
+    show_size(cells, shard, stored.run_statuses() if stored else None)
     dollars = cells[0].options.dollars
-    show_size(cells, shard, stored)
     if mode is None:
         show("Nothing was started.")
+    elif stored and stored.has_engine():
+        fix = "To extend it, first stop it with `pat ctl SWEEP stop`."
+        raise PatError(f"an engine is already running {stored.path}", fix)
     elif stored:
-        if stored.has_engine():
-            raise PatError(
-                f"an engine is already running {stored.path}",
-                "To extend it, first stop it with `pat ctl SWEEP stop`.",
-            )
-        plan = plan_extension(stored, cells, shard, confirm)
-        launch(Job(folder=stored.path, plan=plan), mode, dollars)
+        launch(stored.path, run_async(plan_extension(stored, cells, confirm)), mode, dollars)
     else:
-        plan = plan_sweep(cells, shard, confirm)
+        plan = run_async(plan_sweep(cells, shard, confirm))
         tasks = (cell.spec.task for cell in plan.cells)
         with new_folder(out, f"sweep-{cells[0].task}", tasks) as folder:
-            launch(Job(folder=folder, plan=plan), mode, dollars)
+            launch(folder, plan, mode, dollars)

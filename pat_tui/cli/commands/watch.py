@@ -15,7 +15,7 @@ from pat_tui.domain.units import format_duration, format_score
 def command(run: Path | None) -> None:
     """Open the console on a run or a sweep, live or ended. With no RUN, list them."""
     from pat_tui.cli.console import open_console
-    from pat_tui.cli.output.ending import show_ending
+    from pat_tui.cli.output.status import show_ending
     from pat_tui.store.experiment import find
 
     folder = find(run) if run else None
@@ -33,17 +33,13 @@ def _list_runs() -> None:
     from pat_tui.store.folder import all_folders
     from pat_tui.store.queries.summaries import summarize
 
-    rows = [
-        (
-            str(row.run.path),
-            row.state or "unreadable",
-            format_score(row.best),
-            f"{row.budget_used:.0%}",
-            format_duration(int(row.seconds)),
-            row.about,
+    rows = []
+    for path in all_folders():
+        run = summarize(ExperimentFolder(path))
+        used, time = f"{run.budget_used:.0%}", format_duration(int(run.seconds))
+        rows.append(
+            (path, run.state or "unreadable", format_score(run.best), used, time, run.about)
         )
-        for row in map(summarize, map(ExperimentFolder, all_folders()))
-    ]
     if rows:
         show_table([("Run", "State", "Best", "Budget", "Time", "About"), *rows])
     else:

@@ -4,22 +4,29 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import click
+from click import argument, option
 from click.core import ParameterSource
 
-from pat_tui.cli.commands.machine.completion import complete_model, complete_run, complete_task
+from pat_tui.cli.options.completion import complete_model, complete_run, complete_task
+from pat_tui.cli.output.terminal import is_interactive
 from pat_tui.domain import limits
+from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.options import MachineOptions
 from pat_tui.domain.text import well_formed
 from pat_tui.domain.units import parse_count, parse_duration, parse_size
 
 F = TypeVar("F", bound=Callable[..., Any])
+Mode = Literal["console", "headless", "detach"]
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]
+    """A value that `parse` reads, or refuses with a ValueError. A number must be in range."""
+
     def __init__(
         self, name: str, parse: Callable[[str], Any], least: float = 0, most: float = math.inf
     ) -> None:
@@ -63,128 +70,112 @@ def count(most: int, least: int = 1) -> Parsed:
     return Parsed("N", parse_count, least, most)
 
 
+PATH = click.Path(path_type=Path)
 TEXT = Parsed("TEXT", well_formed)
+_SWITCH = Parsed("on|off", _switch)
+_MODELS = "A preset, FILE.toml, FILE.gguf or OWNER/REPO:FILE.gguf."
 _TIME = Parsed("TIME", parse_duration, most=365 * 86400)
 _SIZE = Parsed("SIZE", lambda text: 0 if text.strip() == "0" else parse_size(text))
 
 
 def _all_of(*options: Callable[[F], F]) -> Callable[[F], F]:
     def apply(function: F) -> F:
-        for option in reversed(options):
-            function = option(function)
+        for add in reversed(options):
+            function = add(function)
         return function
 
     return apply
 
 
-task_argument = click.argument("task", shell_complete=complete_task)
-run_argument = click.argument("run", type=click.Path(path_type=Path), shell_complete=complete_run)
-optional_run = click.argument(
-    "run", type=click.Path(path_type=Path), required=False, shell_complete=complete_run
-)
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
-task_gpus_option = click.option(
+task_argument = argument("task", shell_complete=complete_task)
+run_argument = argument("run", type=PATH, shell_complete=complete_run)
+optional_run = argument("run", type=PATH, required=False, shell_complete=complete_run)
+model_option = partial(option, "--model", type=TEXT, shell_complete=complete_model, help=_MODELS)
+json_option = option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+task_gpus_option = option(
     "--task-gpus",
     type=Parsed("2,3", _gpus),
     help="GPUs for the task's containers. [the smallest, if it needs any]",
 )
-
-model_option = click.option(
-    "--model",
-    type=TEXT,
-    shell_complete=complete_model,
-    help="A preset, FILE.toml, FILE.gguf or OWNER/REPO:FILE.gguf.",
-)
-context_option = click.option(
+context_option = option(
     "--context", type=count(10**8, limits.MIN_CONTEXT), help="Context tokens per agent."
 )
-kv_type_option = click.option(
+kv_type_option = option(
     "--kv-type",
     type=click.Choice(["f16", "q8_0"], case_sensitive=False),
     help="The KV cache's precision. q8_0 holds nearly twice the tokens. [q8_0 where it pays]",
 )
-gpus_option = click.option(
+gpus_option = option(
     "--gpus",
     type=Parsed("0,1|none", _gpus),
     envvar="PAT_GPUS",
     help="GPUs for the model, or none for the CPU. [all; PAT_GPUS]",
 )
-
 engine_options = _all_of(
     gpus_option,
-    click.option(
+    option(
         "--llama-server",
-        type=click.Path(path_type=Path),
+        type=PATH,
         envvar="PAT_LLAMA_SERVER",
         help="Your own build of llama-server. [PAT_LLAMA_SERVER]",
     ),
 )
 
+# The options that may change when a run is resumed.
 session_options = _all_of(
-    click.option("--wall-time", type=_TIME, help="Stop the run, resumably, after this long."),
-    click.option(
+    option("--wall-time", type=_TIME, help="Stop the run, resumably, after this long."),
+    option(
         "--dollars",
         type=Parsed("D", _dollars, most=10**9),
         help="Stop the run, resumably, before it has spent more than this in all.",
     ),
-    click.option(
+    option(
         "--server",
         metavar="URL",
         multiple=True,
         callback=lambda _, __, urls: ",".join(urls) or None,
         help="Use a running OpenAI-compatible server. Repeat it for replicas.",
     ),
-    click.option("--server-timeout", type=_TIME, help="The longest silence. [90s to 10m]"),
+    option("--server-timeout", type=_TIME, help="The longest silence. [90s to 10m]"),
     engine_options,
     task_gpus_option,
-    click.option("--replicas", type=count(64), help="Servers to start. [the fastest number]"),
-    click.option("--slots", type=count(limits.SLOTS), help="Replies at once, per replica."),
-    click.option("--cache-ram", type=_SIZE, help="Memory for parked contexts, per replica."),
-    click.option("--cache-disk", type=_SIZE, help="Disk for parked contexts, in all."),
-    click.option("--headless", is_flag=True, help="Print progress; Ctrl-C stops the run."),
-    click.option("--detach", is_flag=True, help="Return once the run has started."),
+    option("--replicas", type=count(64), help="Servers to start. [the fastest number]"),
+    option("--slots", type=count(limits.SLOTS), help="Replies at once, per replica."),
+    option("--cache-ram", type=_SIZE, help="Memory for parked contexts, per replica."),
+    option("--cache-disk", type=_SIZE, help="Disk for parked contexts, in all."),
+    option("--headless", is_flag=True, help="Print progress; Ctrl-C stops the run."),
+    option("--detach", is_flag=True, help="Return once the run has started."),
 )
 
 run_options = _all_of(
-    click.option("--agents", type=count(limits.AGENTS), help="Agents in all. [two teams]"),
-    click.option("--team-size", type=count(limits.AGENTS), help="Agents in each team. [10]"),
-    click.option("--seed", type=int, default=0, help="Fixes each agent's sampling seed. [0]"),
-    click.option("--out", type=click.Path(path_type=Path), help="The run's new folder."),
-    click.option("--label", type=TEXT, help="A name stored with the run."),
-    click.option("--tokens", type=count(10**12), help="Generated tokens per agent. [100k]"),
-    click.option("--turns", type=count(10**9), help="Turns per agent."),
-    click.option("--working-time", type=_TIME, help="Time per agent, without waits, such as 2h."),
-    model_option,
-    click.option(
-        "--prices",
-        type=click.Path(path_type=Path),
-        metavar="FILE",
-        help="Token prices, in TOML. [the preset's]",
-    ),
-    click.option("--temperature", type=Parsed("T", float, 0, 10), help="[the preset's]"),
-    click.option(
+    option("--agents", type=count(limits.AGENTS), help="Agents in all. [two teams]"),
+    option("--team-size", type=count(limits.AGENTS), help="Agents in each team. [10]"),
+    option("--seed", type=int, default=0, help="Fixes each agent's sampling seed. [0]"),
+    option("--out", type=PATH, help="The run's new folder."),
+    option("--label", type=TEXT, help="A name stored with the run."),
+    option("--tokens", type=count(10**12), help="Generated tokens per agent. [100k]"),
+    option("--turns", type=count(10**9), help="Turns per agent."),
+    option("--working-time", type=_TIME, help="Time per agent, without waits, such as 2h."),
+    model_option(),
+    option("--prices", type=PATH, metavar="FILE", help="Token prices, in TOML. [the preset's]"),
+    option("--temperature", type=Parsed("T", float, 0, 10), help="[the preset's]"),
+    option(
         "--reasoning-effort",
-        type=TEXT,
-        metavar="LEVEL",
+        type=Parsed("LEVEL", well_formed),
         help="How hard the model reasons, such as low or medium. [the preset's]",
     ),
-    click.option(
+    option(
         "--reasoning-tokens",
         type=count(10**8, 0),
         help="The most tokens of reasoning in one reply. [the preset's]",
     ),
     context_option,
     kv_type_option,
-    click.option(
-        "--prompts",
-        type=click.Path(path_type=Path),
-        metavar="FOLDER",
-        help="Templates that replace pat's own prompts.",
+    option(
+        "--prompts", type=PATH, metavar="FOLDER", help="Templates that replace pat's own prompts."
     ),
-    click.option(
-        "--forum", type=Parsed("on|off", _switch), default=True, help="Off keeps teammates apart."
-    ),
-    click.option(
+    option("--forum", type=_SWITCH, default=True, help="Off keeps teammates apart."),
+    option(
         "--harness",
         type=click.Choice(["native", "codex"], case_sensitive=False),
         default="native",
@@ -194,12 +185,18 @@ run_options = _all_of(
 )
 
 
-def take_machine_options(
-    given: dict[str, Any], *, remote: bool = False, resuming: bool = False
-) -> MachineOptions:
-    """Removes them from `given`. The environment's only apply to a new run with local servers."""
+def take_mode(given: dict[str, Any]) -> Mode:
+    """Removes --headless and --detach from `given`, and returns how the engine is to start."""
+    headless, detach = given.pop("headless"), given.pop("detach")
+    if headless and detach:
+        raise BadInput("--headless waits for the end, and --detach does not", "Choose one.")
+    return "detach" if detach else "headless" if headless or not is_interactive() else "console"
+
+
+def take_machine_options(given: dict[str, Any], *, use_environment: bool = True) -> MachineOptions:
+    """Removes these options from `given`. PAT_GPUS and the like are ignored with --server."""
     options = {field.name: given.pop(field.name, None) for field in fields(MachineOptions)}
-    if resuming or remote or options["server"]:
+    if options["server"] or not use_environment:
         source = click.get_current_context().get_parameter_source
         options |= {name: None for name in options if source(name) is ParameterSource.ENVIRONMENT}
     return MachineOptions(**options)

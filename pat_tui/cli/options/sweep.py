@@ -18,11 +18,11 @@ from pat_tui.domain.text import one_line, well_formed
 from pat_tui.domain.units import parse_count
 from pat_tui.host.user_files import by_key, option_key
 
+_GIVE_LARGEST = "Give the largest number: the report covers every smaller one."
+# The options that cannot be varied, and what to do instead.
 _NOT_VARIED = {
-    "agents": "Give the largest number: the report covers every smaller one.",
-    "teams": "Give the largest number: the report covers every smaller one.",
-    "team_size": "List the sizes with --team-sizes.",
-    "team_sizes": "List the sizes with --team-sizes.",
+    **dict.fromkeys(("agents", "teams"), _GIVE_LARGEST),
+    **dict.fromkeys(("team_size", "team_sizes"), "List the sizes with --team-sizes."),
     "seed": "Every agent has a seed of its own already: give more --agents.",
     "tasks": "Name several tasks.",
     **dict.fromkeys(("out", "label", "wall_time", "shard", "vary"), "It is the whole sweep's."),
@@ -53,7 +53,7 @@ SIZES, SHARD = Parsed("1,5,10", _sizes), Parsed("I/N", _shard)
 
 
 def take_axes(given: dict[str, Any]) -> Axes:
-    """Removes `vary` from `given`, and fills in the rest from a file if that is the only task."""
+    """Removes --vary from `given` and returns its axes. A sweep file fills in other options."""
     axes: dict[str, Sequence[Variant]] = {}
     for text in given.pop("vary"):
         name, equals, values = text.partition("=")
@@ -61,42 +61,37 @@ def take_axes(given: dict[str, Any]) -> Axes:
             raise BadInput(f"--vary {text} has no values", "Write --vary temperature=0.2,0.8.")
         if option_key(name) in axes:
             raise BadInput(f"--vary {name} is given twice", "List all its values in one.")
-        if _typed(option_key(name)):
+        if _on_command_line(option_key(name)):
             raise BadInput(f"--{name} is both set and varied", "Leave out one of the two.")
         axes[option_key(name)] = _axis(option_key(name), values.split(","), "--vary")
-    files = [task for task in given["tasks"] if _is_sweep_file(task)]
+    files = [name for name in given["tasks"] if name.lower().endswith(".toml")]
+    files = [name for name in files if Path(name).name != "task.toml"]
     if files and len(given["tasks"]) > 1:
         raise BadInput(f"{files[0]} describes a whole sweep", "Name the tasks in it, under tasks.")
     return {**_read_file(Path(files[0]), given), **axes} if files else axes
 
 
-def _is_sweep_file(name: str) -> bool:
-    return name.lower().endswith(".toml") and Path(name).name != "task.toml"
-
-
 def _read_file(file: Path, given: dict[str, Any]) -> Axes:
-    """Flags win over the file."""
+    """Puts the file's options in `given` and returns its axes. Flags win over the file."""
     from pat_tui.catalog.reading import read_table, require_file
 
     require_file(file, "Check its name; docs/sweeps.md has an example.")
     table = by_key(read_table(file), file)
     varied = table.pop("vary", {})
     if not isinstance(varied, dict):
-        raise BadInput(
-            f"{file}: vary should be a table", 'Write [vary], then forum = ["on", "off"].'
-        )
+        fix = 'Write [vary], then forum = ["on", "off"].'
+        raise BadInput(f"{file}: vary should be a table", fix)
     tasks = table.pop("tasks", None) or table.pop("task", None)
     if not tasks:
-        raise BadInput(
-            f"{file} names no task", 'Add tasks = ["circle-packing"], before any [table].'
-        )
+        fix = 'Add tasks = ["circle-packing"], before any [table].'
+        raise BadInput(f"{file} names no task", fix)
     _refuse_many(names := _texts(tasks, file, "tasks"), f"{file}: tasks")
-    given["tasks"] = [_beside(file, "tasks", name) for name in names]
-    if _typed("agents") or _typed("teams"):
+    given["tasks"] = [_resolve(file, "tasks", name) for name in names]
+    if _on_command_line("agents") or _on_command_line("teams"):
         table = {key: value for key, value in table.items() if key not in ("agents", "teams")}
     for key, value in table.items():
-        parsed = _parse(key, _beside(file, key, ",".join(_texts(value, file, key))), str(file))
-        given[key] = given[key] if _typed(key) else parsed
+        parsed = _parse(key, _resolve(file, key, ",".join(_texts(value, file, key))), str(file))
+        given[key] = given[key] if _on_command_line(key) else parsed
     axes = {}
     for key, values in by_key(varied, file).items():
         if key in table:
@@ -104,7 +99,7 @@ def _read_file(file: Path, given: dict[str, Any]) -> Axes:
         texts = _texts(values, file, key)
         texts = texts if isinstance(values, list) else texts[0].split(",")
         axes[key] = _axis(key, texts, f"{file}, [vary]", file)
-    return {key: axis for key, axis in axes.items() if not _typed(key)}
+    return {key: axis for key, axis in axes.items() if not _on_command_line(key)}
 
 
 def _axis(key: str, texts: Sequence[str], place: str, file: Path | None = None) -> list[Variant]:
@@ -113,20 +108,20 @@ def _axis(key: str, texts: Sequence[str], place: str, file: Path | None = None) 
     variants: list[Variant] = []
     _refuse_many(texts, f"{place}: {_flag(key)}")
     for text in filter(None, (well_formed(text).strip() for text in texts)):
-        usual = key in _MAY_BE_DEFAULT and text.lower() == "default"
-        value = None if usual else _parse(key, _beside(file, key, text) if file else text, place)
+        is_default = key in _MAY_BE_DEFAULT and text.lower() == "default"
+        value = None if is_default else _parse(key, _resolve(file, key, text), place)
         if any(variant.value == value for variant in variants):
             raise BadInput(f"{place}: {_flag(key)} has the value {text} twice", "Give it once.")
         shown = ("on" if value else "off") if isinstance(value, bool) else text.rstrip("/") or text
         variants.append(Variant(key, shown, value))
     if not variants:
-        _option(key, place)
+        _option(key, place)  # an unknown option is the likelier mistake
         raise BadInput(f"{place}: {_flag(key)} has no values", "List them, with commas between.")
     return variants
 
 
 def _refuse_many(texts: Sequence[str], what: str) -> None:
-    """Before the work of reading each, although the count of cells would be refused too."""
+    """The grid would refuse so many cells too, but only after the slow work of parsing each."""
     if len(texts) > limits.CELLS:
         raise BadInput(
             f"{what} has {len(texts):,} values, and a sweep holds at most {limits.CELLS} cells",
@@ -139,9 +134,8 @@ def _parse(key: str, text: str, place: str) -> Any:
     try:
         return option.type.convert(text, None, None)
     except click.BadParameter as error:
-        raise BadInput(
-            f"{place}: {_flag(key)}: {error.message}", "See `pat sweep --help`."
-        ) from None
+        cause = f"{place}: {_flag(key)}: {error.message}"
+        raise BadInput(cause, "See `pat sweep --help`.") from None
 
 
 def _option(key: str, place: str) -> click.Parameter:
@@ -152,7 +146,7 @@ def _option(key: str, place: str) -> click.Parameter:
     return options[key]
 
 
-def _typed(key: str) -> bool:
+def _on_command_line(key: str) -> bool:
     return click.get_current_context().get_parameter_source(key) is ParameterSource.COMMANDLINE
 
 
@@ -168,8 +162,10 @@ def _texts(value: object, file: Path, key: str) -> list[str]:
     return [str(each) for each in values]
 
 
-def _beside(file: Path, key: str, text: str) -> str:
-    """A path in a file is relative to that file."""
+def _resolve(file: Path | None, key: str, text: str) -> str:
+    """Resolves a path in a sweep file against the file's folder. Other values are unchanged."""
+    if file is None:
+        return text
     path = file.parent / os.path.expanduser(text)
     return str(path) if key == "out" or (key in _MAY_BE_PATHS and os.path.exists(path)) else text
 

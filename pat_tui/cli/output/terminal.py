@@ -1,26 +1,16 @@
-"""Asking and telling the person at the keyboard."""
+"""Printing to the user, and asking them questions."""
 
 import json
 import sys
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterable
 
 import click
 
-from pat_tui.domain.errors import BadInput
 from pat_tui.domain.text import plain
-
-Mode = Literal["console", "headless", "detach"]
 
 
 def is_interactive() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
-
-
-def choose_mode(*, headless: bool, detach: bool) -> Mode:
-    if headless and detach:
-        raise BadInput("--headless waits for the end, and --detach does not", "Choose one.")
-    return "detach" if detach else "headless" if headless or not is_interactive() else "console"
 
 
 def confirm(question: str) -> bool:
@@ -29,6 +19,7 @@ def confirm(question: str) -> bool:
 
 
 def show(text: str = "") -> None:
+    """Prints without control characters, since the text may be an agent's."""
     print(plain(text), flush=True)
 
 
@@ -36,7 +27,8 @@ def show_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
 
 
-def show_table(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
+def show_table(rows: Iterable[Iterable[object]]) -> None:
+    texts = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    for row in texts:
         show("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -32,8 +32,7 @@ _FOLDERS = {
     "parked": ("scratch", _PRIVATE),
     "scratch": ("scratch", _PRIVATE),
 }
-_DOOMED = ".deleted"
-_COMPANIONS = rf"(?:\.(?:lock|part|work|log|deleted)|{re.escape(RECEIPT)})*"
+_SUFFIXES = rf"(?:\.(?:lock|part|work|log|deleted)|{re.escape(RECEIPT)})*"
 _SCRATCH = {
     "tasks": "gathered task folders",
     "kits": "Python for task images",
@@ -43,8 +42,11 @@ _SCRATCH = {
 
 
 @dataclass(frozen=True)
-class Cached:
-    """One thing, with its drafts, logs and locks. `size` counts its `image` in Podman's storage."""
+class CacheEntry:
+    """A model, build or the like, whose `paths` include its partial copies, logs and locks.
+
+    `size` also counts its `image` in Podman's storage.
+    """
 
     kind: str
     name: str
@@ -55,61 +57,61 @@ class Cached:
     image: MadeImage | None
 
 
-def cached() -> Iterator[Cached]:
+def cache_entries() -> Iterator[CacheEntry]:
     found: dict[tuple[str, str], list[Path]] = defaultdict(list)
     for folder, (kind, pattern) in _FOLDERS.items():
         for path in sorted((cache_folder() / folder).glob("*")):
-            if match := re.fullmatch(f"({pattern}){_COMPANIONS}", path.name):
+            if match := re.fullmatch(f"({pattern}){_SUFFIXES}", path.name):
                 found[kind, match[1]].append(path)
     for (kind, name), paths in found.items():
         if not any(map(_has_content, paths)):
             continue
         image = made_image(paths[0].with_name(name + RECEIPT))
-        about = f"{image.name}, in Podman's storage" if image else _about(paths[0].parent, name)
+        about = f"{image.name}, in Podman's storage" if image else _describe(paths[0].parent, name)
         size = disk_use(*paths) + (image.size if image else 0)
-        in_use = any(is_claimed(cache_folder(), each) for each in _names(name, image))
-        yield Cached(kind, name, about, size, in_use, paths, image)
+        in_use = any(is_claimed(cache_folder(), each) for each in _lock_names(name, image))
+        yield CacheEntry(kind, name, about, size, in_use, paths, image)
 
 
-def delete(thing: Cached) -> bool:
-    """False if something is using it, which may have begun since it was listed."""
+def delete(entry: CacheEntry) -> bool:
+    """Deletes the entry, or returns False if a process has begun to use it."""
     with ExitStack() as stack:
-        names = _names(thing.name, thing.image)
-        alone = all(stack.enter_context(seized(cache_folder(), name)) for name in names)
-        if not alone or (thing.image and not remove_image(thing.image)):
+        names = _lock_names(entry.name, entry.image)
+        unused = all(stack.enter_context(seized(cache_folder(), name)) for name in names)
+        if not unused or (entry.image and not remove_image(entry.image)):
             return False
-        for path in filter(os.path.lexists, thing.paths):
-            doomed = path.with_name(thing.name + _DOOMED)
-            if path != doomed:  # half of a folder must never pass for the whole
-                remove_tree(doomed)
-                path.rename(doomed)
-            remove_tree(doomed)
-            if os.path.lexists(doomed):
-                raise PatError(f"could not delete {doomed}", "Check who owns the files in it.")
+        for path in filter(os.path.lexists, entry.paths):
+            trash = path.with_name(f"{entry.name}.deleted")
+            if path != trash:  # renamed first, so that a half-deleted folder is never used
+                remove_tree(trash)
+                path.rename(trash)
+            remove_tree(trash)
+            if os.path.lexists(trash):
+                raise PatError(f"could not delete {trash}", "Check who owns the files in it.")
     return True
 
 
 def disk_use(*paths: Path) -> int:
-    """du follows no link, and copes with any depth and with files that come and go."""
+    """Bytes on disk. du follows no link, and copes with any depth and with files that vanish."""
     command = ["du", "--summarize", "--total", "--null", "--block-size=1", "--", *map(str, paths)]
     lines = subprocess.run(command, capture_output=True, check=False).stdout.split(b"\0")
     return int(lines[-2].split()[0])
 
 
-def _names(name: str, image: MadeImage | None) -> set[str]:
-    """Another task may know the same image by another name, but unpacks it under its id."""
+def _lock_names(name: str, image: MadeImage | None) -> set[str]:
+    """The locks to check. A task may have another name for an image, but locks its id too."""
     return {name, image.id[:16]} if image else {name}
 
 
 def _has_content(path: Path) -> bool:
-    """Merely looking for a thing can leave an empty folder or a lock."""
+    """False for the empty folder, lock or log that merely looking for an entry can leave."""
     try:
         return any(path.iterdir()) if path.is_dir() else path.suffix not in (".lock", ".log")
     except OSError:
         return False  # another user's, or just gone
 
 
-def _about(folder: Path, name: str) -> str:
+def _describe(folder: Path, name: str) -> str:
     match folder.name:
         case "engine":
             return f"llama-server {name}"

@@ -1,13 +1,11 @@
 """Checking each part that a run needs, by using it."""
 
-import asyncio
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 
 from pat_tui.catalog.presets import presets
 from pat_tui.catalog.tasks import STARTER_TASK, load_task
@@ -16,11 +14,10 @@ from pat_tui.domain.experiment.options import MachineOptions
 from pat_tui.domain.experiment.spec import ModelSpec
 from pat_tui.domain.inference.chat import ChatRequest, Message
 from pat_tui.domain.inference.model import Sampling
-from pat_tui.domain.inference.serving import LocalServing
 from pat_tui.domain.limits import MIN_CONTEXT
 from pat_tui.domain.shell import Resources
 from pat_tui.domain.units import format_score, format_size
-from pat_tui.engine.planning.local import fit_local
+from pat_tui.engine.planning.local import plan_servers
 from pat_tui.host import hardware
 from pat_tui.host.folders import cache_folder, private_folder, runs_folder
 from pat_tui.judge.standalone import verify
@@ -42,19 +39,19 @@ class Check:
     fix: str = ""
 
 
-def check_up(gpus: Sequence[int] | None, named: Path | None) -> Iterator[Check]:
-    options = MachineOptions(gpus=gpus, llama_server=named)
-    parts: dict[str, Callable[[], str]] = {
+async def run_checks(options: MachineOptions) -> AsyncIterator[Check]:
+    """Yields each part's result. A check returns what it found, or raises what went wrong."""
+    checks = {
         "storage": _storage,
-        "containers": lambda: asyncio.run(_containers()),
+        "containers": _containers,
         "verifier": _verifier,
-        "GPU": lambda: _gpus(options),
-        "engine": lambda: _engine(options),
-        "model": lambda: _model(options),
+        "GPU": _gpus,
+        "engine": _engine,
+        "model": _model,
     }
-    for name, part in parts.items():
+    for name, check in checks.items():
         try:
-            yield Check(name, True, part())
+            yield Check(name, True, await check(options))
         except PatError as error:
             yield Check(name, False, error.cause, error.fix)
         except (OSError, sqlite3.Error) as error:
@@ -63,7 +60,7 @@ def check_up(gpus: Sequence[int] | None, named: Path | None) -> Iterator[Check]:
         yield Check("logout", True, "logging out would end a run", "Run `loginctl enable-linger`.")
 
 
-def _storage() -> str:
+async def _storage(_: MachineOptions) -> str:
     runs_folder().mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(dir=runs_folder()) as folder,
@@ -79,7 +76,7 @@ def _storage() -> str:
     )
 
 
-async def _containers() -> str:
+async def _containers(_: MachineOptions) -> str:
     async with private_folder() as folder, open_podman(folder, folder / "podman.log") as podman:
         sandbox = Sandbox(podman, load_task(STARTER_TASK), folder)
         async with sandbox.shell(stage(None, folder / "work"), Resources()) as shell:
@@ -90,41 +87,37 @@ async def _containers() -> str:
         return f"Podman {podman.version}, as host user {owner}. Limits: {podman.limits}"
 
 
-def _verifier() -> str:
+async def _verifier(_: MachineOptions) -> str:
     task = load_task(STARTER_TASK)
-    verdict = asyncio.run(verify(task, task.workspace or task.folder))
+    verdict = await verify(task, task.workspace or task.folder)
     if verdict.status != "valid":
         raise PatError(f"{STARTER_TASK} gave: {verdict.feedback}", "Reinstall pat.")
     return f"the starting files of {STARTER_TASK} score {format_score(verdict.score)}"
 
 
-def _gpus(options: MachineOptions) -> str:
+async def _gpus(options: MachineOptions) -> str:
     gpus = hardware.usable_gpus(options.gpus)
     found = (f"{gpu.index}: {gpu.name}, {format_size(gpu.memory_free)} free" for gpu in gpus)
     return "; ".join(found) or f"no GPU; models run on {hardware.cores()} cores"
 
 
-def _engine(options: MachineOptions) -> str:
+async def _engine(options: MachineOptions) -> str:
     program = find_program(options.llama_server, gpu=bool(hardware.usable_gpus(options.gpus)))
     if program is None:
         raise PatError("llama-server has not been built", _SETUP)
     return f"llama-server {program.version} at {program.path}"
 
 
-def _model(options: MachineOptions) -> str:
+async def _model(options: MachineOptions) -> str:
     preset = next((p for p in presets().values() if model_files.is_fetched(p.source)), None)
     if preset is None:
         raise PatError("no preset has been downloaded", _SETUP)
-    _engine(options)
-    found = model_files.fetch(preset.source)
-    serving, context = fit_local(found, options, PlacementRequest(1, MIN_CONTEXT))
+    await _engine(options)  # or planning would build it
+    weights = model_files.fetch(preset.source)
+    serving, context = plan_servers(weights, options, PlacementRequest(1, MIN_CONTEXT))
     model = ModelSpec(
-        name=preset.name, hash=found.hash, context=context, reply_tokens=16, sampling=Sampling()
+        name=preset.name, hash=weights.hash, context=context, reply_tokens=16, sampling=Sampling()
     )
-    return asyncio.run(_reply(serving, model))
-
-
-async def _reply(serving: LocalServing, model: ModelSpec) -> str:
     incidents: list[str] = []
     request = ChatRequest([Message("system", "Be brief."), Message("user", "Count to ten.")], 16, 0)
     async with (
@@ -132,8 +125,6 @@ async def _reply(serving: LocalServing, model: ModelSpec) -> str:
         open_local(serving, model, logs.joinpath, incidents.append) as pool,
     ):
         pool.scheduler.join("a1", "t1", 0)
-        reply = await pool.reply("a1", request)
-    said = (
-        f"{model.name} gave {reply.usage.generated_tokens} tokens on {serving.replicas[0].devices}"
-    )
-    return " ".join([f"{said}.", *(incidents or ["Contexts can be parked."])])
+        tokens = (await pool.reply("a1", request)).usage.generated_tokens
+    parking = " ".join(incidents) or "Contexts can be parked."
+    return f"{model.name} gave {tokens} tokens on {serving.replicas[0].devices}. {parking}"

@@ -21,49 +21,54 @@ from pat_tui.serving.weights.model_files import Weights
 _TIMEOUT = 300.0
 
 
-def fit_local(
-    found: Weights, options: MachineOptions, wishes: PlacementRequest
+def plan_servers(
+    weights: Weights, options: MachineOptions, request: PlacementRequest
 ) -> tuple[LocalServing, int]:
-    """The servers, and the context that each agent gets."""
+    """The servers for this machine, and the context that each agent gets."""
     machine = this_machine(hardware.usable_gpus(options.gpus))
-    placement, tuning = place_tuned(found, machine, options, wishes)
-    serving = serving_of(found, placement, options)
+    placement, tuning = place_tuned(weights, machine, options, request)
+    serving = serving_of(weights, placement, options)
     if tuning:
         tuned = tuning.model_dump(include={"split_mode", "speculation"})
-        speed = tuning.speed_with(wishes.agents)
+        speed = tuning.speed_with(request.agents)
         serving = serving.model_copy(update=tuned | {"tokens_per_second": speed})
     return serving, placement.context
 
 
 def place_tuned(
-    found: Weights, machine: Hardware, options: MachineOptions, wishes: PlacementRequest
+    weights: Weights, machine: Hardware, options: MachineOptions, request: PlacementRequest
 ) -> tuple[Placement, Tuning | None]:
-    """As `pat tune` found fastest, unless the user asks for something else or it no longer fits."""
-    placement = place(found.size, found.shape, machine, wishes)
-    file = tuning_file(found.hash, placement.context, machine.gpus, options.llama_server)
-    if (tuning := read_tuning(file)) and _agrees(tuning, wishes):
+    """The placement that `pat tune` found, unless the user asks for another or it does not fit."""
+    placement = place(weights.size, weights.shape, machine, request)
+    file = tuning_file(weights.hash, placement.context, machine.gpus, options.llama_server)
+    if (
+        (tuning := read_tuning(file))
+        and request.slots in (None, tuning.slots)
+        and request.replicas in (None, tuning.replicas)
+        and request.kv_type in (None, tuning.kv_type)
+    ):
         tuned = replace(
-            wishes,
+            request,
             context=placement.context,
-            replicas=min(tuning.replicas, wishes.agents),
+            replicas=min(tuning.replicas, request.agents),
             kv_type=tuning.kv_type,
-            most_slots=min(tuning.slots, wishes.most_slots or tuning.slots),
+            most_slots=min(tuning.slots, request.most_slots or tuning.slots),
             most_tokens=tuning.kv_tokens,
         )
-        shape = with_speculation(found.shape, tuning.speculation)
+        shape = with_speculation(weights.shape, tuning.speculation)
         with suppress(BadInput):
-            return place(found.size, shape, machine, tuned), tuning
+            return place(weights.size, shape, machine, tuned), tuning
     return placement, None
 
 
-def serving_of(found: Weights, placement: Placement, options: MachineOptions) -> LocalServing:
-    """Builds the engine if it has not been built."""
+def serving_of(weights: Weights, placement: Placement, options: MachineOptions) -> LocalServing:
+    """The servers' settings for a placement. Builds llama-server if it has not been built."""
     program = ensure_program(options.llama_server, gpu=bool(placement.replicas[0].gpus))
     return LocalServing(
         program=program.path,
         version=program.version,
-        weights=found.path,
-        shape=found.shape,
+        weights=weights.path,
+        shape=weights.shape,
         replicas=placement.replicas,
         kv_type=placement.kv_type,
         cache_ram=placement.cache_ram,
@@ -73,26 +78,14 @@ def serving_of(found: Weights, placement: Placement, options: MachineOptions) ->
 
 
 def this_machine(gpus: Sequence[Gpu]) -> Hardware:
-    return Hardware(
-        gpus,
-        hardware.cores(),
-        hardware.free_memory(),
-        shutil.disk_usage(SHARED_MEMORY).free if SHARED_MEMORY.is_dir() else 0,
-        shutil.disk_usage(cache_folder()).free,
-    )
+    shared_memory = shutil.disk_usage(SHARED_MEMORY).free if SHARED_MEMORY.is_dir() else 0
+    disk = shutil.disk_usage(cache_folder()).free
+    return Hardware(gpus, hardware.cores(), hardware.free_memory(), shared_memory, disk)
 
 
-def wishes_of(
-    options: MachineOptions, agents: int, usual: int, context: int | None
+def request_for(
+    options: MachineOptions, agents: int, default_context: int, context: int | None
 ) -> PlacementRequest:
+    """`context` is the one that the user named, if any."""
     sizes = (options.slots, options.replicas, options.cache_ram, options.cache_disk)
-    return PlacementRequest(agents, usual, context, *sizes, options.kv_type)
-
-
-def _agrees(tuning: Tuning, wishes: PlacementRequest) -> bool:
-    pairs = (
-        (wishes.slots, tuning.slots),
-        (wishes.replicas, tuning.replicas),
-        (wishes.kv_type, tuning.kv_type),
-    )
-    return all(wished in (None, tuned) for wished, tuned in pairs)
+    return PlacementRequest(agents, default_context, context, *sizes, options.kv_type)

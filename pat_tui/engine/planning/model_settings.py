@@ -1,32 +1,41 @@
 """A model's settings for one run, from its preset and the user's options."""
 
+from pathlib import Path
+
 from pat_tui.catalog.presets import find_preset, read_template
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.options import RunOptions
 from pat_tui.domain.experiment.spec import ModelSpec
-from pat_tui.domain.inference.model import (
-    DEFAULT_REPLY_TOKENS,
-    HostedPreset,
-    Preset,
-    Sampling,
-    TokenPrices,
-)
+from pat_tui.domain.inference import model
+from pat_tui.domain.inference.model import HostedPreset, Preset, Sampling, TokenPrices
 from pat_tui.domain.inference.reasoning import BUDGET_MESSAGE, default_budget, shrink_budget
+
+AnyPreset = Preset | HostedPreset
 
 
 def model_spec(
-    name: str,
-    digest: str | None,
-    context: int,
-    preset: Preset | HostedPreset | None,
-    options: RunOptions,
+    name: str, digest: str | None, context: int, preset: AnyPreset | None, options: RunOptions
 ) -> ModelSpec:
+    """`digest` is the hash of the weights, or None for a server that pat does not start."""
     sampling = preset.sampling if preset else Sampling()
     if options.temperature is not None:
         sampling = sampling.model_copy(update={"temperature": options.temperature})
     if effort := (options.reasoning_effort or sampling.reasoning_effort or "").strip().lower():
         sampling = sampling.model_copy(update={"reasoning_effort": effort})
-    reply_tokens = _reply_tokens(preset, context)
+    longest_reply = preset.reply_tokens if preset else model.DEFAULT_REPLY_TOKENS
+    reply_tokens = min(longest_reply, context // 4)
+    reasoning = options.reasoning_tokens
+    if reasoning is None and preset and preset.reasoning_tokens is not None:
+        reasoning = shrink_budget(preset.reasoning_tokens, longest_reply, reply_tokens)
+    elif reasoning is not None and reasoning >= reply_tokens:
+        fix = "raise reply_tokens in a preset of your own"
+        if reply_tokens < longest_reply:
+            fix = "raise --context, of which a reply may have a quarter"
+        raise BadInput(
+            f"--reasoning-tokens {reasoning:,} leaves no room to act "
+            f"in a reply of {reply_tokens:,}",
+            f"Use {default_budget(reply_tokens)} or so, or {fix}.",
+        )
     template = preset.template if isinstance(preset, Preset) else None
     return ModelSpec(
         name=name,
@@ -35,41 +44,23 @@ def model_spec(
         reply_tokens=reply_tokens,
         sampling=sampling,
         api=preset.server.api if isinstance(preset, HostedPreset) else "chat",
-        prices=_prices(name, preset, options) if name else None,
+        prices=_prices(name, preset, options),
         template=read_template(template) if template else None,
-        reasoning_tokens=_reasoning_tokens(preset, options, reply_tokens) if name else None,
+        reasoning_tokens=reasoning,
         reasoning_message=preset.reasoning_message if preset else BUDGET_MESSAGE,
     )
 
 
-def _reply_tokens(preset: Preset | HostedPreset | None, context: int) -> int:
-    return min(preset.reply_tokens if preset else DEFAULT_REPLY_TOKENS, context // 4)
+def check_prices(options: RunOptions) -> None:
+    """Checks --prices and --dollars as far as it can before the model's name is known."""
+    if options.prices:
+        _given_prices(options.prices, "")
+    elif options.dollars:
+        _prices(options.model or "the model", find_preset(options.model or ""), options)
 
 
-def _reasoning_tokens(
-    preset: Preset | HostedPreset | None, options: RunOptions, reply_tokens: int
-) -> int | None:
-    asked = options.reasoning_tokens
-    if asked is not None and asked >= reply_tokens:
-        usual = preset.reply_tokens if preset else DEFAULT_REPLY_TOKENS
-        more = (
-            "raise --context, of which a reply may have a quarter"
-            if reply_tokens < usual
-            else "raise reply_tokens in a preset of your own"
-        )
-        raise BadInput(
-            f"--reasoning-tokens {asked:,} leaves no room to act in a reply of {reply_tokens:,}",
-            f"Use {default_budget(reply_tokens)} or so, or {more}.",
-        )
-    if asked is not None or not preset or preset.reasoning_tokens is None:
-        return asked
-    return shrink_budget(preset.reasoning_tokens, preset.reply_tokens, reply_tokens)
-
-
-def _prices(
-    name: str, preset: Preset | HostedPreset | None, options: RunOptions
-) -> TokenPrices | None:
-    rates = _given_prices(options, name)
+def _prices(name: str, preset: AnyPreset | None, options: RunOptions) -> TokenPrices | None:
+    rates = _given_prices(options.prices, name) if options.prices else None
     rates = rates or (preset.prices.rates if preset and preset.prices else None)
     if not rates and options.prices:
         raise BadInput(
@@ -84,18 +75,7 @@ def _prices(
     return rates
 
 
-def _given_prices(options: RunOptions, name: str) -> TokenPrices | None:
-    if not options.prices:
-        return None
-    from pat_tui.analysis.data.prices import read_prices
+def _given_prices(file: Path, name: str) -> TokenPrices | None:
+    from pat_tui.analysis.data.prices import read_prices  # analysis is slow to import
 
-    return read_prices(options.prices).given_for(name)
-
-
-def check_prices(options: RunOptions) -> None:
-    """As far as can be done before the model has been fetched, or its server asked."""
-    if options.prices:
-        _given_prices(options, "")
-    elif options.dollars:
-        preset = find_preset(options.model) if options.model else None
-        _prices(options.model or "the model", preset, options)
+    return read_prices(file).given_for(name)

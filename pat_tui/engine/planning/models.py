@@ -1,4 +1,4 @@
-"""From a model's name, or none, to its weights."""
+"""Finding a model's weights from its name, or choosing a preset when the user names none."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,14 +6,9 @@ from pathlib import Path
 
 from pat_tui.catalog.presets import find_preset, hosted_presets, presets
 from pat_tui.domain.errors import BadInput, suggest
-from pat_tui.domain.experiment.options import MachineOptions
-from pat_tui.domain.inference.model import (
-    DEFAULT_CONTEXT,
-    HostedPreset,
-    Preset,
-    Source,
-    best_preset,
-)
+from pat_tui.domain.experiment.options import MachineOptions, RunOptions
+from pat_tui.domain.inference import model
+from pat_tui.domain.inference.model import HostedPreset, Preset, Source
 from pat_tui.domain.machine import Gpu
 from pat_tui.domain.units import format_size
 from pat_tui.host import hardware
@@ -22,15 +17,12 @@ from pat_tui.serving.llamacpp.build import find_program
 from pat_tui.serving.weights import model_files
 from pat_tui.serving.weights.model_files import Weights
 
-Confirm = Callable[[str], bool]
+Confirm = Callable[[str], bool]  # asks the user a question
+ModelSource = Preset | HostedPreset | Source | Path
 
 
-def offered_preset(gpus: Sequence[Gpu]) -> Preset:
-    free = sum(gpu.memory_free for gpu in gpus)
-    return best_preset(list(presets().values()), free, hardware.free_memory())
-
-
-def model_source(name: str) -> Preset | HostedPreset | Source | Path:
+def model_source(name: str) -> ModelSource:
+    """What a value of --model names: a preset, a file on Hugging Face, or a file here."""
     if preset := find_preset(name):
         return preset
     if not Path(name).exists() and (match := re.fullmatch(r"([\w.-]+/[\w.-]+):(.+)", name)):
@@ -44,7 +36,8 @@ def model_source(name: str) -> Preset | HostedPreset | Source | Path:
     )
 
 
-def obtain(source: Preset | HostedPreset | Source | Path) -> Weights:
+def obtain(source: ModelSource) -> Weights:
+    """The model's weights, which are downloaded if they are not here yet."""
     if isinstance(source, HostedPreset):
         raise BadInput(
             f"{source.name} runs at {source.server.url}, so it has no weights here",
@@ -55,17 +48,17 @@ def obtain(source: Preset | HostedPreset | Source | Path) -> Weights:
     return model_files.fetch(source.source if isinstance(source, Preset) else source)
 
 
-def local_model(
-    name: str | None, gpus: Sequence[Gpu], options: MachineOptions, confirm: Confirm
-) -> tuple[Weights, Preset | None]:
-    """The weights that pat is to serve. Quick checks come before any long download."""
-    source = model_source(name) if name else offer_preset(gpus, confirm)
-    require_gpu(source, gpus, options)
-    find_program(options.llama_server, gpu=bool(gpus))
-    return obtain(source), source if isinstance(source, Preset) else None
+def local_model(options: RunOptions, confirm: Confirm) -> tuple[str, Weights, Preset | None]:
+    """The name, weights and preset of the model to serve. Quick checks come before a download."""
+    gpus = hardware.usable_gpus(options.machine.gpus)
+    source = model_source(options.model) if options.model else _choose_preset(gpus, confirm)
+    require_gpu(source, gpus, options.machine)
+    find_program(options.machine.llama_server, gpu=bool(gpus))
+    weights, preset = obtain(source), source if isinstance(source, Preset) else None
+    return preset.name if preset else weights.path.stem, weights, preset
 
 
-def require_gpu(source: object, gpus: Sequence[Gpu], options: MachineOptions) -> None:
+def require_gpu(source: ModelSource, gpus: Sequence[Gpu], options: MachineOptions) -> None:
     if isinstance(source, Preset) and source.needs_gpu and not gpus and options.gpus != ():
         raise BadInput(
             f"{source.name} needs a GPU, and there is none for it",
@@ -74,17 +67,23 @@ def require_gpu(source: object, gpus: Sequence[Gpu], options: MachineOptions) ->
         )
 
 
-def usual_context(source: object) -> int:
-    return source.context if isinstance(source, Preset) else DEFAULT_CONTEXT
+def default_context(source: ModelSource | None) -> int:
+    return source.context if isinstance(source, Preset) else model.DEFAULT_CONTEXT
 
 
-def offer_preset(gpus: Sequence[Gpu], confirm: Confirm) -> Preset:
+def offered_preset(gpus: Sequence[Gpu]) -> Preset:
+    """The best preset that fits in the free memory."""
+    free = sum(gpu.memory_free for gpu in gpus)
+    return model.best_preset(list(presets().values()), free, hardware.free_memory())
+
+
+def _choose_preset(gpus: Sequence[Gpu], confirm: Confirm) -> Preset:
     preset = offered_preset(gpus)
-    offer = f"{preset.name} is the best preset that fits this machine"
+    reason = f"{preset.name} is the best preset that fits this machine"
     if model_files.is_fetched(preset.source):
-        say(f"{offer}; --model chooses another.")
-    elif not confirm(f"{offer}. Download it ({format_size(preset.size)})?"):
+        say(f"{reason}; --model chooses another.")
+    elif not confirm(f"{reason}. Download it ({format_size(preset.size)})?"):
         raise BadInput(
-            "no model was chosen", f"Add --model {preset.name}: {offer}. See `pat model list`."
+            "no model was chosen", f"Add --model {preset.name}: {reason}. See `pat model list`."
         )
     return preset

@@ -1,32 +1,24 @@
 """Planning for a server that pat does not start: what it serves, and whether that will do."""
 
-import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date
 
 from pat_tui.catalog.presets import find_preset
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.options import MachineOptions, RunOptions
-from pat_tui.domain.experiment.spec import RunSpec
+from pat_tui.domain.experiment.spec import ModelSpec
 from pat_tui.domain.inference.model import DEFAULT_CONTEXT, HostedPreset
 from pat_tui.domain.inference.serving import RemoteServing
+from pat_tui.engine.planning.model_settings import model_spec
 from pat_tui.host.key import VARIABLE, api_key
 from pat_tui.host.progress import say
 from pat_tui.serving.remote.discovery import NotServed, ServerInfo, survey
 from pat_tui.serving.remote.remote_pool import server_url
 
 _TIMEOUT = 90.0
-# These are silent while they queue a request, while a model thinks, or while it writes a call.
-_LONG_TIMEOUT, _SLOW_TO_SPEAK = 600.0, ("DeepSeek", "OpenAI", "Ollama")
-
-
-@dataclass(frozen=True)
-class Served:
-    name: str
-    context: int
-    preset: HostedPreset | None
+# These send nothing while they queue a request, while a model thinks, or while it writes a call.
+_LONG_TIMEOUTS = dict.fromkeys(("DeepSeek", "OpenAI", "Ollama"), 600.0)
 
 
 def hosted_preset(options: RunOptions) -> HostedPreset | None:
@@ -34,71 +26,79 @@ def hosted_preset(options: RunOptions) -> HostedPreset | None:
     return preset if isinstance(preset, HostedPreset) else None
 
 
-def plan_remote(runs: Sequence[RunOptions], agents: int) -> tuple[list[Served], RemoteServing]:
-    machine, lead = runs[0].machine, hosted_preset(runs[0])
-    url = server_url(machine.server or (lead.server.url if lead else ""))
-    timeout = machine.server_timeout or (lead and lead.server.timeout)
-    offers: dict[str | None, ServerInfo] = {}
+async def plan_remote(
+    runs: Sequence[RunOptions], agents: int
+) -> tuple[list[ModelSpec], RemoteServing]:
+    """Queries the server that `runs` share. Returns each run's model, and the server's settings."""
+    machine, presets = runs[0].machine, [hosted_preset(run) for run in runs]
+    if machine.server:  # with a hosted preset, those options may be for a sweep's other models
+        refuse_local_options(machine)
+    host = presets[0].server if presets[0] else None
+    url = server_url(machine.server or (host.url if host else ""))
+    timeout = machine.server_timeout or (host and host.timeout)
+    infos: dict[str | None, ServerInfo] = {}
     models = []
-    for run in runs:
-        preset = hosted_preset(run)
+    for run, preset in zip(runs, presets, strict=True):
         name = (preset.server.model or preset.name) if preset else run.model
-        if name not in offers:
-            offers[name] = asyncio.run(survey(url.split(","), name, timeout or _TIMEOUT))
-        offer = offers[name]
-        usual = [size for size in (offer.context, preset and preset.context) if size]
-        context = run.context or min(usual, default=DEFAULT_CONTEXT)
-        _check_context(offer, context)
-        models.append(Served(offer.name, context, preset))
-    for preset in {one.preset.name: one.preset for one in models if one.preset}.values():
+        if name not in infos:
+            infos[name] = await survey(url.split(","), name, timeout or _TIMEOUT)
+        info = infos[name]
+        known = [size for size in (info.context, preset and preset.context) if size]
+        context = run.context or min(known, default=DEFAULT_CONTEXT)
+        _check_context(info, context)
+        models.append(model_spec(info.name, None, context, preset, run))
+    for preset in {each.name: each for each in presets if each}.values():
         if preset.prices and preset.prices.lapsed(date.today()) and not runs[0].prices:
             say(
                 f"WARNING: the prices of {preset.name} held until {preset.prices.until}, and may "
                 "have risen. --dollars and reports rely on them; give today's with --prices."
             )
-    if offer.listed and len(offers) > 1 and len({each.listed for each in offers.values()}) == 1:
+    if info.listed and len(infos) > 1 and len({each.listed for each in infos.values()}) == 1:
         raise BadInput(
-            f"at {url}, every one of those models would be {offer.listed}",
+            f"at {url}, every one of those models would be {info.listed}",
             "Vary the server instead: --vary server=URL,URL.",
         )
     return models, RemoteServing(
         url=url,
-        listed=offer.listed,
-        make=offer.make,
-        slots=machine.slots or min(agents, offer.slots or limits.SLOTS),
-        kv_tokens=offer.kv_tokens,
-        timeout=timeout or (_LONG_TIMEOUT if offer.make in _SLOW_TO_SPEAK else _TIMEOUT),
+        listed=info.listed,
+        make=info.make,
+        slots=machine.slots or min(agents, info.slots or limits.SLOTS),
+        kv_tokens=info.kv_tokens,
+        timeout=timeout or _LONG_TIMEOUTS.get(info.make, _TIMEOUT),
     )
 
 
-def replan_remote(spec: RunSpec, stored: RemoteServing, options: MachineOptions) -> RemoteServing:
+async def replan_remote(
+    model: ModelSpec, stored: RemoteServing, options: MachineOptions
+) -> RemoteServing:
+    """The server's settings for a resumed run. It must still serve the same model."""
+    refuse_local_options(options)
     url = server_url(options.server or stored.url)
     timeout = options.server_timeout or stored.timeout
-    name = stored.listed or spec.model.name
-    gone = BadInput(
-        f"{url} does not serve {name}, which the run began with",
-        "Serve it under that name, or start a new run.",
-    )
+    name = stored.listed or model.name
     try:
-        offer = asyncio.run(survey(url.split(","), name, timeout))
+        info = await survey(url.split(","), name, timeout)
     except NotServed:
-        raise gone from None
-    if stored.listed and offer.listed != stored.listed:
-        raise gone
-    _check_context(offer, spec.model.context)
-    slots = options.slots or stored.slots
-    return RemoteServing(
-        url=url,
-        listed=stored.listed,
-        make=offer.make,
-        slots=slots,
-        kv_tokens=offer.kv_tokens,
-        timeout=timeout,
-    )
+        info = None
+    if not info or (stored.listed and info.listed != stored.listed):
+        raise BadInput(
+            f"{url} does not serve {name}, which the run began with",
+            "Serve it under that name, or start a new run.",
+        )
+    _check_context(info, model.context)
+    given = {"url": url, "slots": options.slots or stored.slots, "timeout": timeout}
+    return stored.model_copy(update=given | {"make": info.make, "kv_tokens": info.kv_tokens})
+
+
+def refuse_local_options(options: MachineOptions) -> None:
+    for name in ("gpus", "replicas", "cache_ram", "cache_disk", "kv_type"):
+        if getattr(options, name) is not None:
+            flag = f"--{name.replace('_', '-')}"
+            raise BadInput(f"{flag} is for servers that pat starts", "Leave it out with --server.")
 
 
 def check_one_key(runs: Sequence[RunOptions]) -> None:
-    """The user has not typed a preset's address, and may not see where the key would go."""
+    """Refuses to send the API key to two presets' servers, whose addresses the user never typed."""
     presets = [hosted_preset(run) for run in runs if not run.machine.server]
     urls = sorted({server_url(preset.server.url) for preset in presets if preset})
     if len(urls) > 1 and api_key():
@@ -108,9 +108,9 @@ def check_one_key(runs: Sequence[RunOptions]) -> None:
         )
 
 
-def _check_context(offer: ServerInfo, context: int) -> None:
-    if offer.make == "Ollama" and offer.context and context > offer.context:
+def _check_context(info: ServerInfo, context: int) -> None:
+    if info.make == "Ollama" and info.context and context > info.context:
         raise BadInput(
-            f"Ollama gives {offer.name} {offer.context:,} tokens, and cuts longer prompts silently",
+            f"Ollama gives {info.name} {info.context:,} tokens, and cuts longer prompts silently",
             f"Start it with OLLAMA_CONTEXT_LENGTH={context}, or lower --context.",
         )

@@ -3,130 +3,137 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from pat_tui.catalog.presets import presets
 from pat_tui.catalog.tasks import load_task, task_hash
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.options import MachineOptions
-from pat_tui.domain.experiment.spec import RunSpec
-from pat_tui.domain.inference.model import Preset, Source
+from pat_tui.domain.experiment.plan import Plan
+from pat_tui.domain.experiment.spec import ModelSpec, RunSpec
 from pat_tui.domain.inference.serving import LocalServing, RemoteServing
 from pat_tui.domain.task import Task
-from pat_tui.engine.planning.local import fit_local, wishes_of
+from pat_tui.engine.planning.local import plan_servers, request_for
 from pat_tui.engine.planning.models import model_source, obtain
 from pat_tui.engine.planning.remote import replan_remote
-from pat_tui.engine.planning.runs import refuse_local_options
 from pat_tui.engine.task_resources import keep_gpus, provide
 from pat_tui.host import hardware
 from pat_tui.host.install import packages
 from pat_tui.serving.llamacpp.build import find_program
-from pat_tui.serving.weights.model_files import source_of
+from pat_tui.serving.weights.model_files import Weights, source_of
+from pat_tui.store.experiment import ExperimentFolder
 
-_ANEW = "or start a new run."
-
-
-@dataclass(frozen=True)
-class TaskSearch:
-    """Where a task may have moved: to a folder that is `given`, or along with the run's `home`."""
-
-    home: Path | None = None
-    given: Sequence[Path] = ()
-
-    def near(self, was: Path) -> Iterator[Path]:
-        """Each ending of its old path, under each folder above the run."""
-        for above in self.home.parents if self.home else ():
-            endings = (was.parts[start:] for start in range(1, len(was.parts)))
-            yield from filter(os.path.exists, (above.joinpath(*ending) for ending in endings))
+_OR_NEW = "or start a new run."
 
 
-_WHERE_IT_WAS = TaskSearch()
-
-
-def plan_resume(
-    specs: Sequence[RunSpec],
+async def plan_resume(
+    folder: ExperimentFolder,
     options: MachineOptions,
-    model: str | None,
-    wall_time: float | None,
-    search: TaskSearch,
-) -> list[RunSpec]:
-    """Of runs that share their servers. `model` is where the weights are, if they have moved."""
-    tasks = [same_task(spec, search) for spec in specs]
-    packages.require(containers=True)
-    lead = max(specs, key=lambda spec: spec.model.context)
-    serving: LocalServing | RemoteServing
-    if isinstance(lead.serving, RemoteServing):
-        if model not in (None, lead.model.name):
-            raise BadInput(f"the run began with {lead.model.name}", f"Leave out --model, {_ANEW}")
-        refuse_local_options(options)
-        serving = replan_remote(lead, lead.serving, options)
-    else:
-        whole = lead.model_copy(update={"agents": sum(spec.agents for spec in specs)})
-        serving = _local(whole, lead.serving, options, model)
-    replicas = serving.replicas if isinstance(serving, LocalServing) else ()
-    models = [uuid for replica in replicas for uuid in replica.gpus]
-    stored = sorted({uuid for spec in specs for uuid in spec.task_gpus})
-    gpus = keep_gpus(tasks, stored, options.task_gpus, models)
-    provide(tasks)
-    changes = {"serving": serving, "wall_time": wall_time or lead.wall_time, "task_gpus": gpus}
-    return [
-        spec.model_copy(update={"task": task, **changes})
-        for spec, task in zip(specs, tasks, strict=True)
-    ]
+    model: str | None = None,
+    tasks: Sequence[Path] = (),
+    wall_time: float | None = None,
+) -> Plan | None:
+    """The stored plan of a run or a sweep, fitted to today's machine. None if no work is left.
+
+    `model` and `tasks` say where the weights and the tasks are, if they have moved.
+    """
+    stored = folder.plan()
+    cells = {cell.name: cell for cell in stored.cells}
+    unfinished = [cell for cell in stored.own_cells if folder.has_work(cell)]
+    for stage in dict.fromkeys(cell.stage for cell in unfinished):
+        _refuse_varied(stage, options)
+        specs = {cell.name: cell.spec for cell in unfinished if cell.stage == stage}
+        found = {name: same_task(spec, folder.path, tasks) for name, spec in specs.items()}
+        packages.require(containers=True)
+        serving = await _replan_servers(list(specs.values()), options, model)
+        replicas = serving.replicas if isinstance(serving, LocalServing) else ()
+        model_gpus = [uuid for replica in replicas for uuid in replica.gpus]
+        task_gpus = sorted({uuid for spec in specs.values() for uuid in spec.task_gpus})
+        gpus = keep_gpus(list(found.values()), task_gpus, options.task_gpus, model_gpus)
+        provide(list(found.values()))
+        for name, spec in specs.items():
+            changes = {"task": found[name], "serving": serving, "task_gpus": gpus}
+            resumed = spec.model_copy(update=changes | {"wall_time": wall_time or spec.wall_time})
+            cells[name] = cells[name].model_copy(update={"spec": resumed})
+    return stored.model_copy(update={"cells": tuple(cells.values())}) if unfinished else None
 
 
-def same_task(spec: RunSpec, search: TaskSearch = _WHERE_IT_WAS) -> Task:
+def same_task(spec: RunSpec, run_folder: Path | None = None, given: Sequence[Path] = ()) -> Task:
+    """The run's task, unchanged: in a `given` folder, where it was, or moved along with the run."""
     folder, name = spec.task.folder, spec.task.settings.name
-    # By its bare name, since a bundled task moves with pat's installation.
-    for place in (*search.given, folder, folder.name, *search.near(folder)):
+    # Also by its bare name, since a bundled task moves with pat's installation.
+    for place in (*map(Path.absolute, given), folder, folder.name, *_near(run_folder, folder)):
         with suppress(BadInput):
             task = load_task(str(place), gpu=bool(spec.task.settings.gpus))
             if task.settings.name in (task.folder.name, task.folder.stem):  # it may be renamed
                 task = replace(task, settings=task.settings.model_copy(update={"name": name}))
             if task_hash(task) == spec.task_hash:
                 return task
-    if search.given:
+    if given:
         raise BadInput(
             f"no --task is the task {name} as it was when the run began",
-            f"Give an unchanged copy, {_ANEW}",
+            f"Give an unchanged copy, {_OR_NEW}",
         )
     if not folder.exists():
         raise BadInput(
             f"the run's task is no longer in {folder}",
-            f"Put it back, say where it is with `pat resume --task FOLDER`, {_ANEW}",
+            f"Put it back, say where it is with `pat resume --task FOLDER`, {_OR_NEW}",
         )
     raise BadInput(
-        f"the task in {folder} has changed since the run began", f"Undo the change, {_ANEW}"
+        f"the task in {folder} has changed since the run began", f"Undo the change, {_OR_NEW}"
     )
 
 
-def _weights(spec: RunSpec, stored: LocalServing) -> Preset | Source | Path:
-    """What pat fetched, it fetches again if that is damaged, or gone after `pat clean`."""
-    if source := source_of(stored.weights):
-        return source
-    if stored.weights.exists():
-        return stored.weights
-    if preset := presets().get(spec.model.name):
-        return preset
-    raise BadInput(
-        f"the run's model is no longer at {stored.weights}", "Say where it is with --model."
-    )
+def _near(run_folder: Path | None, old_path: Path) -> Iterator[Path]:
+    """Each tail of the task's old path that exists under a folder above the run."""
+    for parent in run_folder.parents if run_folder else ():
+        tails = (old_path.parts[start:] for start in range(1, len(old_path.parts)))
+        yield from filter(os.path.exists, (parent.joinpath(*tail) for tail in tails))
 
 
-def _local(
-    spec: RunSpec, stored: LocalServing, options: MachineOptions, model: str | None
-) -> LocalServing:
+def _refuse_varied(stage: str, options: MachineOptions) -> None:
+    for name, value in vars(options).items():
+        flag = name.replace("_", "-")
+        if value is not None and f", {flag}=" in f", {stage}":
+            raise BadInput(f"the sweep varies {flag}", f"Leave out --{flag}.")
+
+
+async def _replan_servers(
+    specs: Sequence[RunSpec], options: MachineOptions, model: str | None
+) -> LocalServing | RemoteServing:
+    lead = max(specs, key=lambda spec: spec.model.context)
+    if isinstance(stored := lead.serving, RemoteServing):
+        if model not in (None, lead.model.name):
+            raise BadInput(f"the run began with {lead.model.name}", f"Leave out --model, {_OR_NEW}")
+        return await replan_remote(lead.model, stored, options)
     if options.server:
         raise BadInput(
             "pat cannot tell whether that server has this run's weights", "Leave out --server."
         )
-    found = obtain(model_source(model) if model else _weights(spec, stored))
-    if found.hash != spec.model.hash:
+    weights = _same_weights(lead.model, stored.weights, model)
+    agents = sum(spec.agents for spec in specs)
+    return _replan_local(weights, stored, options, agents, lead.model.context)
+
+
+def _same_weights(model: ModelSpec, path: Path, given: str | None) -> Weights:
+    """What pat downloaded, it downloads again if that is damaged, or gone after `pat clean`."""
+    source = model_source(given) if given else source_of(path)
+    source = source or (path if path.exists() else presets().get(model.name))
+    if source is None:
+        raise BadInput(f"the run's model is no longer at {path}", "Say where it is with --model.")
+    weights = obtain(source)
+    if weights.hash != model.hash:
         raise BadInput(
-            f"{found.path} is not the model that the run began with",
-            f"Give the same weights with --model, {_ANEW}",
+            f"{weights.path} is not the model that the run began with",
+            f"Give the same weights with --model, {_OR_NEW}",
         )
+    return weights
+
+
+def _replan_local(
+    weights: Weights, stored: LocalServing, options: MachineOptions, agents: int, context: int
+) -> LocalServing:
     used = {uuid for replica in stored.replicas for uuid in replica.gpus}
     still_there = [gpu.index for gpu in hardware.visible_gpus() if gpu.uuid in used]
     if options.gpus is None and len(still_there) < len(used):
@@ -135,16 +142,16 @@ def _local(
             "not all of the run's GPUs are available",
             "Choose others with --gpus 0,1, or the CPU with --gpus none.",
         )
-    if options == MachineOptions() and stored.program.exists():
-        find_program(stored.program, gpu=bool(used))
-        return stored.model_copy(update={"weights": found.path})
+    program = stored.program if stored.program.exists() else None
+    if options == MachineOptions() and program:
+        find_program(program, gpu=bool(used))
+        return stored.model_copy(update={"weights": weights.path})
     same_servers = options.gpus is None and not (options.replicas or options.slots)
     if options.gpus is None:  # on the same devices, what is not named stays as it was
         options = replace(
             options,
             gpus=still_there,
-            llama_server=options.llama_server
-            or (stored.program if stored.program.exists() else None),
+            llama_server=options.llama_server or program,
             replicas=options.replicas or len(stored.replicas),
             slots=options.slots or min(replica.slots for replica in stored.replicas),
             cache_ram=stored.cache_ram if options.cache_ram is None else options.cache_ram,
@@ -152,7 +159,6 @@ def _local(
         )
     timeout = options.server_timeout or stored.timeout
     options = replace(options, server_timeout=timeout, kv_type=stored.kv_type)
-    context = spec.model.context
-    serving, _ = fit_local(found, options, wishes_of(options, spec.agents, context, context))
+    serving, _ = plan_servers(weights, options, request_for(options, agents, context, context))
     kept = ("replicas", "split_mode", "speculation", "tokens_per_second") if same_servers else ()
     return serving.model_copy(update={name: getattr(stored, name) for name in kept})

@@ -36,11 +36,7 @@ class Speed:
     parks: bool  # whether the servers passed the test of restoring a context
 
 
-def measure_speed(serving: LocalServing, model: ModelSpec, seconds: float) -> Speed | None:
-    return asyncio.run(measure(serving, model, seconds))
-
-
-async def measure(serving: LocalServing, model: ModelSpec, seconds: float) -> Speed | None:
+async def measure_speed(serving: LocalServing, model: ModelSpec, seconds: float) -> Speed | None:
     """Starts the servers and generates for this long. None if nothing was generated."""
     async with (
         private_folder() as logs,

@@ -45,7 +45,7 @@ def test_the_worst_case_takes_a_byte_for_a_token_until_the_server_has_counted_it
     assert worst_cost(prices, other, last) == worst_cost(prices, first)
 
 
-def test_a_cap_needs_prices_for_the_model(tmp_path):
+async def test_a_cap_needs_prices_for_the_model(tmp_path):
     with pytest.raises(BadInput, match="--dollars needs the token prices of smollm2-135m"):
         draft_run(RunOptions("prime-sums", 1, 1, model="smollm2-135m", dollars=5))
     (prices := tmp_path / "prices.toml").write_text('[models."other"]\ninput = 1\noutput = 2')
@@ -53,6 +53,6 @@ def test_a_cap_needs_prices_for_the_model(tmp_path):
         machine = MachineOptions(server=server.url)
         options = RunOptions("prime-sums", dollars=5, prices=prices, machine=machine)
         with pytest.raises(BadInput, match="has no token prices for Qwen/"):
-            plan_run(options, bool)
+            await plan_run(options, bool)
         prices.write_text('[models."qwen3.5-4b"]\ninput = 1\noutput = 2')
-        assert plan_run(options, bool).model.prices == TokenPrices(1, 1, 2)
+        assert (await plan_run(options, bool)).model.prices == TokenPrices(1, 1, 2)

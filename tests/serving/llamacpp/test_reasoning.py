@@ -135,7 +135,7 @@ async def started_elsewhere(model, log, *more):
 async def test_a_remote_llama_server_is_known_and_its_own_totals_equal_pats(qwen, tmp_path):
     async with started_elsewhere(qwen.path, tmp_path / "log") as url:
         options = RunOptions("", model="qwen", machine=MachineOptions(server=url))
-        (served,), serving = await asyncio.to_thread(plan_remote, [options], 10)
+        (served,), serving = await plan_remote([options], 10)
         assert (serving.make, serving.slots, served.context) == ("llama-server", 2, 4096)
 
         messages, total = opening(), Usage()
@@ -161,7 +161,7 @@ async def test_a_remote_llama_server_whose_shared_pool_fills_is_sent_less(qwen, 
 
     async with started_elsewhere(qwen.path, tmp_path / "log", "-kvu", "-b", 8192) as url:
         options = RunOptions("", machine=MachineOptions(server=url))
-        (served,), serving = await asyncio.to_thread(plan_remote, [options], 10)
+        (served,), serving = await plan_remote([options], 10)
         incidents = []
         async with open_remote(serving, model_spec(served.context), incidents.append) as pool:
             replies = await asyncio.gather(*map(ask, "abcd"))

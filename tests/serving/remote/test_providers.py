@@ -35,18 +35,16 @@ def no_pauses(monkeypatch):
     monkeypatch.setattr(retry, "PAUSES", (0,) * len(retry.PAUSES))
 
 
-def plan(*servers, model=None, context=None, timeout=None):
+async def plan(*servers, model=None, context=None, timeout=None):
     machine = MachineOptions(",".join(server.url for server in servers), timeout)
     options = RunOptions("", model=model, context=context, machine=machine)
-    (served,), serving = plan_remote([options], agents=16)
+    (served,), serving = await plan_remote([options], agents=16)
     return served, serving
 
 
 @asynccontextmanager
 async def pool_of(*servers, timeout=None):
-    served, serving = await asyncio.to_thread(
-        plan, *servers, model=servers[0].model, timeout=timeout
-    )
+    served, serving = await plan(*servers, model=servers[0].model, timeout=timeout)
     sampling, incidents = Sampling(temperature=0.6, top_k=20), []
     model = model_spec(served.context).model_copy(
         update={"name": served.name, "sampling": sampling}
@@ -179,11 +177,11 @@ async def test_a_prompt_that_ollama_has_cut_is_an_overflow():
         ([], None),
     ],
 )
-def test_the_size_of_a_servers_kv_cache_is_read_from_what_it_publishes(labels, tokens):
+async def test_the_size_of_a_servers_kv_cache_is_read_from_what_it_publishes(labels, tokens):
     with Vllm() as vllm, Sglang() as sglang:
         vllm.cache_labels = labels
-        assert plan(vllm)[1].kv_tokens == tokens
-        assert plan(sglang)[1].kv_tokens == 200_000
+        assert (await plan(vllm))[1].kv_tokens == tokens
+        assert (await plan(sglang))[1].kv_tokens == 200_000
 
 
 @pytest.mark.parametrize("replicas", [1, 2])
@@ -294,12 +292,12 @@ async def test_a_plain_server_is_taken_for_no_provider_and_may_be_busy_at_first(
 
 
 @pytest.mark.parametrize(("until", "warned"), [("2001-01-01", True), ("2999-01-01", False)])
-def test_prices_that_have_lapsed_are_warned_of(tmp_path, capsys, until, warned):
+async def test_prices_that_have_lapsed_are_warned_of(tmp_path, capsys, until, warned):
     with Vllm() as server:
         (preset := tmp_path / "qwen3.5-4b.toml").write_text(
             f'[server]\nurl = "{server.url}"\n[prices]\ninput = 1\noutput = 2\nuntil = {until}'
         )
-        plan(server, model=str(preset))
+        await plan(server, model=str(preset))
     assert (f"held until {until}" in capsys.readouterr().err) == warned
 
 
@@ -313,21 +311,21 @@ def test_prices_that_have_lapsed_are_warned_of(tmp_path, capsys, until, warned):
         (OpenAi, "gpt-5.6-sol", ("OpenAI", "gpt-5.6-sol", 272_000)),
     ],
 )
-def test_a_plan_finds_the_provider_the_model_and_its_context_and_refuses_a_wrong_name(
+async def test_a_plan_finds_the_provider_the_model_and_its_context_and_refuses_a_wrong_name(
     provider, model, found
 ):
     with provider() as server:
-        served, serving = plan(server, model=model)
+        served, serving = await plan(server, model=model)
         with pytest.raises(BadInput, match="does not serve gpt-5"):
-            plan(server, model="gpt-5.6-sun")
+            await plan(server, model="gpt-5.6-sun")
     assert ((serving.make, served.name, served.context), server.bodies) == (found, [])
 
 
-def test_a_plan_refuses_what_would_go_wrong_later():
+async def test_a_plan_refuses_what_would_go_wrong_later():
     with Ollama() as ollama, Vllm() as vllm, Vllm(key="another") as locked:
         with pytest.raises(BadInput, match="OLLAMA_CONTEXT_LENGTH=8192"):
-            plan(ollama, context=8192)
+            await plan(ollama, context=8192)
         with pytest.raises(BadInput, match="is no replica"):
-            plan(vllm, ollama)
+            await plan(vllm, ollama)
         with pytest.raises(PatError, match="Set PAT_API_KEY"):
-            plan(vllm, locked)
+            await plan(vllm, locked)

@@ -1,29 +1,34 @@
 """pat doctor"""
 
-from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
+from typing import Any
 
 import click
 
 from pat_tui.cli.options.shared import engine_options, json_option
 from pat_tui.cli.output.terminal import show, show_json
+from pat_tui.domain.experiment.options import MachineOptions
 
 
 @click.command("doctor")
 @engine_options
 @json_option
-def command(gpus: Sequence[int] | None, llama_server: Path | None, as_json: bool) -> int:
+def command(as_json: bool, **options: Any) -> int:
     """Check each part by using it, and say how to mend what fails."""
-    from pat_tui.engine.maintenance.doctor import check_up
+    from pat_tui.cli.event_loop import run_async
+    from pat_tui.engine.maintenance.doctor import run_checks
 
     checks = []
-    for check in check_up(gpus, llama_server):
-        checks.append(check)
-        if not as_json:
-            show(f"{'ok' if check.ok else 'FAILED':<7} {check.name:<11} {check.detail}")
-            if check.fix:
-                show(f"{'':<19} {check.fix}")
+
+    async def check_all() -> None:
+        async for check in run_checks(MachineOptions(**options)):
+            checks.append(check)
+            if not as_json:
+                show(f"{'ok' if check.ok else 'FAILED':<7} {check.name:<11} {check.detail}")
+                if check.fix:
+                    show(f"{'':<19} {check.fix}")
+
+    run_async(check_all())
     healthy = all(check.ok for check in checks)
     if as_json:
         show_json({"ok": healthy, "checks": [asdict(check) for check in checks]})

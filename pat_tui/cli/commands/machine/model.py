@@ -1,29 +1,16 @@
 """pat model"""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
 from datetime import date
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
-from pat_tui.cli.commands.machine.completion import complete_model
-from pat_tui.cli.options.shared import (
-    Parsed,
-    context_option,
-    count,
-    gpus_option,
-    json_option,
-    kv_type_option,
-)
+from pat_tui.cli.options import shared
+from pat_tui.cli.options.completion import complete_model
+from pat_tui.cli.options.shared import Parsed, count
 from pat_tui.cli.output.terminal import show, show_table
 from pat_tui.domain import limits
-from pat_tui.domain.experiment.options import KvType, MachineOptions
 from pat_tui.domain.units import GIB, MIB, format_size, parse_size
-
-if TYPE_CHECKING:
-    from pat_tui.domain.inference.model import PriceList
 
 _MOST_CARDS, _LARGEST_CARD = 16, 4096 * GIB  # llama.cpp takes no more cards
 
@@ -41,31 +28,21 @@ def list_models() -> None:
     from pat_tui.host.hardware import visible_gpus
     from pat_tui.serving.weights.model_files import is_fetched
 
-    rows = [
-        (
-            preset.name,
-            format_size(preset.size),
-            f"{preset.context:,}",
-            "yes" if is_fetched(preset.source) else "no",
-            preset.description,
-        )
-        for preset in presets().values()
-    ]
-    show_table([("Preset", "Size", "Context", "Here", ""), *rows])
-    hosted = [
-        (preset.name, preset.server.url, _prices(preset.prices), preset.description)
-        for preset in hosted_presets().values()
-    ]
+    rows = [("Preset", "Size", "Context", "Here", "")]
+    for preset in presets().values():
+        size, here = format_size(preset.size), "yes" if is_fetched(preset.source) else "no"
+        rows.append((preset.name, size, f"{preset.context:,}", here, preset.description))
+    show_table(rows)
     show()
-    show_table([("Hosted preset", "Server", "Input / cached / output", ""), *hosted])
+    hosted_rows = [("Hosted preset", "Server", "Input / cached / output", "")]
+    for hosted in hosted_presets().values():
+        rates = ""
+        if prices := hosted.prices:
+            word = "lapsed" if prices.lapsed(date.today()) else "until" if prices.until else "as of"
+            rates = f"{prices.rates} ({word} {prices.until or prices.date})"
+        hosted_rows.append((hosted.name, hosted.server.url, rates, hosted.description))
+    show_table(hosted_rows)
     show(f"\nThe best that fits this machine is {offered_preset(visible_gpus()).name}.")
-
-
-def _prices(prices: PriceList | None) -> str:
-    if not prices:
-        return ""
-    word = "lapsed" if prices.lapsed(date.today()) else "until" if prices.until else "as of"
-    return f"{prices.rates} ({word} {prices.until or prices.date})"
 
 
 @command.command()
@@ -91,26 +68,15 @@ def _cards(text: str) -> tuple[int, ...]:
     type=Parsed("24GiB,24GiB", _cards),
     help="The free memory of each NVIDIA card. [this machine's]",
 )
-@context_option
+@shared.context_option
 @click.option("--agents", type=count(limits.AGENTS), default=100, help="Agents in all. [100]")
-@kv_type_option
-@gpus_option
-@json_option
-def fit(
-    model: str,
-    cards: Sequence[int] | None,
-    context: int | None,
-    agents: int,
-    kv_type: KvType | None,
-    gpus: Sequence[int] | None,
-    as_json: bool,
-) -> None:
+@shared.kv_type_option
+@shared.gpus_option
+@shared.json_option
+def fit(as_json: bool, **given: Any) -> None:
     """Show how MODEL would be placed: its replicas, slots and KV cache. Starts nothing."""
-    from pat_tui.cli.output.fit_summary import fit_json, show_fit
-    from pat_tui.engine.planning import fit
+    from pat_tui.cli.output.serving import show_fit, show_fit_json
+    from pat_tui.engine.planning.fit import fit_model
 
-    found = fit.fit(model, cards, agents, context, MachineOptions(gpus=gpus, kv_type=kv_type))
-    if as_json:
-        show(fit_json(found))
-    else:
-        show_fit(found)
+    machine = shared.take_machine_options(given)
+    (show_fit_json if as_json else show_fit)(fit_model(machine, **given))

@@ -36,6 +36,7 @@ def command(gpus: Sequence[int] | None, llama_server: Path | None) -> None:
 
 
 def install_missing(*, building: bool, gpus: Sequence[int] | None = None) -> None:
+    """Installs the system packages for containers and, if `building`, for llama-server."""
     from pat_tui.host import hardware
     from pat_tui.host.install import packages
     from pat_tui.serving.llamacpp.build import find_program

@@ -1,9 +1,6 @@
-"""From the options and the preset to what each make of server is asked for."""
+"""From the options and the preset to what each kind of server is asked for."""
 
-import asyncio
 from dataclasses import replace
-from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -19,7 +16,7 @@ from pat_tui.engine.planning.runs import plan_run
 from pat_tui.engine.planning.sweeps import plan_extension
 from pat_tui.engine.run.model_client import ModelClient
 from pat_tui.serving.remote.remote_pool import open_remote
-from pat_tui.store.folder import RunFolder
+from pat_tui.store.experiment import ExperimentFolder
 from tests.support.imitations import DeepSeek, Ollama, Sglang, Vllm, delta, refuse, stream
 from tests.support.lab import wait_until
 from tests.support.stored_run import run_spec
@@ -30,10 +27,10 @@ def qwen(context=65_536, **options):
     return model_spec(preset.name, None, context, preset, RunOptions("", **options))
 
 
-def planned(model=None, server=None, **options):
+async def planned(model=None, server=None, **options):
     machine = MachineOptions(server=server and server.url, gpus=None if server else ())
     options = RunOptions("prime-sums", 1, model=model and str(model), machine=machine, **options)
-    return plan_run(options, lambda _: False)
+    return await plan_run(options, lambda _: False)
 
 
 def test_the_options_replace_the_presets_effort_and_budget():
@@ -66,47 +63,48 @@ def test_runs_that_differ_in_template_or_reasoning_are_not_alike(change):
     assert one.conditions.differences(other.conditions) == [k.replace("_", " ") for k in change]
 
 
-def test_a_bare_file_gets_a_budget_if_its_model_reasons(hybrid_model, small_model):
-    assert planned(hybrid_model.path, context=8192).model.reasoning_tokens == 1536
-    assert planned(small_model.path).model.reasoning_tokens is None
+async def test_a_bare_file_gets_a_budget_if_its_model_reasons(hybrid_model, small_model):
+    assert (await planned(hybrid_model.path, context=8192)).model.reasoning_tokens == 1536
+    assert (await planned(small_model.path)).model.reasoning_tokens is None
 
 
-def test_what_a_template_cannot_honour_is_refused(hybrid_model, small_model):
+async def test_what_a_template_cannot_honour_is_refused(hybrid_model, small_model):
     with pytest.raises(BadInput, match="has no levels of effort"):
-        planned(hybrid_model.path, reasoning_effort="low")
+        await planned(hybrid_model.path, reasoning_effort="low")
     with pytest.raises(BadInput, match="has no reasoning"):
-        planned(small_model.path, reasoning_tokens=10)
+        await planned(small_model.path, reasoning_tokens=10)
 
 
-def test_a_sweep_that_began_with_no_budget_is_extended_with_none(hybrid_model):
-    spec = planned(hybrid_model.path)
+async def test_a_sweep_that_began_with_no_budget_is_extended_with_none(hybrid_model, tmp_path):
+    spec = await planned(hybrid_model.path)
     old = spec.model_copy(
         update={"model": spec.model.model_copy(update={"reasoning_tokens": None})}
     )
-    stored = Plan(shard=Shard(), cells=(CellPlan(name="c", stage="", spec=old),))
-    sweep = SimpleNamespace(plan=lambda: stored, path=Path(), run=lambda _: RunFolder(Path("none")))
+    sweep = ExperimentFolder(tmp_path)
+    sweep.write_plan(Plan(shard=Shard(), cells=(CellPlan(name="c", stage="", spec=old),)))
 
-    def extended(**more):
+    async def extended(**more):
         machine, model = MachineOptions(gpus=()), str(hybrid_model.path)
         options = RunOptions("prime-sums", 2, 1, model=model, machine=machine, **more)
         return (
-            plan_extension(sweep, [CellOptions("c", "", "", options)], Shard(), bool).cells[0].spec
+            (await plan_extension(sweep, [CellOptions("c", "", "", options)], bool)).cells[0].spec
         )
 
-    assert (extended().agents, extended().model.reasoning_tokens) == (2, None)
+    spec = await extended()
+    assert (spec.agents, spec.model.reasoning_tokens) == (2, None)
     with pytest.raises(BadInput, match="differs in its reasoning tokens"):
-        extended(reasoning_tokens=100)
+        await extended(reasoning_tokens=100)
 
 
-@pytest.mark.parametrize("make", [Ollama, DeepSeek])
-def test_a_budget_is_refused_for_a_server_that_would_ignore_it(make):
-    with make() as server, pytest.raises(BadInput, match="no way to give"):
-        planned(server=server, reasoning_tokens=10)
+@pytest.mark.parametrize("provider", [Ollama, DeepSeek])
+async def test_a_budget_is_refused_for_a_server_that_would_ignore_it(provider):
+    with provider() as server, pytest.raises(BadInput, match="no way to give"):
+        await planned(server=server, reasoning_tokens=10)
 
 
 async def ask_twice(server, **options):
     """Returns the incidents."""
-    spec, incidents = await asyncio.to_thread(planned, server=server, **options), []
+    spec, incidents = await planned(server=server, **options), []
     async with open_remote(spec.serving, spec.model, incidents.append) as pool:
         client = ModelClient(pool, "run", spec.model, None, incidents.append)
         client.join("a1", "t1", 0)
@@ -117,14 +115,14 @@ async def ask_twice(server, **options):
 
 
 @pytest.mark.parametrize(
-    ("make", "read"),
+    ("provider", "read"),
     [
         (Vllm, lambda body: body["thinking_token_budget"]),
         (Sglang, lambda body: body["custom_params"]["thinking_budget"]),
     ],
 )
-async def test_each_make_gets_the_budget_under_its_own_name(make, read):
-    with make() as server:
+async def test_each_provider_gets_the_budget_under_its_own_name(provider, read):
+    with provider() as server:
         assert await ask_twice(server, reasoning_tokens=10_000, reasoning_effort="low") == []
     assert [(read(b), b["reasoning_effort"]) for b in server.bodies] == [
         (10_000, "low"),

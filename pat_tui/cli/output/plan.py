@@ -1,0 +1,118 @@
+"""Printing what a run or a sweep is about to do, and how long that may take."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pat_tui.cli.output.serving import describe_cache, describe_replica
+from pat_tui.cli.output.terminal import show, show_table
+from pat_tui.domain.experiment.budget import Budget
+from pat_tui.domain.experiment.grid import CellOptions
+from pat_tui.domain.experiment.plan import Plan
+from pat_tui.domain.experiment.spec import RunSpec
+from pat_tui.domain.experiment.status import RunStatus
+from pat_tui.domain.experiment.teams import Shard
+from pat_tui.domain.inference.money import format_dollars
+from pat_tui.domain.inference.serving import LocalServing
+from pat_tui.domain.units import format_duration, format_size, plural
+from pat_tui.engine.planning.estimate import GUESS, token_rates
+from pat_tui.sandbox.podman import ends_at_logout
+
+_CELLS_SHOWN = 40
+
+
+def show_plan(plan: Plan, cap: float | None, *, resuming: bool) -> None:
+    if plan.is_sweep:
+        for stage in dict.fromkeys(cell.stage for cell in plan.own_cells):
+            show_table(_serving_rows([cell.spec for cell in plan.own_cells if cell.stage == stage]))
+    else:
+        show_table(_run_rows(plan.cells[0].spec, resuming))
+    if cap:
+        show(f"It stops before it has spent more than {format_dollars(cap)}.")
+    if ends_at_logout():
+        show("WARNING: logging out would end this run. `loginctl enable-linger` prevents that.")
+
+
+def _run_rows(spec: RunSpec, resuming: bool) -> Iterator[tuple[str, str]]:
+    yield "Task", f"{spec.task.settings.name}, by {spec.lineup}"
+    yield "Budget", f"{spec.budget} for each agent"
+    if spec.prompts:
+        yield "Prompts", f"your own {', '.join(spec.prompts)}"
+    yield from _serving_rows([spec])
+    if resuming or not isinstance(spec.serving, LocalServing):
+        return
+    if speed := spec.serving.tokens_per_second:
+        only_tokens = spec.budget == Budget(spec.budget.tokens)
+        each = (GUESS if only_tokens else token_rates(spec.model.name)).tokens(spec.budget)
+        duration = format_duration(len(spec.members) * each / speed)
+        basis = f"at the {speed:,.0f} tokens a second that `pat tune` found"
+        yield "Time", f"about {duration} {basis}; prompts and commands add to that"
+    elif spec.serving.replicas[0].gpus:
+        yield "Time", "unknown; `pat tune` measures the speed, and may raise it"
+
+
+def _serving_rows(specs: Sequence[RunSpec]) -> Iterator[tuple[str, str]]:
+    """The models of runs that share their servers, and those servers."""
+    for name, size in dict.fromkeys((spec.model_in_harness, spec.model.context) for spec in specs):
+        yield "Model", f"{name}, with a context of {size:,} tokens"
+    for words in filter(None, dict.fromkeys(spec.model.reasoning_words for spec in specs)):
+        yield "Reasoning", words
+    for rates in filter(None, dict.fromkeys(spec.model.prices for spec in specs)):
+        yield "Prices", f"{rates} a million input / cached / output tokens"
+    lead = max(specs, key=lambda spec: spec.model.context)
+    if isinstance(serving := lead.serving, LocalServing):
+        for number, replica in enumerate(serving.replicas, start=1):
+            yield f"Replica {number}", describe_replica(replica, lead.model.context)
+        yield "Serving", describe_cache(serving.kv_type, serving.split_mode, serving.speculation)
+        memory = format_size(serving.cache_ram * len(serving.replicas))
+        yield "Parking", f"up to {memory} of memory, {format_size(serving.cache_disk)} of disk"
+    else:
+        provider = "" if serving.make == "other" else f" ({serving.make})"
+        tokens = f" and {serving.kv_tokens:,} tokens" if serving.kv_tokens else ""
+        load = f"up to {plural(serving.slots, 'request')}{tokens} at once"
+        yield from (("Server", f"{url}{provider}, {load}") for url in serving.urls)
+
+
+def show_size(
+    cells: Sequence[CellOptions], shard: Shard, stored: Sequence[RunStatus] | None
+) -> None:
+    """Prints a sweep's cells and an estimate. `stored` are the cells of the one that it extends."""
+    done = {Path(cell.run).name: cell.teams_finished for cell in stored or ()}
+    rows, agents_left, teams, agents, finished = [], [], 0, 0, 0
+    for cell in cells:
+        count = cell.teams(shard)
+        skipped = min(done.get(cell.name, 0), count)
+        teams, agents, finished = teams + count, agents + count * cell.team_size, finished + skipped
+        agents_left.append((count - skipped) * cell.team_size)
+        rows.append((cell.name, count, count * cell.team_size, cell.options.budget))
+    show_table([("Cell", "Teams", "Agents", "Each agent's budget"), *rows[:_CELLS_SHOWN]])
+    if rows[_CELLS_SHOWN:]:
+        show(f"... and {len(rows) - _CELLS_SHOWN} more")
+    size = f"{plural(len(cells), 'cell')}, {plural(teams, 'team')}, {plural(agents, 'agent')}"
+    size += f" in shard {shard}" if shard.count > 1 else ""
+    size += "" if stored is None else f"; {plural(finished, 'team')} already finished"
+    show(f"Size: {size}")
+    _show_estimate(cells, agents_left)
+    named = {cell.name for cell in cells}
+    if others := [c for c in stored or () if c.has_work and Path(c.run).name not in named]:
+        show(f"Not counted: {plural(len(others), 'unfinished cell')} that will also be continued")
+    if len(stages := dict.fromkeys(cell.stage for cell in cells)) > 1:
+        show(f"These need servers of their own, so they run in turn: {'; '.join(stages)}")
+
+
+def _show_estimate(cells: Sequence[CellOptions], agents_left: Sequence[int]) -> None:
+    by_model = {model: token_rates(model) for model in {cell.options.model for cell in cells}}
+    tokens = seconds = one_agent = 0.0
+    for cell, agents in zip(cells, agents_left, strict=True):
+        rates = by_model[cell.options.model]
+        each = rates.tokens(cell.options.budget)
+        tokens, seconds = tokens + agents * each, seconds + agents * each / rates.per_second
+        if agents:  # however few they are, no agent goes faster
+            one_agent = max(one_agent, each / rates.per_working_second)
+    duration = format_duration(max(seconds, one_agent))
+    show(f"Estimate: {round(tokens):,} tokens to generate, in about {duration}")
+    for model, rates in by_model.items():
+        speed = f"{rates.per_second:,.0f} tokens a second and {rates.per_turn:,.0f} a turn"
+        guess = "the first from `pat tune`, the second a guess" if rates.tuned else "a guess"
+        run = rates.source
+        basis = f"as in {run}" if run else f"{guess} until the model has had a run"
+        show(f"  {f'{model}: ' if model else ''}{speed}, {basis}")

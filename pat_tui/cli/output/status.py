@@ -1,0 +1,123 @@
+"""Printing the status of a run or a sweep."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from pat_tui.cli.output.terminal import show, show_table
+from pat_tui.domain.errors import PatError
+from pat_tui.domain.experiment.plan import Plan
+from pat_tui.domain.experiment.status import ExperimentStatus, RunStatus
+from pat_tui.domain.inference.money import format_dollars
+from pat_tui.domain.units import format_duration, format_score, plural
+from pat_tui.domain.verdict import UNPROTECTED
+from pat_tui.store.experiment import ExperimentFolder
+from pat_tui.store.reader import Reader
+
+
+def show_ending(folder: ExperimentFolder) -> None:
+    """Prints the status once an engine has ended or the console has closed. Raises if it failed."""
+    wait_if_stopping(folder)
+    show()
+    show_status(folder.plan(), status := folder.status(), most_teams=10)
+    for cell in status.cells:
+        if cell.state == "failed":
+            raise PatError(cell.error or "the run failed")
+
+
+def wait_if_stopping(folder: ExperimentFolder) -> None:
+    for run in folder.runs():
+        with Reader(run) as reader:
+            if reader.stopping():
+                run.wait_for_engine()
+    if folder.is_sweep and not folder.status().live:
+        folder.wait_for_engine()
+
+
+def show_status(plan: Plan, status: ExperimentStatus, most_teams: int | None = None) -> None:
+    if plan.is_sweep:
+        _show_sweep(status)
+    else:
+        _show_run(status.cells[0], plan.cells[0].spec.lineup, most_teams)
+
+
+def _show_run(status: RunStatus, lineup: str, most: int | None) -> None:
+    show(f"{status.task}, by {lineup}: {status.state} after {format_duration(status.seconds)}")
+    rows = []
+    for team in status.leaderboard[:most]:
+        rank, score = "-" if team.score is None else team.rank, format_score(team.score)
+        state = team.state + (", excluded" if team.excluded else "")
+        counts = (team.submissions, team.posts, team.reads)
+        rows.append((rank, team.id, score, f"{team.budget_used:.0%}", state, *counts))
+    head = ("Rank", "Team", "Score", "Budget", "State", "Submissions", "Posts", "Reads")
+    show_table([head, *rows])
+    if hidden := len(status.teams) - len(rows):
+        show(f"... and {hidden} more; `pat status` lists them all.")
+    _show_usage(status)
+    for warning in _warnings(status):
+        show(f"WARNING: {warning}")
+    if best := status.best:
+        title = "Winner" if status.state == "finished" else "Best so far"
+        show(f"{title}: team {best.team} (agent {best.agent}), score {format_score(best.score)}")
+        show(f"Files: {best.files}")
+    else:
+        show("No valid submission" + (", so no winner." if status.state == "finished" else " yet."))
+    _show_next_step(status, "run", shlex.quote(status.run))
+
+
+def _show_sweep(status: ExperimentStatus) -> None:
+    title = f"Shard {status.shard} of a sweep" if status.shard else "Sweep"
+    show(f"{title}: {status.state} after {format_duration(status.seconds)}, {status.progress}")
+    rows = [("Cell", "Finished", "Budget", "State", "Best")]
+    for cell in status.cells:
+        finished = f"{cell.teams_finished}/{len(cell.teams)}"
+        best = format_score(cell.best.score if cell.best else None)
+        rows.append((Path(cell.run).name, finished, f"{cell.budget_used:.0%}", cell.state, best))
+    show_table(rows)
+    _show_usage(status)
+    for cell in status.cells:
+        failure = [f"it failed because {cell.error}"] if cell.error and not cell.live else []
+        for warning in (*failure, *_warnings(cell)):
+            show(f"WARNING: {Path(cell.run).name}: {warning}")
+    _show_next_step(status, "sweep", path := shlex.quote(status.sweep))
+    if any(cell.teams_finished for cell in status.cells):
+        show(f"Compare the cells with: pat report {path}{' OTHER_SHARDS' if status.shard else ''}")
+
+
+def _show_usage(status: RunStatus | ExperimentStatus) -> None:
+    usage, spending = status.usage, status.spending
+    prompt = f"{usage.prompt_tokens:,} of prompt, {usage.cached_share:.0%} cached"
+    show(f"Tokens: {usage.generated_tokens:,} generated; {prompt}")
+    if spending:
+        most = format_dollars(spending.unconfirmed)
+        more = f", and at most {most} for requests in flight or broken off"
+        show(f"Spent: {spending}{more if spending.unconfirmed else ''}")
+
+
+def _show_next_step(status: RunStatus | ExperimentStatus, noun: str, path: str) -> None:
+    if status.live:
+        show(f"The {noun} goes on. Open it with: pat watch {path}")
+    elif status.state != "finished":
+        capped = status.spending and status.spending.capped
+        show(f"Continue with: pat resume {path}{' --dollars MORE' if capped else ''}")
+
+
+def winner_warnings(status: RunStatus) -> Iterator[str]:
+    """Reasons not to trust the best score."""
+    leader = status.leaderboard[0]
+    if status.best and leader.excluded:
+        yield f"the best score is that of {leader.id}, which is excluded: {leader.excluded}"
+    if status.best and status.unprotected:
+        yield f"the {UNPROTECTED}"
+
+
+def _warnings(status: RunStatus) -> Iterator[str]:
+    if status.live and status.error:
+        yield f"paused, because {status.error}"
+    yield from winner_warnings(status)
+    if status.verifier_errors:
+        times = plural(status.verifier_errors, "time")
+        yield f"the verifier failed {times}. `pat verify` on a submission shows why."
+    if status.lost and status.state != "failed":
+        names = ", ".join(agent.id for agent in status.lost)
+        yield f"lost through no fault of their own: {names}. `pat resume` retries them."
