@@ -17,7 +17,7 @@ from pat_tui.host.folders import cache_folder, claim
 from pat_tui.host.progress import say
 from pat_tui.host.task_gpus import choose_task_gpus, find_task_gpus
 from pat_tui.judge.snapshot import FileSelection, take_snapshot
-from pat_tui.sandbox.environment import prepare
+from pat_tui.sandbox.environment import Environment, prepare
 
 
 def divide_gpus(
@@ -45,7 +45,7 @@ def keep_gpus(
     return tuple(gpu.uuid for gpu in choose_task_gpus([t.settings for t in tasks], named, used))
 
 
-def provide(tasks: Sequence[Task]) -> None:
+def prepare_tasks(tasks: Sequence[Task]) -> None:
     """Prepares packages and images before the engine starts, while the user can see failures."""
     for task in {task.folder: task for task in tasks}.values():
         _report_notes(task)
@@ -76,13 +76,18 @@ def _require_submittable(task: Task, start: Path) -> None:
         )
 
 
-def claim_all(specs: Sequence[RunSpec]) -> None:
-    """Marks all that the runs need as in use by this process, so that `pat clean` spares it."""
-    for task in {spec.task.folder: spec.task for spec in specs}.values():
+def claim_all(specs: Sequence[RunSpec]) -> list[Environment]:
+    """Marks all that the runs need as in use by this process, so that `pat clean` spares it.
+
+    Returns each run's environment. Runs of the same task share one, which is prepared once.
+    """
+    tasks = {(spec.task.folder, spec.task_hash): spec.task for spec in specs}
+    for task in tasks.values():
         for folder in filter(None, (task.workspace, task.verifier, task.data)):
             claim(folder)
-        prepare(task)
     for spec in specs:
         if isinstance(spec.serving, LocalServing):
             claim(spec.serving.program)
             claim(spec.serving.weights)
+    prepared = {key: prepare(task) for key, task in tasks.items()}
+    return [prepared[spec.task.folder, spec.task_hash] for spec in specs]

@@ -4,6 +4,7 @@ from click.testing import CliRunner
 from pat_tui.cli.commands.sweep import command
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.inference.chat import Usage
+from pat_tui.engine.planning import runs
 from tests.support.lab import write_task
 from tests.support.stored_run import stored_run
 
@@ -48,6 +49,14 @@ def test_a_file_gives_the_same_sweep_as_flags(folder, saved):
     assert "60,000 tokens" in printed
     assert "a guess" in printed
     assert not (folder / "runs").exists()
+
+
+def test_a_task_is_hashed_once_for_all_its_cells(folder, monkeypatch):
+    hashed = []
+    monkeypatch.setattr(runs, "task_hash", lambda task: hashed.append(task) or "hash")
+    (folder / "sweep.toml").write_text(FILE)
+    assert "3 cells" in dry_run(folder / "sweep.toml")
+    assert len(hashed) == 1
 
 
 def test_flags_win_over_the_file(folder):

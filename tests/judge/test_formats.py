@@ -13,7 +13,7 @@ from pat_tui.catalog.tasks import load_task
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.verdict import Verdict, parse_verdict
-from pat_tui.engine.task_resources import provide
+from pat_tui.engine.task_resources import prepare_tasks
 from pat_tui.judge import task_check
 from pat_tui.judge.standalone import open_judge, verify
 from pat_tui.sandbox import adapters
@@ -74,7 +74,7 @@ async def test_harbors_missing_reward_is_an_error_and_a_late_one_invalid(tmp_pat
 def test_starting_files_that_could_never_be_submitted_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "SUBMISSION_ENTRIES", 2)
     with pytest.raises(BadInput, match="starting files cannot be submitted"):
-        provide([load_task(str(foreign.harbor(tmp_path / "task", base_image())))])
+        prepare_tasks([load_task(str(foreign.harbor(tmp_path / "task", base_image())))])
 
 
 async def test_a_check_gives_a_foreign_task_no_file_that_its_links_name(tmp_path, monkeypatch):

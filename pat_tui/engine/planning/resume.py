@@ -17,7 +17,7 @@ from pat_tui.domain.task import Task
 from pat_tui.engine.planning.local import plan_servers, request_for
 from pat_tui.engine.planning.models import model_source, obtain
 from pat_tui.engine.planning.remote import replan_remote
-from pat_tui.engine.task_resources import keep_gpus, provide
+from pat_tui.engine.task_resources import keep_gpus, prepare_tasks
 from pat_tui.host import hardware
 from pat_tui.host.install import packages
 from pat_tui.serving.llamacpp.build import find_program
@@ -51,7 +51,7 @@ async def plan_resume(
         model_gpus = [uuid for replica in replicas for uuid in replica.gpus]
         task_gpus = sorted({uuid for spec in specs.values() for uuid in spec.task_gpus})
         gpus = keep_gpus(list(found.values()), task_gpus, options.task_gpus, model_gpus)
-        provide(list(found.values()))
+        prepare_tasks(list(found.values()))
         for name, spec in specs.items():
             changes = {"task": found[name], "serving": serving, "task_gpus": gpus}
             resumed = spec.model_copy(update=changes | {"wall_time": wall_time or spec.wall_time})

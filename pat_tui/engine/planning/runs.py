@@ -20,7 +20,7 @@ from pat_tui.engine.planning.model_settings import check_prices, model_spec
 from pat_tui.engine.planning.models import Confirm, default_context, local_model
 from pat_tui.engine.planning.reasoning import check_remote_reasoning, with_reasoning_budget
 from pat_tui.engine.planning.remote import hosted_preset, plan_remote
-from pat_tui.engine.task_resources import divide_gpus, provide
+from pat_tui.engine.task_resources import divide_gpus, prepare_tasks
 from pat_tui.host.install import packages
 from pat_tui.serving.llamacpp.template import template_of
 
@@ -51,7 +51,7 @@ async def plan_runs(runs: Sequence[RunOptions], confirm: Confirm) -> list[RunSpe
         models = [model_spec(name, weights.hash, r.context or context, preset, r) for r in runs]
         template = template_of(models[0], weights.path)
         models = [with_reasoning_budget(model, template) for model in models]
-    provide(tasks)
+    prepare_tasks(tasks)
     return [
         draft.model_copy(update={"model": model, "serving": serving, "task_gpus": task_gpus})
         for draft, model in zip(drafts, models, strict=True)

@@ -1,10 +1,12 @@
 """Planning and running from another program's event loop, with no `pat` command."""
 
+import re
 import subprocess
 import sys
 
 import grimp
 
+from pat_tui.host.folders import PACKAGE
 from pat_tui.store.experiment import ExperimentFolder
 from tests.support.lab import write_task
 from tests.support.scripted import steps, submit
@@ -42,6 +44,13 @@ def test_a_run_prints_nothing_and_installs_no_signal_handler(lab, serve):
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     (status,) = ExperimentFolder(lab.run_folder).status().cells
     assert (status.state, status.best.score) == ("finished", 2.5)
+
+
+def test_no_engine_module_starts_a_loop_handles_a_signal_or_prints():
+    forbidden = re.compile(r"\b(asyncio\.run|add_signal_handler|signal\.signal|print)\(")
+    sources = sorted((PACKAGE / "engine").rglob("*.py"))
+    assert sources
+    assert [path for path in sources if forbidden.search(path.read_text())] == []
 
 
 def test_planning_imports_nothing_that_runs_agents():
