@@ -52,7 +52,7 @@ class Bench:
         plan = serving.replicas[0].model_copy(update={"kv_tokens": work.kv_tokens})
         return serving.model_copy(update={"replicas": (plan,)})
 
-    def launch(self, work, slots, *options):
+    def server_config(self, work, slots, *options):
         serving = self.serving(work)
         plan = serving.replicas[0].model_copy(update={"slots": slots, "spare_slots": 0})
         return ServerConfig(serving.program, serving.weights, plan, work.context, 600, options)
@@ -72,23 +72,23 @@ class Bench:
     async def server(self, work, slots, *options):
         """llama-server alone."""
         async with private_folder() as folder:
-            launch = self.launch(work, slots, *options, "--slot-save-path", f"{folder}/")
-            async with start_server(launch, folder / "server.sock", folder / "log") as server:
+            config = self.server_config(work, slots, *options, "--slot-save-path", f"{folder}/")
+            async with start_server(config, folder / "server.sock", folder / "log") as server:
                 yield server
 
     def batched_speeds(self, work, batches, depth):
         """Tokens a second from llama-batched-bench, on a split cache with no gaps."""
-        launch, steps = self.launch(work, 1), 48
-        device = ("-ngl", 999) if self.gpus else ("-t", launch.plan.threads, "--device", "none")
+        config, steps = self.server_config(work, 1), 48
+        device = ("-ngl", 999) if self.gpus else ("-t", config.plan.threads, "--device", "none")
         # To share one prompt it steps back a token, which a hybrid model's state cannot do.
         shared = () if self.weights.shape.state_bytes else ("-pps",)
         command = [
-            *(ensure_batched_bench(gpu=bool(self.gpus)), "-m", launch.weights, *device),
+            *(ensure_batched_bench(gpu=bool(self.gpus)), "-m", config.weights, *device),
             *("-c", max(batches) * (depth + steps + 256), *shared, "--output-format", "jsonl"),
             *("-npp", depth, "-ntg", steps, "-npl", ",".join(map(str, batches))),
         ]
         done = subprocess.run(
-            list(map(str, command)), env=launch.environment, capture_output=True, check=True
+            list(map(str, command)), env=config.environment, capture_output=True, check=True
         )
         lines = [line for line in done.stdout.splitlines() if line.startswith(b"{")]
         return {row["pl"]: row["speed_tg"] for row in map(json.loads, lines)}

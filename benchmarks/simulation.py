@@ -166,8 +166,8 @@ async def _simulate(folder, case):
     plan = ReplicaPlan(
         gpus=(), devices="", slots=case.slots, spare_slots=case.slots, kv_tokens=tokens
     )
-    launch, files, chance = ServerConfig(folder, folder, plan, CONTEXT, 0, ()), {}, random.Random(0)
-    replicas = [Replica(number, launch, folder, folder, print) for number in range(case.replicas)]
+    config, files, chance = ServerConfig(folder, folder, plan, CONTEXT, 0, ()), {}, random.Random(0)
+    replicas = [Replica(number, config, folder, folder, print) for number in range(case.replicas)]
     serving = SimpleNamespace(shape=SHAPE, kv_type="f16")
     pool = LocalPool(replicas, parking, ApiProfile("", None), serving, print)
     for replica in replicas:

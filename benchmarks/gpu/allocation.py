@@ -97,8 +97,8 @@ def logged_buffers(log, places):
 
 def _compare(weights, replica, kv_type):
     """Like pat, it counts the input embedding, though that stays on the host."""
-    plan, cards = replica.launch.plan, len(replica.launch.plan.gpus)
-    cache = memory.KvCache(plan.sequences, replica.launch.kv_tokens, kv_type)
+    plan, cards = replica.config.plan, len(replica.config.plan.gpus)
+    cache = memory.KvCache(plan.sequences, replica.config.kv_tokens, kv_type)
     work = cards * memory.card_work_bytes(weights.shape, cache, cards)
     logged = logged_buffers(replica.log, _CARDS if cards else "CPU")
     parts = {

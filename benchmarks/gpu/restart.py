@@ -15,7 +15,7 @@ async def check_restart(bench):
     talkers = [Talker(f"a{n}", opening(), reply_tokens=_REPLY_TOKENS) for n in range(_AGENTS)]
     async with local_pool(bench.weights, slots=_SLOTS, replicas=1, **machine) as pool:
         replica = pool.replicas[1]
-        first, plan = replica.server, replica.launch.plan
+        first, plan = replica.server, replica.config.plan
         talking = asyncio.create_task(converse(pool, talkers, _TURNS, _AGENTS))
 
         async def until(condition):
@@ -30,7 +30,7 @@ async def check_restart(bench):
         await talking
         show("\n".join([*pool.incidents, f"It was back after {seconds:.1f} s."]))
         target("servers started in its place", int(replica.server not in (None, first)), least=1)
-        target("plans that had to shrink", int(replica.launch.plan != plan), most=0)
+        target("plans that had to shrink", int(replica.config.plan != plan), most=0)
     later = [reply for t, count in zip(talkers, before, strict=True) for reply in t.replies[count:]]
     whole = sum(reply.usage.generated_tokens == _REPLY_TOKENS for reply in later)
     target("whole replies after the kill", whole, least=max(1, _AGENTS * _TURNS - sum(before)))

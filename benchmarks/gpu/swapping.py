@@ -34,8 +34,8 @@ async def check_swapping(bench, depth, generated):
         private_folder(SHARED_MEMORY if in_memory else cache_folder("parked")) as folder,
     ):
         options = ("-kvu", "-cram", "0", "-ctxcp", "1", "--slot-save-path", f"{folder}/")
-        launch = bench.launch(work, _SLOTS, *options)
-        async with start_server(launch, private / "server.sock", private / "log") as server:
+        config = bench.server_config(work, _SLOTS, *options)
+        async with start_server(config, private / "server.sock", private / "log") as server:
             generating = await _grow(server, depth, generated)
             size, *interleaved = await _swap(server, "interleaved")
             for slot in range(_SLOTS):

@@ -39,13 +39,13 @@ class Sandbox:
         resources: Resources,
         *,
         mounts: Sequence[Mount] = (),
-        patience: WaitForRuntime | None = None,
+        wait: WaitForRuntime | None = None,
     ) -> ContainerShell:
         """A new container for an agent or a submission, with `folder` as its workspace."""
         workspace = [Mount(folder, target, writable=True) for target in self._mount_points]
         mounts = [*self._agent.mounts, *mounts, *workspace]
         spec = replace(self._agent, mounts=mounts, workdir=workspace[0].target, resources=resources)
-        return ContainerShell(self._runtime, spec, patience)
+        return ContainerShell(self._runtime, spec, wait)
 
     def verifier(
         self, folder: Path, resources: Resources, mounts: Sequence[Mount]

@@ -19,7 +19,7 @@ class ServerPool(Protocol):
     scheduler: Scheduler
     native_tools: bool
 
-    async def reply(self, agent: str, request: ChatRequest, pay: BillingHook = unmetered) -> Reply:
+    async def reply(self, agent: str, request: ChatRequest, bill: BillingHook = unmetered) -> Reply:
         """Waits for a slot and gets a reply, with retries. The agent must have joined first."""
 
     def leave(self, agent: str) -> None: ...

@@ -13,7 +13,7 @@ from pat_tui.domain.inference.serving import RemoteServing
 from pat_tui.engine.planning.model_settings import model_spec
 from pat_tui.host.key import VARIABLE, api_key
 from pat_tui.host.progress import say
-from pat_tui.serving.remote.discovery import NotServed, ServerInfo, survey
+from pat_tui.serving.remote.discovery import NotServed, ServerInfo, discover
 from pat_tui.serving.remote.remote_pool import server_url
 
 _TIMEOUT = 90.0
@@ -41,7 +41,7 @@ async def plan_remote(
     for run, preset in zip(runs, presets, strict=True):
         name = (preset.server.model or preset.name) if preset else run.model
         if name not in infos:
-            infos[name] = await survey(url.split(","), name, timeout or _TIMEOUT)
+            infos[name] = await discover(url.split(","), name, timeout or _TIMEOUT)
         info = infos[name]
         known = [size for size in (info.context, preset and preset.context) if size]
         context = run.context or min(known, default=DEFAULT_CONTEXT)
@@ -61,10 +61,10 @@ async def plan_remote(
     return models, RemoteServing(
         url=url,
         listed=info.listed,
-        make=info.make,
+        make=info.provider,
         slots=machine.slots or min(agents, info.slots or limits.SLOTS),
         kv_tokens=info.kv_tokens,
-        timeout=timeout or _LONG_TIMEOUTS.get(info.make, _TIMEOUT),
+        timeout=timeout or _LONG_TIMEOUTS.get(info.provider, _TIMEOUT),
     )
 
 
@@ -77,7 +77,7 @@ async def replan_remote(
     timeout = options.server_timeout or stored.timeout
     name = stored.listed or model.name
     try:
-        info = await survey(url.split(","), name, timeout)
+        info = await discover(url.split(","), name, timeout)
     except NotServed:
         info = None
     if not info or (stored.listed and info.listed != stored.listed):
@@ -87,7 +87,7 @@ async def replan_remote(
         )
     _check_context(info, model.context)
     given = {"url": url, "slots": options.slots or stored.slots, "timeout": timeout}
-    return stored.model_copy(update=given | {"make": info.make, "kv_tokens": info.kv_tokens})
+    return stored.model_copy(update=given | {"make": info.provider, "kv_tokens": info.kv_tokens})
 
 
 def refuse_local_options(options: MachineOptions) -> None:
@@ -109,7 +109,7 @@ def check_one_key(runs: Sequence[RunOptions]) -> None:
 
 
 def _check_context(info: ServerInfo, context: int) -> None:
-    if info.make == "Ollama" and info.context and context > info.context:
+    if info.provider == "Ollama" and info.context and context > info.context:
         raise BadInput(
             f"Ollama gives {info.name} {info.context:,} tokens, and cuts longer prompts silently",
             f"Start it with OLLAMA_CONTEXT_LENGTH={context}, or lower --context.",

@@ -27,7 +27,7 @@ class Admission:
     def admit_enough(self, extra: bool = False) -> list[AgentRunner]:
         """Admits the teams that the slots need, or an `extra` one. Returns those who will work."""
         slots = self._state.replies
-        working = sum(agent.phase != "paused" for agent in self._state.players.values())
+        working = sum(agent.phase != "paused" for agent in self._state.agents.values())
         wanted = _USUAL_PER_SLOT * slots - working
         return self._admit(max(wanted, extra and working < _MAX_PER_SLOT * slots))
 

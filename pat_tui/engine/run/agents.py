@@ -52,7 +52,7 @@ class RunAgents:
         await asyncio.to_thread(_prepare_workspace, self.sandbox.workspace, workspace)
         resources = self.allocator.for_agent(run.spec.task.settings)
         wait = partial(run.auto_pause.wait_until_clear, "containers", self.health.trouble)
-        shell = self.sandbox.shell(workspace, resources, mounts=self.mounts, patience=wait)
+        shell = self.sandbox.shell(workspace, resources, mounts=self.mounts, wait=wait)
         past = run.reader.submissions(name)
         submissions = Submissions(agent, self.judge, run.spec.task, run.folder, run.writer, past)
         run.runners[name] = AgentRunner(run, agent, self.model, self.prompts, shell, submissions)

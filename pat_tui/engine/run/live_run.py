@@ -14,7 +14,7 @@ from pat_tui.engine.run.agent_runner import RunContext
 from pat_tui.engine.run.controller import RunController
 from pat_tui.host.folders import remove_tree
 from pat_tui.store.folder import RunFolder
-from pat_tui.store.hold import open_pause_file
+from pat_tui.store.pause_file import open_pause_file
 from pat_tui.store.reader import Reader
 from pat_tui.store.writer import Writer, open_writer
 

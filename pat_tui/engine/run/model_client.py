@@ -68,10 +68,10 @@ class ModelClient:
         """
         if agent in self._withdrawn:
             raise TurnWithdrawn
-        pay = partial(self._costs.pay, agent, request) if self._costs else unmetered
+        bill = partial(self._costs.bill, agent, request) if self._costs else unmetered
         on_tokens = partial(self._streamed_tokens.__setitem__, agent)
         request = replace(request, model=self._model, on_tokens=on_tokens)
-        reply = await self._pool.reply(self._prefix + agent, request, pay)
+        reply = await self._pool.reply(self._prefix + agent, request, bill)
         if not self._overrun_reported and (overrun := _overrun(self._model, request, reply)):
             self._overrun_reported = True
             self._report(overrun)

@@ -79,7 +79,7 @@ class CostTracker:
         self._writer = writer
         self._last: dict[str, tuple[ChatRequest, Usage]] = {}
 
-    async def pay(
+    async def bill(
         self, agent: str, request: ChatRequest, send: Callable[[], Awaitable[Reply]]
     ) -> Reply:
         worst = worst_cost(self._prices, request, self._last.get(agent))

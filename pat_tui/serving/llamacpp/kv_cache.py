@@ -108,7 +108,7 @@ class ContextLoader:
 
     async def evict(self, server: Server, slot: Slot) -> None:
         """Saves the slot's context, and erases the slot to free its tokens in the KV pool."""
-        agents, agent = self._scheduler.state.players, slot.resident
+        agents, agent = self._scheduler.state.agents, slot.resident
         if self.can_save and agent and agent.id in self._last:
             order = self._scheduler.by_urgency()
             order += [each.id for each in agents.values() if each.phase == "paused"]

@@ -113,17 +113,17 @@ class LocalPool:
         self.native_tools = profile.native_tools
         self.profile = profile
         self.preemptions = 0
-        self._context = replicas[0].launch.context
+        self._context = replicas[0].config.context
         self._prompts = PromptSizes()
         self._replies = ReplyLengths()
         self._report = report
         self._failed_last = replicas[0]
 
     async def reply(
-        self, agent: str, request: ChatRequest, pay: BillingHook = unmetered, **options: object
+        self, agent: str, request: ChatRequest, bill: BillingHook = unmetered, **options: object
     ) -> Reply:
         """Gets a reply, with retries. `options` go to llama-server as they are."""
-        attempt = partial(self._attempt, agent, pay, options)
+        attempt = partial(self._attempt, agent, bill, options)
         try:
             return await with_retries(attempt, request, timeouts=3)
         except ServerError as error:
@@ -139,7 +139,7 @@ class LocalPool:
         replicas = tuple(
             ReplicaSample(
                 number,
-                replica.launch.plan.gpus,
+                replica.config.plan.gpus,
                 state.replicas[number].replies if number in state.replicas else 0,
                 sum(slot.replica == number and slot.state == "leased" for slot in state.slots),
                 replica.usage,
@@ -159,7 +159,7 @@ class LocalPool:
             self.scheduler.fail(failure)
 
     async def _attempt(
-        self, agent: str, pay: BillingHook, options: dict[str, object], request: ChatRequest
+        self, agent: str, bill: BillingHook, options: dict[str, object], request: ChatRequest
     ) -> Reply:
         """Waits until the KV pool has room for the prompt and a reply of the usual length."""
         prompt, waited, fills = self._prompts.estimate(agent, request), 0.0, 0
@@ -177,7 +177,7 @@ class LocalPool:
                         fitted = replace(request, max_tokens=cap)
                         send = partial(self._send, agent, lease, options, fitted, prompt)
                         try:
-                            return await pay(send)
+                            return await bill(send)
                         except PoolFull:  # the server has emptied every slot that it failed
                             lease.loaded = False
                             raise
@@ -241,7 +241,7 @@ class LocalPool:
         self._replies.record(reply)
         lease.size = self.contexts.size(agent)
         replica.usage += usage
-        gpu_seconds = seconds * len(replica.launch.plan.gpus)
+        gpu_seconds = seconds * len(replica.config.plan.gpus)
         service = ServingStats(replica.number, lease.waited, seconds, gpu_seconds, source)
         return replace(reply, service=service)
 

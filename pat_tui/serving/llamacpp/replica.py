@@ -44,7 +44,7 @@ class Replica:
         self, number: int, config: ServerConfig, socket: Path, log: Path, report: Report
     ) -> None:
         self.number = number
-        self.launch = config
+        self.config = config
         self.log = log
         self.clock = BusyClock()
         self.usage = Usage()
@@ -60,7 +60,7 @@ class Replica:
         while True:
             try:
                 self.server = await self._running.enter_async_context(
-                    start_server(self.launch, self._socket, self.log)
+                    start_server(self.config, self._socket, self.log)
                 )
                 return self.server
             except OutOfMemory:
@@ -68,12 +68,12 @@ class Replica:
                     raise
 
     def add_slots_to(self, state: SchedulerState) -> None:
-        plan = self.launch.plan
-        state.add_replica(self.number, plan.slots, plan.spare_slots, self.launch.kv_tokens)
+        plan = self.config.plan
+        state.add_replica(self.number, plan.slots, plan.spare_slots, self.config.kv_tokens)
 
     def _shrink(self) -> bool:
         """Cuts the pool by a tenth at first, then pool and slots by thirds. False if it cannot."""
-        plan, pool, context = self.launch.plan, self.launch.kv_tokens, self.launch.context
+        plan, pool, context = self.config.plan, self.config.kv_tokens, self.config.context
         only_pool = not self._has_shrunk and pool > context
         slots = plan.slots if only_pool else max(1, plan.slots * 2 // 3)
         spare = plan.spare_slots if only_pool else plan.spare_slots * 2 // 3
@@ -81,7 +81,7 @@ class Replica:
         if (slots, spare, tokens) == (plan.slots, plan.spare_slots, pool):
             return False
         smaller = {"slots": slots, "spare_slots": spare, "kv_tokens": tokens}
-        self.launch = replace(self.launch, plan=plan.model_copy(update=smaller))
+        self.config = replace(self.config, plan=plan.model_copy(update=smaller))
         self._has_shrunk = True
         size = f"{plural(slots, 'slot')} and {tokens:,} tokens"
         self._report(f"Replica {self.number} ran out of memory; trying {size}.")
@@ -110,7 +110,7 @@ class Replica:
             for pause in _RESTART_PAUSES:
                 await asyncio.sleep(pause)
                 # Overwriting its file ends a server. The next must not load other weights.
-                while await asyncio.to_thread(change_in, self.launch.weights, model_hash):
+                while await asyncio.to_thread(change_in, self.config.weights, model_hash):
                     await asyncio.sleep(_POLL_SECONDS)
                 try:
                     await self.start()

@@ -42,7 +42,7 @@ async def measure_speed(serving: LocalServing, model: ModelSpec, seconds: float)
         private_folder() as logs,
         open_local(serving, model, logs.joinpath, lambda _: None) as pool,
     ):
-        plans = [replica.launch.plan for replica in pool.replicas.values()]
+        plans = [replica.config.plan for replica in pool.replicas.values()]
         batch = sum(plan.half_full_slots(model.context) for plan in plans)
         longest = model.context // 2 - _REPLY_TOKENS - _FRAME_TOKENS
         depth = longest - min(longest // 4, _GROWTH)

@@ -67,7 +67,7 @@ class _OllamaModel(BaseModel):
 class ServerInfo:
     """What a server says about itself and one model."""
 
-    make: Provider
+    provider: Provider
     name: str  # to ask for the model by
     listed: str | None  # the model's entry in the server's list
     context: int | None
@@ -75,15 +75,17 @@ class ServerInfo:
     kv_tokens: int | None
 
 
-async def survey(urls: Sequence[str], model: str | None, timeout: float) -> ServerInfo:
+async def discover(urls: Sequence[str], model: str | None, timeout: float) -> ServerInfo:
     """What all of these replicas have in common. With no `model`, they must serve only one."""
-    infos = await together(_discover(url, model, min(timeout, _LISTING_SECONDS)) for url in urls)
+    infos = await together(
+        _discover_one(url, model, min(timeout, _LISTING_SECONDS)) for url in urls
+    )
     first = infos[0]
     for url, info in zip(urls, infos, strict=True):
-        if (info.make, info.name) != (first.make, first.name):
+        if (info.provider, info.name) != (first.provider, first.name):
             raise BadInput(
-                f"{url} ({info.name} on {info.make}) is no replica of "
-                f"{urls[0]} ({first.name} on {first.make})",
+                f"{url} ({info.name} on {info.provider}) is no replica of "
+                f"{urls[0]} ({first.name} on {first.provider})",
                 "Serve one model under one name. To compare servers, use --vary server=URL,URL.",
             )
     context = min((info.context for info in infos if info.context), default=None)
@@ -92,7 +94,7 @@ async def survey(urls: Sequence[str], model: str | None, timeout: float) -> Serv
     return replace(first, context=context, slots=slots, kv_tokens=kv_tokens)
 
 
-async def _discover(url: str, model: str | None, timeout: float) -> ServerInfo:
+async def _discover_one(url: str, model: str | None, timeout: float) -> ServerInfo:
     async with Endpoint(1, url, 1, timeout) as server:
         try:
             listing = await _optional(server, "models", _ModelList)

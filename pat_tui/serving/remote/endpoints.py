@@ -99,7 +99,7 @@ class Endpoint:
         elif error.status in (404, 405):
             fix = "Check that --server ends in /v1, and that --model is the server's name for it."
         elif isinstance(error, errors.RateLimited):
-            fix = "Try later, or raise the account's rate limit. --server-timeout adds patience."
+            fix = "Try later, or raise the account's rate limit or --server-timeout."
         elif isinstance(error, errors.ServerTimeout):
             fix = "Restart the server. If it is only slow, raise --server-timeout."
         else:

@@ -124,9 +124,9 @@ class RemotePool:
         self._failure: PatError | None = None
         self._resize()
 
-    async def reply(self, agent: str, request: ChatRequest, pay: BillingHook = unmetered) -> Reply:
+    async def reply(self, agent: str, request: ChatRequest, bill: BillingHook = unmetered) -> Reply:
         timeouts = 2 if any(each.client.has_answered for each in self._endpoints) else 1
-        attempt = partial(self._attempt, agent, pay)
+        attempt = partial(self._attempt, agent, bill)
         try:
             return await with_retries(attempt, request, timeouts=timeouts)
         except errors.ServerError as error:
@@ -147,7 +147,7 @@ class RemotePool:
         )
         return ServingSample(replicas, self.scheduler.waiting)
 
-    async def _attempt(self, agent: str, pay: BillingHook, request: ChatRequest) -> Reply:
+    async def _attempt(self, agent: str, bill: BillingHook, request: ChatRequest) -> Reply:
         """Sends the request until it is answered, or fails in a way that pat cannot work around."""
         asked, reply = time.monotonic(), None
         need = self._prompts.estimate(agent, request) + request.max_tokens
@@ -159,7 +159,7 @@ class RemotePool:
                     if self._failure:
                         raise self._failure
                     if self._router.route(agent) is endpoint:  # it may have failed in the meantime
-                        reply = await self._send(agent, pay, endpoint, request)
+                        reply = await self._send(agent, bill, endpoint, request)
                 if reply:
                     usage, lease.size = reply.usage, 0
                     self._prompts.record(agent, request, usage.prompt_tokens)
@@ -169,7 +169,7 @@ class RemotePool:
         return replace(reply, service=ServingStats(endpoint.number, waited))
 
     async def _send(
-        self, agent: str, pay: BillingHook, endpoint: Endpoint, request: ChatRequest
+        self, agent: str, bill: BillingHook, endpoint: Endpoint, request: ChatRequest
     ) -> Reply | None:
         """Sends the request once. Returns None if it is worth sending again at once."""
         model, session = request.model or self._model, self._sessions[agent]
@@ -177,7 +177,7 @@ class RemotePool:
         body, stream = session.prepare(agent, request, profile)
         token_limit = endpoint.throttle.token_limit
         try:
-            reply = await pay(partial(endpoint.client.send, request, body, stream))
+            reply = await bill(partial(endpoint.client.send, request, body, stream))
         except errors.ServerError as error:
             if isinstance(error, errors.PoolFull) and token_limit > _MIN_TOKEN_LIMIT:
                 self._lower_token_limit(endpoint, token_limit)

@@ -29,7 +29,7 @@ def admitted_teams(state: SchedulerState, now: float) -> Teams:
     teams: Teams = {}
     size = tokens = count = working = 0
     # A context that has not begun will grow as the others have.
-    usual = max((agent.size for agent in state.players.values()), default=0)
+    usual = max((agent.size for agent in state.agents.values()), default=0)
     for team in _in_order(state, now):
         size += sum(agent.size or usual for agent in team.members)
         tokens += sum(agent.need for agent in team.members)
@@ -69,7 +69,7 @@ def urgency(agent: ScheduledAgent, teams: Teams) -> tuple[float, ...]:
 
 def _in_order(state: SchedulerState, now: float) -> list[TeamProgress]:
     # Taking turns is worth it only while no context has to be thrown away for it.
-    agents = state.players.values()
+    agents = state.agents.values()
     size, tokens = sum(a.size for a in agents), sum(a.need for a in agents)
     rotates = state.rotates and _overflow(state, size, tokens, len(agents)) <= state.store_bytes
     teams = []

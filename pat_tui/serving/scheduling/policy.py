@@ -141,7 +141,7 @@ def decide(state: SchedulerState, now: float) -> list[Decision]:
 
 def next_change(state: SchedulerState, now: float) -> float | None:
     """When time alone could change what `decide` returns."""
-    agents = state.players.values()
+    agents = state.agents.values()
     if all(agent.phase != "waiting" for agent in agents):
         return None
     leased = [slot.replica for slot in state.slots if slot.state == "leased"]

@@ -49,7 +49,7 @@ class Scheduler:
 
     @property
     def generating(self) -> list[str]:
-        return [agent.id for agent in self.state.players.values() if agent.phase == "model"]
+        return [agent.id for agent in self.state.agents.values() if agent.phase == "model"]
 
     def by_urgency(self) -> list[str]:
         return by_urgency(self.state, self._loop.time())

@@ -74,7 +74,7 @@ class SchedulerState:
     rotates: Final[bool] = True  # whether teams take turns, or finish in order of arrival
     replicas: dict[int, ReplicaCapacity] = field(default_factory=dict)
     slots: list[Slot] = field(default_factory=list)
-    players: dict[str, ScheduledAgent] = field(default_factory=dict)
+    agents: dict[str, ScheduledAgent] = field(default_factory=dict)
     teams: dict[str, list[ScheduledAgent]] = field(default_factory=dict)
 
     @property
@@ -85,7 +85,7 @@ class SchedulerState:
     @property
     def wants_agents(self) -> bool:
         """Whether another reply could be generated, and nobody is waiting to ask for it."""
-        phases = [agent.phase for agent in self.players.values()]
+        phases = [agent.phase for agent in self.agents.values()]
         return phases.count("model") < self.replies and "waiting" not in phases
 
     def free_tokens(self, replica: int) -> float:
@@ -114,10 +114,10 @@ class SchedulerState:
 
     def join(self, agent_id: str, team: str, turns: int, now: float) -> None:
         """Adds an agent, ends its pause, or moves it to another team."""
-        agent = self.players.get(agent_id)
+        agent = self.agents.get(agent_id)
         if agent and agent.team == team and agent.phase != "paused":
             return
-        agent = self.players[agent_id] = agent or ScheduledAgent(agent_id, team, turns, turns, now)
+        agent = self.agents[agent_id] = agent or ScheduledAgent(agent_id, team, turns, turns, now)
         if agent in self.teams.get(agent.team, ()):
             self.teams[agent.team].remove(agent)
         teammates = self.teams.setdefault(team, [])
@@ -128,12 +128,12 @@ class SchedulerState:
         self._enter(agent, "tool", now)
 
     def pause(self, agent_id: str) -> None:
-        if agent := self.players.get(agent_id):
+        if agent := self.agents.get(agent_id):
             agent.phase = "paused"
 
     def leave(self, agent_id: str) -> None:
         """Removes an agent. Its tokens stay in the KV pool until they are evicted."""
-        if agent := self.players.pop(agent_id, None):
+        if agent := self.agents.pop(agent_id, None):
             self.teams[agent.team].remove(agent)
             if not self.teams[agent.team]:
                 del self.teams[agent.team]
@@ -141,13 +141,13 @@ class SchedulerState:
                 agent.slot.detach()
 
     def request(self, agent_id: str, now: float, need: int = 0) -> None:
-        agent = self.players[agent_id]
+        agent = self.agents[agent_id]
         agent.tool_seconds = (agent.tool_seconds + now - agent.since) / 2
         agent.need, agent.growth = need, max(0, need - agent.tokens)
         self._enter(agent, "waiting", now)
 
     def withdraw(self, agent_id: str, now: float) -> None:
-        self._enter(self.players[agent_id], "tool", now)
+        self._enter(self.agents[agent_id], "tool", now)
 
     def grant(
         self, agent: ScheduledAgent, slot: Slot, now: float, ahead_of: Sequence[ScheduledAgent]
@@ -160,7 +160,7 @@ class SchedulerState:
 
     def release(self, agent_id: str, slot: Slot, size: int | None, now: float) -> None:
         """Ends a lease. With no `size`, the attempt failed and does not count as a turn."""
-        agent, slot.state = self.players[agent_id], "free"
+        agent, slot.state = self.agents[agent_id], "free"
         if size is not None:
             agent.turns += 1
             agent.position += 1

@@ -16,7 +16,7 @@ from pat_tui.domain.experiment.status import (
 from pat_tui.domain.inference.chat import Usage
 from pat_tui.domain.inference.money import Spending
 from pat_tui.domain.verdict import Direction
-from pat_tui.store.hold import read_hold
+from pat_tui.store.pause_file import read_pause_file
 from pat_tui.store.queries.accounts import Account, AccountQueries
 from pat_tui.store.queries.progress import ProgressQueries
 
@@ -53,9 +53,9 @@ class StatusQueries(AccountQueries, ProgressQueries):
         with self._transaction() as db:
             pid, started, wall_time, outcome, error = db.execute(_ENGINE).fetchone() or (None,) * 5
             alive = locked and outcome is None
-            hold = read_hold(self.run) if alive else None
+            pause_reason = read_pause_file(self.run) if alive else None
             state: RunState = outcome or ("running" if alive else "interrupted")
-            if hold or (alive and any(paused for (paused,) in db.execute(_RUN_PAUSED))):
+            if pause_reason or (alive and any(paused for (paused,) in db.execute(_RUN_PAUSED))):
                 state = "paused"
             accounts = self.accounts()
             if state == "finished" and any(account.state == "running" for account in accounts):
@@ -81,7 +81,7 @@ class StatusQueries(AccountQueries, ProgressQueries):
                 wall_seconds_left=seconds_left,
                 verifier_errors=verifier_errors,
                 cache_misses=sum(account.cache_misses for account in accounts),
-                error=hold or error,
+                error=pause_reason or error,
                 spending=self._spending() if self.spec.model.prices else None,
                 unprotected=self.spec.task.foreign is not None,
                 pending_tokens=sum(pending.values()),

@@ -34,7 +34,7 @@ class FakeScheduler:
             self.state.join(str(number), f"t{number // team_size}", 0, 0)
 
     def of(self, phase):
-        return [agent.id for agent in self.state.players.values() if agent.phase == phase]
+        return [agent.id for agent in self.state.agents.values() if agent.phase == phase]
 
     def settle(self):
         decisions = decide(self.state, self.now)

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from pat_tui.store.folder import RunFolder
 
-_NAME = "hold"
+_NAME = "hold"  # as released engines name it
 _BYTES = 4096  # allocated at the start, so that it can be written on a full disk
 
 
@@ -26,7 +26,7 @@ def open_pause_file(run: RunFolder) -> Iterator[Callable[[str], None]]:
             (run.path / _NAME).unlink(missing_ok=True)
 
 
-def read_hold(run: RunFolder) -> str | None:
+def read_pause_file(run: RunFolder) -> str | None:
     """The reason for the pause, if any. It is stale unless the engine is alive."""
     try:
         return (run.path / _NAME).read_bytes().decode(errors="replace").strip() or None
