@@ -5,7 +5,7 @@ from functools import partial
 from typing import ClassVar
 
 from textual.app import App
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.screen import Screen
 
 from pat_tui.domain.errors import PatError
@@ -42,7 +42,7 @@ class Console(App[None]):
     CommandPalette #--input.--list-visible { border-bottom: none; }
     CommandList { border: round $primary; border-top: none; background: $background; }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("ctrl+p", "command_palette", "Palette", priority=True),
         ("colon", "command_palette"),
         ("escape,backspace", "back_to_sweep", "Sweep"),

@@ -5,7 +5,6 @@ import sys
 from typing import ClassVar, NamedTuple, cast
 
 from textual import events
-from textual.binding import BindingType
 from textual.content import Content
 
 from pat_tui.store.reader import Reader
@@ -54,7 +53,7 @@ _COLUMNS: list[Column[_TranscriptLine]] = [
 class TranscriptTable(Table[_TranscriptLine]):
     # A scroll bar would show the position among the loaded turns only.
     DEFAULT_CSS = "TranscriptTable { scrollbar-size-vertical: 0; }"
-    BINDINGS: ClassVar[list[BindingType]] = [("enter,space", "choose", "Unfold")]
+    BINDINGS: ClassVar = [("enter,space", "choose", "Unfold")]
 
     def __init__(self, reader: Reader) -> None:
         super().__init__(_COLUMNS, lambda line: line.position)

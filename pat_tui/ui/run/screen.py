@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import ClassVar, cast
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.widgets import Tabs
 
 from pat_tui.control.sending import deliver
@@ -49,7 +48,7 @@ class RunScreen(ExperimentScreen):
         }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         *((view.KEY, f"open('{view.TITLE}')") for view in all_views()),
         *((key, f"steer_selected('{action}')", action.title()) for action, key in _KEYS.items()),
         *((key.upper(), f"steer('{action}')") for action, key in BASIC_KEYS.items()),

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import Container, Vertical
 
 from pat_tui.control.sending import deliver, deliver_to_sweep
@@ -53,7 +52,7 @@ class SweepScreen(ExperimentScreen):
         }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         *((key, f"steer_selected('{a}')", a.title()) for a, key in BASIC_KEYS.items()),
         *((key.upper(), f"steer('{a}')", f"{a.title()} all") for a, key in BASIC_KEYS.items()),
     ]

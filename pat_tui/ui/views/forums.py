@@ -4,7 +4,6 @@ import asyncio
 from typing import ClassVar, NamedTuple
 
 from textual import events, on
-from textual.binding import BindingType
 from textual.containers import Grid
 from textual.widgets import Input
 
@@ -45,7 +44,7 @@ class ForumsView(View):
         "/  esc": "Search every team's posts; end the search",
         "n  c": "Go to the next unread post; mark the forum as read",
     }
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         ("slash", "search", "Search"),
         ("escape", "end_search", "End search"),
         ("n", "next_unread", "Next unread"),

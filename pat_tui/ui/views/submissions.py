@@ -3,7 +3,6 @@
 import asyncio
 from typing import ClassVar
 
-from textual.binding import BindingType
 from textual.content import Content
 
 from pat_tui.domain.experiment.history import PastSubmission
@@ -27,7 +26,7 @@ class SubmissionsView(View):
         "b": "Compare others with this one, of any agent; again to end",
         "f": "Show whole files, or what changed",
     }
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         ("b,space", "mark_base", "Compare with this"),
         ("f", "toggle_files", "Files or changes"),
     ]

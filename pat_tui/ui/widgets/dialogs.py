@@ -6,7 +6,6 @@ from typing import ClassVar, TypeVar
 from textual import events
 from textual.app import ComposeResult
 from textual.await_complete import AwaitComplete
-from textual.binding import BindingType
 from textual.containers import HorizontalGroup, VerticalGroup
 from textual.content import Content
 from textual.screen import ModalScreen
@@ -26,7 +25,7 @@ class Modal(ModalScreen[T | None]):
     """A screen on top of the others. Escape closes it with the result None."""
 
     DEFAULT_CSS = "Modal { align: center middle; }"
-    BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss")]
+    BINDINGS: ClassVar = [("escape", "dismiss")]
 
     def dismiss(self, result: T | None = None) -> AwaitComplete:
         """Textual pops whichever screen is on top, so a repeated key would close the next too."""
@@ -40,7 +39,7 @@ class TextViewer(Modal[None]):
         & > Document { width: 78; max-width: 100%; height: 38; max-height: 100%; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [("enter,q,question_mark", "dismiss")]
+    BINDINGS: ClassVar = [("enter,q,question_mark", "dismiss")]
 
     def __init__(self, title: str, paragraphs: Sequence[Paragraph]) -> None:
         super().__init__()
@@ -102,7 +101,7 @@ class Question(Dialog[str]):
     """Returns a key of `choices`. Enter takes the first, so that one should be harmless."""
 
     DEFAULT_CSS = "Question > VerticalGroup { border: round $warning; }"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         ("right,down,j", "app.focus_next"),
         ("left,up,k", "app.focus_previous"),
     ]
@@ -140,7 +139,7 @@ class Form(Dialog[T]):
     `parse` turns both into the result. If it raises BadInput, the form says why and stays open.
     """
 
-    BINDINGS: ClassVar[list[BindingType]] = [("ctrl+s", "accept")]
+    BINDINGS: ClassVar = [("ctrl+s", "accept")]
 
     def __init__(
         self, title: str, detail: str, parse: Callable[[str, str], T], line: str, body: str = ""

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
-from textual.binding import BindingType
 from textual.content import Content
 from textual.filter import ANSIToTruecolor, LineFilter
 from textual.geometry import Region, Size
@@ -38,7 +37,7 @@ class Pane(ScrollView, can_focus=True):
         &:focus:nocolor { border: heavy $foreground; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         ("down,j", "scroll_down"),
         ("up,k", "scroll_up"),
         ("home,g", "scroll_home"),

@@ -10,7 +10,6 @@ from itertools import zip_longest
 from typing import ClassVar, Generic, TypeVar
 
 from textual import events
-from textual.binding import BindingType
 from textual.content import Content
 from textual.geometry import Size, clamp
 from textual.message import Message
@@ -45,7 +44,7 @@ class Table(Pane, Generic[Row]):
     Table > .table--cursor { background: $surface; }
     Table:focus > .table--cursor { background: $primary 22%; }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [("enter", "choose")]
+    BINDINGS: ClassVar = [("enter", "choose")]
 
     @dataclass
     class Moved(Message):
