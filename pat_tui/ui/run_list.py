@@ -2,6 +2,7 @@
 
 import asyncio
 
+from textual import work
 from textual.app import ComposeResult
 from textual.screen import Screen
 
@@ -39,10 +40,8 @@ class RunListScreen(Screen[None]):
         if row := self._table.selected:
             self.post_message(OpenExperiment(row.run))
 
-    def on_mount(self) -> None:
-        self.run_worker(self._poll_forever())
-
-    async def _poll_forever(self) -> None:
+    @work
+    async def on_mount(self) -> None:
         while True:
             rows = await asyncio.to_thread(self._read)
             self._table.empty = "There is no run yet. Start one with `pat demo` or `pat run TASK`."
