@@ -24,7 +24,7 @@ from pat_tui.domain.experiment.teams import Shard
 @click.option("--team-sizes", type=SIZES, help="The sizes to compare.")
 @click.option("--teams", type=count(limits.AGENTS), help="Teams of each size, or give --agents.")
 @click.option(
-    "--vary", multiple=True, metavar="OPTION=A,B", help="Try each value of any option. Repeatable."
+    "--vary", multiple=True, metavar="OPTION=A,B", help="Try each value of an option. Repeatable."
 )
 @click.option("--shard", type=SHARD, default="1/1", help="Run only this part, as in a job array.")
 @click.option("--dry-run", is_flag=True, help="Print the size and an estimate, and start nothing.")

@@ -148,10 +148,10 @@ session_options = _all_of(
 )
 
 run_options = _all_of(
-    option("--agents", type=count(limits.AGENTS), help="Agents in all. [two teams]"),
+    option("--agents", type=count(limits.AGENTS), help="Agents in a run [two teams], or a cell."),
     option("--team-size", type=count(limits.AGENTS), help="Agents in each team. [10]"),
     option("--seed", type=int, default=0, help="Fixes each agent's sampling seed. [0]"),
-    option("--out", type=PATH, help="The run's new folder."),
+    option("--out", type=PATH, help="The folder for the run or the sweep."),
     option("--label", type=TEXT, help="A name stored with the run."),
     option("--tokens", type=count(10**12), help="Generated tokens per agent. [100k]"),
     option("--turns", type=count(10**9), help="Turns per agent."),
