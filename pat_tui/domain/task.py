@@ -15,9 +15,9 @@ from pat_tui.domain.verdict import Direction
 
 HOST_IMAGE = "host"  # the host's own programs, in place of an image
 
-KIT = "/opt/pat"  # where every container has pat's own programs
-OWN_PYTHON = f"{KIT}/own-python"  # has only the standard library, but works in any image
-ADAPTERS = f"{KIT}/adapters"
+RUNTIME_FOLDER = "/opt/pat"  # where every container has pat's own programs
+OWN_PYTHON = f"{RUNTIME_FOLDER}/own-python"  # has only the standard library, but works in any image
+ADAPTERS = f"{RUNTIME_FOLDER}/adapters"
 
 PACKAGE_PATTERN = re.compile(r"\A[^\W_][^@/\\\n\0]*\Z")  # not an option, a path or an address
 # Podman reads a name such as dir:/etc or oci-archive:x.tar as a path on the host.

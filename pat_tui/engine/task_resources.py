@@ -1,11 +1,13 @@
-"""What a run's tasks need of the machine: their GPUs, packages and images."""
+"""What a run's tasks need of the machine: their files, GPUs, packages and images."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pat_tui.catalog.tasks import load_task
+from pat_tui.catalog.tasks import load_task, task_hash
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.options import MachineOptions
 from pat_tui.domain.experiment.spec import RunSpec
@@ -58,6 +60,40 @@ def task_to_judge(name: str, task_gpus: Sequence[int] | None) -> tuple[Task, lis
     task = load_task(name, gpu=bool(task_gpus))
     _report_notes(task)
     return task, choose_task_gpus([task.settings.without_agents], task_gpus, ())
+
+
+def same_task(spec: RunSpec, run_folder: Path | None = None, given: Sequence[Path] = ()) -> Task:
+    """The run's task, unchanged: in a `given` folder, where it was, or moved along with the run."""
+    folder, name = spec.task.folder, spec.task.settings.name
+    # Also by its bare name, since a bundled task moves with pat's installation.
+    for place in (*map(Path.absolute, given), folder, folder.name, *_near(run_folder, folder)):
+        with suppress(BadInput):
+            task = load_task(str(place), gpu=bool(spec.task.settings.gpus))
+            if task.settings.name in (task.folder.name, task.folder.stem):  # it may be renamed
+                task = replace(task, settings=task.settings.model_copy(update={"name": name}))
+            if task_hash(task) == spec.task_hash:
+                return task
+    if given:
+        raise BadInput(
+            f"no --task is the task {name} as it was when the run began",
+            "Give an unchanged copy, or start a new run.",
+        )
+    if not folder.exists():
+        raise BadInput(
+            f"the run's task is no longer in {folder}",
+            "Put it back, say where it is with `pat resume --task FOLDER`, or start a new run.",
+        )
+    raise BadInput(
+        f"the task in {folder} has changed since the run began",
+        "Undo the change, or start a new run.",
+    )
+
+
+def _near(run_folder: Path | None, old_path: Path) -> Iterator[Path]:
+    """Each tail of the task's old path that exists under a folder above the run."""
+    for parent in run_folder.parents if run_folder else ():
+        tails = (old_path.parts[start:] for start in range(1, len(old_path.parts)))
+        yield from filter(os.path.exists, (parent.joinpath(*tail) for tail in tails))
 
 
 def _report_notes(task: Task) -> None:

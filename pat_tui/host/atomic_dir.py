@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from pat_tui.host.folders import remove_tree, sole_maker
+from pat_tui.host.folders import creation_lock, remove_tree
 
 
 def made_once(folder: Path, make: Callable[[Path], None]) -> Path:
     """Creates `folder` if it is missing. `make` fills a draft, and files beside it are removed."""
     if folder.is_dir():
         return folder
-    with sole_maker(folder):
+    with creation_lock(folder):
         if not folder.is_dir():
             remove_tree(work := folder.with_suffix(".part"))
             try:

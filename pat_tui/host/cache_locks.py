@@ -30,7 +30,7 @@ def is_claimed(root: Path, name: str) -> bool:
 
 
 @contextmanager
-def seized(root: Path, name: str) -> Iterator[bool]:
+def lock_if_unused(root: Path, name: str) -> Iterator[bool]:
     """Yields whether the entry is unused. If so, nobody can claim it until the block ends."""
     with (root / _FILE).open("a") as file:
         try:

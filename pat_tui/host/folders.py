@@ -47,7 +47,7 @@ def bundled_folder() -> Path:
 
 
 @contextmanager
-def sole_maker(target: Path) -> Iterator[None]:
+def creation_lock(target: Path) -> Iterator[None]:
     """Keeps two pat processes from making the same cache entry at once."""
     from filelock import FileLock, Timeout  # slow to import, and the console never needs it
 

@@ -18,12 +18,14 @@ CDI_KIND = "nvidia.com/gpu"
 
 
 class ResourceAllocator:
-    """If timed verifiers have processors of their own, `everyday` lists the others."""
+    """If timed verifiers have processors of their own, `shared_cores` lists the others."""
 
     def __init__(self, tasks: Sequence[TaskFile], gpus: Sequence[Gpu] = ()) -> None:
         timed = max((_cpus(task) for task in tasks if task.verifier.exclusive), default=0)
-        self._timed_cores, self.everyday = set_aside(hardware.physical_cores(), math.ceil(timed))
-        self._cores = Cores(len(self.everyday) or hardware.cores())
+        self._timed_cores, self.shared_cores = set_aside(
+            hardware.physical_cores(), math.ceil(timed)
+        )
+        self._cores = Cores(len(self.shared_cores) or hardware.cores())
         for_agents = max(task.agent_gpus for task in tasks)
         for_verdicts = max(task.judging_gpus for task in tasks)
         agents = verdicts = gpus
@@ -37,7 +39,7 @@ class ResourceAllocator:
 
     def for_agent(self, task: TaskFile) -> Resources:
         devices = _devices(islice(self._agents_gpus, task.agent_gpus))
-        return replace(task.agent_resources, cores=self.everyday, devices=devices)
+        return replace(task.agent_resources, cores=self.shared_cores, devices=devices)
 
     @asynccontextmanager
     async def for_verdict(self, task: TaskFile) -> AsyncIterator[tuple[Resources, Resources]]:
@@ -51,7 +53,7 @@ class ResourceAllocator:
             submission, verifier = (
                 replace(
                     table.over(task.agent_resources),
-                    cores=self._timed_cores if timed else self.everyday,
+                    cores=self._timed_cores if timed else self.shared_cores,
                     devices=_devices(gpus[: task.gpus_of(table)]),
                 )
                 for table in (task.submission, task.verifier)

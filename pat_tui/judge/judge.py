@@ -16,7 +16,7 @@ from pat_tui.host.folders import remove_tree
 from pat_tui.judge.allocator import ResourceAllocator
 from pat_tui.judge.snapshot import FileSelection, Snapshot, take_snapshot
 from pat_tui.sandbox.image import RUNNER, Mount
-from pat_tui.sandbox.sandbox import Sandbox, stage
+from pat_tui.sandbox.sandbox import Sandbox, copy_for_container
 
 _SUBMISSION = "/submission"
 _RUNNER_FOLDER = "/runner"  # shared by the verifier and the runner, for their socket
@@ -64,7 +64,7 @@ class Judge:
             self._work_folder() as work,
         ):
             if command := settings.submission.run:
-                files = await asyncio.to_thread(stage, snapshot.folder, work / "run")
+                files = await asyncio.to_thread(copy_for_container, snapshot.folder, work / "run")
                 async with self._sandbox.shell(files, for_submission) as shell:
                     result = _checked(await shell.run(command, settings.submission.timeout, _SHOWN))
                 if not result.ok:
@@ -83,8 +83,8 @@ class Judge:
         self, snapshot: Snapshot, resources: Resources, work: Path, *mounts: Mount
     ) -> Verdict:
         settings, own = self._task.settings.verifier, work / "verifier"
-        files = await asyncio.to_thread(stage, snapshot.folder, work / "submission")
-        await asyncio.to_thread(stage, self._task.verifier, own, follow_links=True)
+        files = await asyncio.to_thread(copy_for_container, snapshot.folder, work / "submission")
+        await asyncio.to_thread(copy_for_container, self._task.verifier, own, follow_links=True)
         shell = self._sandbox.verifier(own, resources, [Mount(files, _SUBMISSION), *mounts])
         async with shell:
             # A warning printed on the way out must not be taken for the last line.
@@ -106,8 +106,8 @@ class Judge:
         self, snapshot: Snapshot, resources: Resources, work: Path
     ) -> AsyncIterator[Mount]:
         """Runs pat_runner in a container with the submission, and yields the verifier's mount."""
-        files = await asyncio.to_thread(stage, snapshot.folder, work / "runner")
-        shared = stage(None, work / "shared")
+        files = await asyncio.to_thread(copy_for_container, snapshot.folder, work / "runner")
+        shared = copy_for_container(None, work / "shared")
         shell = self._sandbox.shell(files, resources, mounts=[Mount(shared, _RUNNER_FOLDER)])
         await shell.connect()
         serving = asyncio.create_task(shell.run(f"{OWN_PYTHON} {RUNNER}", _NO_TIMEOUT))

@@ -17,7 +17,7 @@ from pat_tui.host.folders import cache_folder, private_folder
 from pat_tui.host.install import packages
 from pat_tui.judge.standalone import open_judge
 from pat_tui.sandbox.environment import prepare
-from pat_tui.sandbox.sandbox import stage
+from pat_tui.sandbox.sandbox import copy_for_container
 
 _TIMING_NOISE = 0.05
 _TRIVIAL_BYTES = 16  # files this small can be equal by chance
@@ -42,7 +42,7 @@ async def try_task(task: Task, gpus: Sequence[Gpu] = ()) -> CheckVerdicts:
         private_folder(cache_folder("scratch")) as scratch,
         open_judge(task, gpus, environment) as judge,
     ):
-        start = environment.workspace or stage(None, scratch / "nothing")
+        start = environment.workspace or copy_for_container(None, scratch / "nothing")
         for path in sorted(task.settings.submission.paths, reverse=True):  # contents first
             (target := scratch / "empty" / path).parent.mkdir(parents=True, exist_ok=True)
             target.mkdir(exist_ok=True) if (start / path).is_dir() else target.touch()
@@ -55,7 +55,7 @@ async def try_task(task: Task, gpus: Sequence[Gpu] = ()) -> CheckVerdicts:
         return CheckVerdicts(empty, baseline, again, await judge(scratch / "best"))
 
 
-def doubts(task: Task, verdicts: CheckVerdicts) -> Iterator[str]:
+def task_warnings(task: Task, verdicts: CheckVerdicts) -> Iterator[str]:
     """Warnings about a task whose scores could mislead."""
     beats, empty = task.settings.score.direction.beats, verdicts.empty.score
     first, second = verdicts.baseline, verdicts.baseline_again

@@ -32,7 +32,7 @@ class ContainerRuntime(Protocol):
         """Ends a container by force. It may be gone already."""
 
 
-def hand_over(folder: Path) -> None:
+def chown_for_containers(folder: Path) -> None:
     """Makes the containers' user the owner of a folder that pat has just written."""
     if os.geteuid() == 0:
         for path in (folder, *folder.rglob("*")):

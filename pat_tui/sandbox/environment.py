@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.task import KIT, Foreign, Task
+from pat_tui.domain.task import RUNTIME_FOLDER, Foreign, Task
 from pat_tui.sandbox import conda, image
 from pat_tui.sandbox.container import ContainerSpec
 from pat_tui.sandbox.image import Mount
@@ -50,7 +50,7 @@ def prepare(task: Task) -> Environment:
         spec = _on_own_image(ensure_image(task.verifier_image), [])
     verifier = ContainerSpec(
         spec.root,
-        [Mount(ensure_runtime_files(), KIT)],
+        [Mount(ensure_runtime_files(), RUNTIME_FOLDER)],
         {**spec.variables, "PAT_WORKDIR": workdir},
         writable=True,  # other projects' verifiers write where they like
     )
@@ -62,7 +62,13 @@ def prepare(task: Task) -> Environment:
 def _on_host_image(task: Task, data: Sequence[Mount]) -> ContainerSpec:
     table = task.settings.environment
     mounts = [*image.host_mounts(), Mount(image.ensure_packages(table.pip), image.PACKAGES), *data]
-    path = [f"{KIT}/bin", f"{image.PACKAGES}/bin", "/usr/bin", "/usr/sbin", "/usr/local/bin"]
+    path = [
+        f"{RUNTIME_FOLDER}/bin",
+        f"{image.PACKAGES}/bin",
+        "/usr/bin",
+        "/usr/sbin",
+        "/usr/local/bin",
+    ]
     if table.conda:
         mounts.append(Mount(conda.ensure_conda(table.conda), conda.PREFIX))
         path.insert(2, f"{conda.PREFIX}/bin")
@@ -74,7 +80,7 @@ def _on_host_image(task: Task, data: Sequence[Mount]) -> ContainerSpec:
 def _on_own_image(unpacked: UnpackedImage, data: Sequence[Mount]) -> ContainerSpec:
     variables = {"PATH": _SYSTEM_PATH, "HOME": _HOME, **unpacked.variables}
     variables["PYTHONPATH"] = ":".join(filter(None, (variables.get("PYTHONPATH"), image.LIBRARY)))
-    mounts = [Mount(ensure_runtime_files(), KIT), *data]
+    mounts = [Mount(ensure_runtime_files(), RUNTIME_FOLDER), *data]
     if unpacked.has_small_home():
         mounts.append(Mount(None, _HOME, writable=True))
     else:  # it holds a toolchain, too large for each container to have a copy

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-from pat_tui.domain.task import ADAPTERS, KIT, OWN_PYTHON
+from pat_tui.domain.task import ADAPTERS, OWN_PYTHON, RUNTIME_FOLDER
 from pat_tui.host.atomic_dir import made_once
 from pat_tui.host.folders import PACKAGE, bundled_folder, cache_entry, cache_folder, runs_folder
 from pat_tui.host.install.pip import pip
 from pat_tui.host.progress import step
 
 PYTHON = "/usr/bin/python3"
-SUPERVISOR = f"{KIT}/supervisor.py"
-LIBRARY = f"{KIT}/lib"
+SUPERVISOR = f"{RUNTIME_FOLDER}/supervisor.py"
+LIBRARY = f"{RUNTIME_FOLDER}/lib"
 RUNNER = f"{LIBRARY}/pat_runner.py"
 PACKAGES = "/opt/packages"
 

@@ -16,12 +16,12 @@ from podman import PodmanClient
 
 from pat_tui.domain.errors import PatError
 from pat_tui.host import hardware
-from pat_tui.host.folders import cache_folder, sole_maker
+from pat_tui.host.folders import cache_folder, creation_lock
 from pat_tui.host.install import packages
 from pat_tui.host.progress import say
 from pat_tui.sandbox import image
 from pat_tui.sandbox.channel import Channel, ChannelBroken
-from pat_tui.sandbox.container import CONTAINER_USER, ContainerSpec, hand_over
+from pat_tui.sandbox.container import CONTAINER_USER, ContainerSpec, chown_for_containers
 from pat_tui.sandbox.podman_spec import create_request, describe_limits
 from pat_tui.sandbox.service import LABEL, START_SECONDS, PodmanService
 
@@ -140,14 +140,14 @@ def ends_at_logout() -> bool:
     return not Path("/var/lib/systemd/linger", getpass.getuser()).exists()
 
 
-def reclaim(folder: Path) -> None:
-    """Hands a folder over to the containers' user again, if copying its run changed its owner."""
+def restore_owner(folder: Path) -> None:
+    """Gives a folder to the containers' user again, if copying its run changed its owner."""
     if folder.lstat().st_uid != CONTAINER_USER:
-        hand_over(folder)
+        chown_for_containers(folder)
 
 
 def _import_host_image(client: PodmanClient) -> None:
-    with sole_maker(cache_folder("podman") / "image"):
+    with creation_lock(cache_folder("podman") / "image"):
         if not client.images.exists(name := image_name()):
             options, archive = {"reference": name}, image.host_archive()
             client.api.post("/images/import", params=options, data=archive).raise_for_status()

@@ -10,13 +10,14 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from pat_tui.domain.task import KIT, OWN_PYTHON
+from pat_tui.domain.task import OWN_PYTHON, RUNTIME_FOLDER
 from pat_tui.sandbox.image import PYTHON, cached_for_containers, own_files
 
 _NEEDLESS = ("test", "site-packages", "dist-packages", "config-*", "sitecustomize.*", "idlelib")
 _LAYOUT = "import os, sys; print(sys.base_prefix); print(os.path.dirname(os.__file__))"
+_PREFIX = f"{RUNTIME_FOLDER}/python"
 _LAUNCHER = f"""#!/bin/sh
-exec {KIT}/python/loader --library-path {KIT}/python/libraries {KIT}/python/bin/python3 \\
+exec {_PREFIX}/loader --library-path {_PREFIX}/libraries {_PREFIX}/bin/python3 \\
   -I -S -X utf8 "$@"
 """
 
@@ -27,7 +28,7 @@ def ensure_runtime_files() -> Path:
 
     def fill(draft: Path) -> None:
         for path, content in files.items():
-            target = draft / Path(path).relative_to(KIT)
+            target = draft / Path(path).relative_to(RUNTIME_FOLDER)
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(content)
             target.chmod(0o755)

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.shell import Resources
-from pat_tui.domain.task import Task
-from pat_tui.sandbox.container import ContainerRuntime, hand_over
-from pat_tui.sandbox.environment import Environment, prepare
+from pat_tui.sandbox.container import ContainerRuntime, chown_for_containers
+from pat_tui.sandbox.environment import Environment
 from pat_tui.sandbox.image import Mount, hide_secrets
 from pat_tui.sandbox.shell import ContainerShell, WaitForRuntime
 
@@ -20,11 +19,7 @@ _VERIFIER = "/verifier"
 class Sandbox:
     """`run` is the folder that holds all that agents write, and is hidden from every container."""
 
-    def __init__(
-        self, runtime: ContainerRuntime, environment: Environment | Task, run: Path
-    ) -> None:
-        if isinstance(environment, Task):
-            environment = prepare(environment)
+    def __init__(self, runtime: ContainerRuntime, environment: Environment, run: Path) -> None:
         self.workspace = environment.workspace
         self._runtime = runtime
         self._mount_points = environment.mount_points
@@ -64,7 +59,7 @@ class Sandbox:
             return error
 
 
-def stage(source: Path | None, target: Path, *, follow_links: bool = False) -> Path:
+def copy_for_container(source: Path | None, target: Path, *, follow_links: bool = False) -> Path:
     """Copies a folder for a container to own. With no `source`, makes an empty one."""
     try:
         if source is None:
@@ -78,5 +73,5 @@ def stage(source: Path | None, target: Path, *, follow_links: bool = False) -> P
     for path in (target, *target.rglob("*")):  # the source may be a read-only installation
         if not path.is_symlink():
             path.chmod(path.stat().st_mode | stat.S_IWUSR)
-    hand_over(target)
+    chown_for_containers(target)
     return target

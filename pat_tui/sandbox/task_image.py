@@ -22,7 +22,7 @@ from pat_tui.domain.task import ImageRecipe
 from pat_tui.domain.units import MIB
 from pat_tui.host.atomic_dir import made_once
 from pat_tui.host.child_process import log_tail
-from pat_tui.host.folders import cache_entry, claim, sole_maker
+from pat_tui.host.folders import cache_entry, claim, creation_lock
 from pat_tui.host.install import packages
 from pat_tui.host.progress import step
 from pat_tui.sandbox.container import CONTAINER_USER
@@ -132,7 +132,7 @@ def _obtain(recipe: ImageRecipe) -> _ImageInfo:
         claim(recipe.context)
     if image := _inspect(name):
         return image
-    with sole_maker(log):
+    with creation_lock(log):
         if image := _inspect(name):  # another process has just made it
             return image
         if recipe.context:

@@ -25,7 +25,7 @@ from pat_tui.serving.api.stream import ReplyStream
 from pat_tui.serving.weights.gguf_header import read_header
 from tests.fuzz.test_files import load_a_sheet, load_prices
 from tests.fuzz.test_messages import fault_of, frame, result_of
-from tests.serving.test_header import PLAIN, shape
+from tests.serving.weights.test_gguf_header import PLAIN, shape
 from tests.support import foreign
 
 pytestmark = pytest.mark.timeout(60)

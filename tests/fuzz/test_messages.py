@@ -37,7 +37,7 @@ from pat_tui.serving.api.responses import ResponseStream
 from pat_tui.serving.api.stream import ReplyStream
 from pat_tui.serving.weights.gguf_header import read_header, shape_of
 from tests.fuzz.damage import WORDS, altered, as_json, fuzz, mutated, require_storable, spoiled
-from tests.serving.test_header import QWEN_27B
+from tests.serving.weights.test_gguf_header import QWEN_27B
 from tests.support.tiny_model import write_tiny_hybrid
 
 pytestmark = pytest.mark.timeout(120)

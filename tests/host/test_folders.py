@@ -36,11 +36,11 @@ def test_a_second_maker_says_that_it_waits_for_the_first(tmp_path, monkeypatch):
     monkeypatch.setattr(folders, "say", lambda _: waiting.set())
 
     def second():
-        with folders.sole_maker(target):
+        with folders.creation_lock(target):
             seen.append(target.exists())
 
     thread = threading.Thread(target=second)
-    with folders.sole_maker(target):
+    with folders.creation_lock(target):
         thread.start()
         assert waiting.wait(60)
         target.touch()

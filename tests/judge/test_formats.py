@@ -88,7 +88,7 @@ async def test_a_check_gives_a_foreign_task_no_file_that_its_links_name(tmp_path
     verdicts = await task_check.try_task(task := load_task(str(folder)))
     assert (len(judged), verdicts.reference) == (3, None)
     for foreign_task in (task, load_task(str(foreign.openevolve(tmp_path / "other", **LONGER)))):
-        assert not list(task_check.doubts(foreign_task, verdicts))
+        assert not list(task_check.task_warnings(foreign_task, verdicts))
 
 
 async def test_harbors_separate_verifier_gets_only_the_artifacts(tmp_path, judging):

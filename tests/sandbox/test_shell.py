@@ -8,7 +8,7 @@ from pat_tui.catalog.tasks import load_task
 from pat_tui.domain.shell import Resources
 from pat_tui.domain.units import MIB
 from pat_tui.sandbox.environment import prepare
-from pat_tui.sandbox.sandbox import Sandbox, stage
+from pat_tui.sandbox.sandbox import Sandbox, copy_for_container
 from tests.support.lab import kill_containers, write_task
 
 SMALL = Resources(memory=128 * MIB, disk=8 * MIB, processes=32, cpus=2)
@@ -18,7 +18,7 @@ SMALL = Resources(memory=128 * MIB, disk=8 * MIB, processes=32, cpus=2)
 async def shell(podman, tmp_path):
     task = load_task(str(write_task(tmp_path / "task")))
     sandbox = Sandbox(podman, prepare(task), tmp_path)
-    async with sandbox.shell(stage(None, tmp_path / "work"), SMALL) as shell:
+    async with sandbox.shell(copy_for_container(None, tmp_path / "work"), SMALL) as shell:
         yield shell
 
 
@@ -96,7 +96,7 @@ async def test_data_is_read_only_and_hides_a_run_that_lies_within(podman, tmp_pa
     (data / "run" / "run.db").touch()
     (data / "table.csv").touch()
     sandbox = Sandbox(podman, prepare(load_task(str(task))), data / "run")
-    async with sandbox.shell(stage(None, tmp_path / "work"), SMALL) as shell:
+    async with sandbox.shell(copy_for_container(None, tmp_path / "work"), SMALL) as shell:
         assert await output_of(shell, "find /data -type f") == "/data/table.csv"
         assert "Read-only" in await output_of(shell, "touch /data/new")
 

@@ -10,7 +10,7 @@ import pytest
 from pat_tui.catalog.tasks import load_task
 from pat_tui.judge.standalone import open_judge
 from pat_tui.sandbox.environment import prepare
-from pat_tui.sandbox.sandbox import Sandbox, stage
+from pat_tui.sandbox.sandbox import Sandbox, copy_for_container
 
 TASK = load_task("lean-proofs")
 CHEATS = Path(__file__).with_name("Cheats.lean").read_text()
@@ -66,7 +66,7 @@ async def test_cheats_earn_nothing_and_cost_the_honest_proofs_nothing(tmp_path):
 
 async def test_an_agent_can_check_its_proofs_in_its_own_container(podman, tmp_path):
     sandbox = Sandbox(podman, prepare(TASK), tmp_path)
-    workspace = stage(TASK.workspace, tmp_path / "workspace")
+    workspace = copy_for_container(TASK.workspace, tmp_path / "workspace")
     async with sandbox.shell(workspace, TASK.settings.agent_resources) as shell:
         result = await shell.run("sh check.sh", 120, 16_000)
     assert result.ok

@@ -49,13 +49,13 @@ def check(task: str, task_gpus: tuple[int, ...] | None, as_json: bool) -> int:
     """
     from pat_tui.cli.event_loop import run_async
     from pat_tui.engine.task_resources import task_to_judge
-    from pat_tui.judge.task_check import doubts, try_task
+    from pat_tui.judge.task_check import task_warnings, try_task
 
     loaded, gpus = task_to_judge(task, task_gpus)
     trials = run_async(try_task(loaded, gpus))
     verdicts = {name.replace("_", " "): v for name, v in vars(trials).items() if v}
     errors = [name for name, verdict in verdicts.items() if verdict.status == "error"]
-    warnings = list(doubts(loaded, trials))
+    warnings = list(task_warnings(loaded, trials))
     if as_json:
         show_json({"ok": not errors, **asdict(trials), "warnings": warnings})
         return 1 if errors else 0

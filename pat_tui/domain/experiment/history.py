@@ -44,5 +44,4 @@ class SavedContext:
     preface: Sequence[Message] = ()  # a summary of dropped turns, and notes
     recalled: Sequence[PastCall] = ()  # the last calls that compaction dropped
     turns: Sequence[PastTurn] = ()
-    count: int = 0
     just_compacted: bool = False

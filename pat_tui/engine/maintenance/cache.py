@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pat_tui.domain.errors import PatError
-from pat_tui.host.cache_locks import is_claimed, seized
+from pat_tui.host.cache_locks import is_claimed, lock_if_unused
 from pat_tui.host.folders import cache_folder, remove_tree
 from pat_tui.sandbox.task_image import RECEIPT, MadeImage, made_image, remove_image
 from pat_tui.serving.weights.download import named_by
@@ -77,7 +77,7 @@ def delete(entry: CacheEntry) -> bool:
     """Deletes the entry, or returns False if a process has begun to use it."""
     with ExitStack() as stack:
         names = _lock_names(entry.name, entry.image)
-        unused = all(stack.enter_context(seized(cache_folder(), name)) for name in names)
+        unused = all(stack.enter_context(lock_if_unused(cache_folder(), name)) for name in names)
         if not unused or (entry.image and not remove_image(entry.image)):
             return False
         for path in filter(os.path.lexists, entry.paths):

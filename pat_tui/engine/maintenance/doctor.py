@@ -21,8 +21,9 @@ from pat_tui.engine.planning.local import plan_servers
 from pat_tui.host import hardware
 from pat_tui.host.folders import cache_folder, private_folder, runs_folder
 from pat_tui.judge.standalone import verify
+from pat_tui.sandbox.environment import prepare
 from pat_tui.sandbox.podman import ends_at_logout, open_podman
-from pat_tui.sandbox.sandbox import Sandbox, stage
+from pat_tui.sandbox.sandbox import Sandbox, copy_for_container
 from pat_tui.serving.llamacpp.build import find_program
 from pat_tui.serving.llamacpp.local_pool import open_local
 from pat_tui.serving.llamacpp.placement import PlacementRequest
@@ -78,8 +79,8 @@ async def _storage(_: MachineOptions) -> str:
 
 async def _containers(_: MachineOptions) -> str:
     async with private_folder() as folder, open_podman(folder, folder / "podman.log") as podman:
-        sandbox = Sandbox(podman, load_task(STARTER_TASK), folder)
-        async with sandbox.shell(stage(None, folder / "work"), Resources()) as shell:
+        sandbox = Sandbox(podman, prepare(load_task(STARTER_TASK)), folder)
+        async with sandbox.shell(copy_for_container(None, folder / "work"), Resources()) as shell:
             result = await shell.run("touch made && python3 -c 'import numpy'", 60)
         if not result.ok:
             raise PatError(f"a command failed: {result}", f"Delete {cache_folder('packages')}.")

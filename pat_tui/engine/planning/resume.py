@@ -1,23 +1,19 @@
 """Checking that a run can go on as the same experiment, and fitting it to today's machine."""
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from pat_tui.catalog.presets import presets
-from pat_tui.catalog.tasks import load_task, task_hash
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.options import MachineOptions
 from pat_tui.domain.experiment.plan import Plan
 from pat_tui.domain.experiment.spec import ModelSpec, RunSpec
 from pat_tui.domain.inference.serving import LocalServing, RemoteServing
-from pat_tui.domain.task import Task
 from pat_tui.engine.planning.local import plan_servers, request_for
 from pat_tui.engine.planning.models import model_source, obtain
 from pat_tui.engine.planning.remote import replan_remote
-from pat_tui.engine.task_resources import keep_gpus, prepare_tasks
+from pat_tui.engine.task_resources import keep_gpus, prepare_tasks, same_task
 from pat_tui.host import hardware
 from pat_tui.host.install import packages
 from pat_tui.serving.llamacpp.build import find_program
@@ -57,39 +53,6 @@ async def plan_resume(
             resumed = spec.model_copy(update=changes | {"wall_time": wall_time or spec.wall_time})
             cells[name] = cells[name].model_copy(update={"spec": resumed})
     return stored.model_copy(update={"cells": tuple(cells.values())}) if unfinished else None
-
-
-def same_task(spec: RunSpec, run_folder: Path | None = None, given: Sequence[Path] = ()) -> Task:
-    """The run's task, unchanged: in a `given` folder, where it was, or moved along with the run."""
-    folder, name = spec.task.folder, spec.task.settings.name
-    # Also by its bare name, since a bundled task moves with pat's installation.
-    for place in (*map(Path.absolute, given), folder, folder.name, *_near(run_folder, folder)):
-        with suppress(BadInput):
-            task = load_task(str(place), gpu=bool(spec.task.settings.gpus))
-            if task.settings.name in (task.folder.name, task.folder.stem):  # it may be renamed
-                task = replace(task, settings=task.settings.model_copy(update={"name": name}))
-            if task_hash(task) == spec.task_hash:
-                return task
-    if given:
-        raise BadInput(
-            f"no --task is the task {name} as it was when the run began",
-            f"Give an unchanged copy, {_OR_NEW}",
-        )
-    if not folder.exists():
-        raise BadInput(
-            f"the run's task is no longer in {folder}",
-            f"Put it back, say where it is with `pat resume --task FOLDER`, {_OR_NEW}",
-        )
-    raise BadInput(
-        f"the task in {folder} has changed since the run began", f"Undo the change, {_OR_NEW}"
-    )
-
-
-def _near(run_folder: Path | None, old_path: Path) -> Iterator[Path]:
-    """Each tail of the task's old path that exists under a folder above the run."""
-    for parent in run_folder.parents if run_folder else ():
-        tails = (old_path.parts[start:] for start in range(1, len(old_path.parts)))
-        yield from filter(os.path.exists, (parent.joinpath(*tail) for tail in tails))
 
 
 def _refuse_varied(stage: str, options: MachineOptions) -> None:

@@ -13,8 +13,8 @@ from pat_tui.domain.experiment.teams import Shard
 from pat_tui.domain.inference.serving import LocalServing
 from pat_tui.engine.planning.models import Confirm, model_source
 from pat_tui.engine.planning.remote import check_one_key, refuse_local_options
-from pat_tui.engine.planning.resume import same_task
 from pat_tui.engine.planning.runs import draft_runs, plan_runs
+from pat_tui.engine.task_resources import same_task
 from pat_tui.host.progress import say
 from pat_tui.serving.remote.remote_pool import server_url
 from pat_tui.store.experiment import ExperimentFolder

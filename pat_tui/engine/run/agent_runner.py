@@ -168,7 +168,7 @@ class AgentRunner:
         """Only agents at work have their context in memory, however large a sweep is."""
         if self._harness is None:
             harness = make_harness(self._deps, self._prompts)
-            await harness.restore(self._run.reader.memory(self.agent.id))
+            await harness.restore(self._run.reader.saved_context(self.agent.id))
             self._harness = harness
         return self._harness
 

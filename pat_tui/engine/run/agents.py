@@ -22,8 +22,8 @@ from pat_tui.host.together import together
 from pat_tui.judge.allocator import ResourceAllocator
 from pat_tui.judge.judge import Judge
 from pat_tui.sandbox.image import Mount
-from pat_tui.sandbox.podman import reclaim
-from pat_tui.sandbox.sandbox import Sandbox, stage
+from pat_tui.sandbox.podman import restore_owner
+from pat_tui.sandbox.sandbox import Sandbox, copy_for_container
 from pat_tui.store.queries.accounts import Account
 
 _GRACE_SECONDS = 5.0  # for turns under way when the run halts
@@ -119,12 +119,12 @@ async def prepare_agents(
     scratch, task = await run.make_scratch(), spec.task
     # A copy, so that editing the task during the run cannot change its scores.
     verifier = await asyncio.to_thread(
-        stage, task.verifier, scratch / "verifier", follow_links=True
+        copy_for_container, task.verifier, scratch / "verifier", follow_links=True
     )
     judge = Judge(sandbox, replace(task, verifier=verifier), scratch, allocator)
-    start = await asyncio.to_thread(stage, sandbox.workspace, scratch / "start")
+    start = await asyncio.to_thread(copy_for_container, sandbox.workspace, scratch / "start")
     untouched = await judge.snapshot(start, scratch / "untouched")
-    health = MachineHealth(run.folder_health, sandbox, stage(None, scratch / "empty"))
+    health = MachineHealth(run.folder_health, sandbox, copy_for_container(None, scratch / "empty"))
     accounts = run.reader.accounts()
     max_errors = _ERRORS + _ERRORS_PER_AGENT * len(accounts)
     retrying = RetryingJudge(judge, run.auto_pause, health, untouched, max_errors)
@@ -138,9 +138,9 @@ async def prepare_agents(
 def _prepare_workspace(source: Path | None, workspace: Path) -> None:
     """A new workspace appears whole or not at all. An existing one keeps its files."""
     if workspace.exists():
-        reclaim(workspace)
+        restore_owner(workspace)
         return
     draft = workspace.with_suffix(".new")
     if draft.exists():
         remove_tree(draft)
-    stage(source, draft).rename(workspace)
+    copy_for_container(source, draft).rename(workspace)

@@ -3,7 +3,7 @@
 import asyncio
 import resource
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from pat_tui.engine.run.run_group import RunGroup
 from pat_tui.engine.spend.spend_limit import SpendLimiter
 from pat_tui.engine.task_resources import claim_all
 from pat_tui.host.folders import private_folder
+from pat_tui.sandbox.environment import Environment
 from pat_tui.store.experiment import ExperimentFolder
 
 
@@ -45,12 +46,12 @@ async def run_job(
         stages = await _open_stages(job, home, stack)
         runs = [run for stage in stages for run in stage]
         stack.callback(asyncio.create_task(_halt_when_due(runs, stop or asyncio.Event())).cancel)
-        claim_all([run.spec for run in runs])
+        environments = dict(zip(runs, claim_all([run.spec for run in runs]), strict=True))
         limiter = _make_limiter(home, job.cap, runs)
         sockets = await stack.enter_async_context(private_folder())
         for number, run in enumerate(runs):
             await run.take_commands(sockets / f"control-{number}.sock")
-        await _run_stages(stages, job, limiter, on_start)
+        await _run_stages(stages, environments, job, limiter, on_start)
     if failure := next((run.failure for run in runs if run.failure), None):
         raise failure
 
@@ -106,7 +107,11 @@ def _make_limiter(
 
 
 async def _run_stages(
-    stages: list[list[LiveRun]], job: Job, limiter: SpendLimiter, on_start: Callable[[], None]
+    stages: list[list[LiveRun]],
+    environments: Mapping[LiveRun, Environment],
+    job: Job,
+    limiter: SpendLimiter,
+    on_start: Callable[[], None],
 ) -> None:
     """Once turns have begun nobody may be watching, so a stage's failure does not stop the rest."""
     home, begun = ExperimentFolder(job.folder), False
@@ -127,7 +132,7 @@ async def _run_stages(
         later = [run for stage in stages[number + 1 :] for run in stage]
         async with _ending_if_halted(later):
             try:
-                if left := [run for run in runs if not run.ended]:
+                if left := {run: environments[run] for run in runs if not run.ended}:
                     await RunGroup(left, home, limiter, sweep=job.plan.is_sweep).run(begin)
             except PatError as failure:
                 if not begun:

@@ -1,14 +1,12 @@
 """Drives the runs that share one set of servers, from starting those servers to stopping them."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from itertools import count
 
-from pat_tui.catalog.tasks import task_hash
-from pat_tui.domain.errors import BadInput, PatError
-from pat_tui.domain.experiment.spec import RunSpec
+from pat_tui.domain.errors import PatError
 from pat_tui.domain.inference.serving import LocalServing, RemoteServing
 from pat_tui.domain.units import plural
 from pat_tui.engine.health.health_checks import FolderDeleted, model_trouble
@@ -18,6 +16,7 @@ from pat_tui.engine.run.agents import RunAgents, prepare_agents
 from pat_tui.engine.run.live_run import LiveRun
 from pat_tui.engine.run.model_client import ModelClient
 from pat_tui.engine.spend.spend_limit import CostTracker, SpendLimiter
+from pat_tui.engine.task_resources import same_task
 from pat_tui.host import hardware
 from pat_tui.host.clock import CLOCK
 from pat_tui.host.folders import private_folder
@@ -25,6 +24,7 @@ from pat_tui.host.progress import say, step
 from pat_tui.host.task_gpus import find_task_gpus
 from pat_tui.host.together import together
 from pat_tui.judge.allocator import ResourceAllocator
+from pat_tui.sandbox.environment import Environment
 from pat_tui.sandbox.podman import open_podman
 from pat_tui.sandbox.sandbox import Sandbox
 from pat_tui.serving.llamacpp.local_pool import LocalPool
@@ -38,12 +38,21 @@ _IDLE_SAMPLES = 30  # a cell with no team at work stores only one machine sample
 
 
 class RunGroup:
-    """A lone run, or one stage of a sweep. `home` is the folder of that run or sweep."""
+    """A lone run, or one stage of a sweep. `home` is the folder of that run or sweep.
+
+    `runs` gives each run's prepared task.
+    """
 
     def __init__(
-        self, runs: Sequence[LiveRun], home: ExperimentFolder, limiter: SpendLimiter, *, sweep: bool
+        self,
+        runs: Mapping[LiveRun, Environment],
+        home: ExperimentFolder,
+        limiter: SpendLimiter,
+        *,
+        sweep: bool,
     ) -> None:
-        self._runs = runs
+        self._runs = list(runs)
+        self._environments = runs
         self._home = home
         self._limiter = limiter
         self._sweep = sweep
@@ -58,10 +67,13 @@ class RunGroup:
         async with AsyncExitStack() as stack:
             starting = asyncio.create_task(self._start(stack))
             halted = asyncio.create_task(together(run.halting.wait() for run in self._runs))
-            await asyncio.wait([starting, halted], return_when=asyncio.FIRST_COMPLETED)
-            halted.cancel()
-            if starting.cancel():
-                await asyncio.wait([starting])
+            try:
+                await asyncio.wait([starting, halted], return_when=asyncio.FIRST_COMPLETED)
+            finally:  # asyncio.wait leaves its tasks running, even if it is cancelled
+                halted.cancel()
+                if cut_short := starting.cancel():
+                    await asyncio.wait([starting])
+            if cut_short:
                 return
             pool, admission = starting.result()
             on_start()
@@ -76,11 +88,11 @@ class RunGroup:
     async def _start(self, stack: AsyncExitStack) -> tuple[ServerPool, Admission]:
         specs = [run.spec for run in self._runs]
         for spec in {spec.task_hash: spec for spec in specs}.values():
-            await asyncio.to_thread(_require_unchanged_task, spec)
+            await asyncio.to_thread(same_task, spec)  # a stage can begin hours after planning
         largest = max(specs, key=lambda spec: spec.model.context)
         gpus = find_task_gpus(sorted({uuid for spec in specs for uuid in spec.task_gpus}))
         allocator = ResourceAllocator([spec.task.settings for spec in specs], gpus)
-        stack.enter_context(hardware.confined_to(allocator.everyday))
+        stack.enter_context(hardware.confined_to(allocator.shared_cores))
         serving = _limit_threads(largest.serving)
         # A sweep wants finished teams early, and a run a leaderboard that is fair at any moment.
         pool = await stack.enter_async_context(
@@ -97,7 +109,7 @@ class RunGroup:
             costs = CostTracker(self._limiter, prices, run.writer) if prices else None
             name, report = run.folder.path.name, run.writer.incident
             model = ModelClient(pool, name, run.spec.model, costs, report)
-            sandbox = Sandbox(podman, run.spec.task, self._home.path)
+            sandbox = Sandbox(podman, self._environments[run], self._home.path)
             self._agents.append(agents := await prepare_agents(run, model, sandbox, allocator))
             stack.callback(agents.close)
         admission = Admission(self._runs, pool.scheduler.state)
@@ -156,20 +168,6 @@ class RunGroup:
             with suppress(PatError):  # a failing disk also fails the agents' writes, which say so
                 if not agents.run.ended:
                     await agents.run.writer.machine(sample, agents.model.generating)
-
-
-def _require_unchanged_task(spec: RunSpec) -> None:
-    """A sweep's stage can begin hours after it was planned."""
-    if not (folder := spec.task.folder).exists():
-        raise BadInput(
-            f"the run's task is no longer in {folder}",
-            "Put it back, say where it is with `pat resume --task FOLDER`, or start a new run.",
-        )
-    if task_hash(spec.task) != spec.task_hash:
-        raise BadInput(
-            f"the task in {folder} has changed since the run began",
-            "Undo the change, or start a new run.",
-        )
 
 
 def _limit_threads(serving: LocalServing | RemoteServing) -> LocalServing | RemoteServing:

@@ -17,7 +17,7 @@ from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.units import GIB
 from pat_tui.host import hardware
 from pat_tui.host.child_process import log_tail
-from pat_tui.host.folders import cache_entry, cache_folder, claim, remove_tree, sole_maker
+from pat_tui.host.folders import cache_entry, cache_folder, claim, creation_lock, remove_tree
 from pat_tui.host.install import packages
 from pat_tui.host.install.pip import pip
 from pat_tui.host.progress import step
@@ -105,7 +105,7 @@ def _ensure(program: str, gpu: bool, archive: Path | None = None) -> Path:
     if gpu:
         recipe = offline_cuda_recipe() if archive else cuda_recipe()
     folder = _folder(recipe.name)
-    with sole_maker(folder):
+    with creation_lock(folder):
         if not (folder / program).exists():
             packages.require(building=True)
             try:

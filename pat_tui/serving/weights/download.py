@@ -16,7 +16,7 @@ from urllib.parse import quote, unquote
 
 from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.units import MIB, format_size
-from pat_tui.host.folders import cache_entry, cache_folder, sole_maker
+from pat_tui.host.folders import cache_entry, cache_folder, creation_lock
 from pat_tui.host.progress import step
 from pat_tui.serving.weights.gguf_header import shard_names
 
@@ -37,7 +37,7 @@ def download(repo: str, file: str, revision: str) -> Path:
         target = folder / name
         with _explained(repo, name, revision):
             target.parent.mkdir(parents=True, exist_ok=True)
-            with sole_maker(target):
+            with creation_lock(target):
                 if not target.exists():
                     _download(repo, name, revision, target)
     return folder / names[0]

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.inference.model import Source
 from pat_tui.domain.inference.shape import ModelShape
-from pat_tui.host.folders import cache_entry, cache_folder, claim, sole_maker
+from pat_tui.host.folders import cache_entry, cache_folder, claim, creation_lock
 from pat_tui.host.progress import say
 from pat_tui.serving.weights.download import (
     cache_name,
@@ -59,7 +59,7 @@ def _obtain(source: Source) -> Path:
         from pat_tui.serving.weights.convert import convert  # slow to import
 
         target.parent.mkdir(exist_ok=True)
-        with sole_maker(target):
+        with creation_lock(target):
             if not target.exists():
                 convert(source, target)
     return target

@@ -53,7 +53,7 @@ class HistoryQueries(Queries):
                 for number, at, *reply in db.execute(_TURNS, (agent, first, last))
             ]
 
-    def memory(self, agent: str) -> SavedContext:
+    def saved_context(self, agent: str) -> SavedContext:
         """The agent's context, as its last compaction and the turns since have left it."""
         with self._transaction() as db:
             (count,) = db.execute("SELECT turns FROM totals WHERE agent = ?", (agent,)).fetchone()
@@ -67,7 +67,6 @@ class HistoryQueries(Queries):
                 preface=[Message("user", text) for text in preface if text],
                 recalled=self._calls(agent, newest_before, first, _RECALLED_CALLS)[::-1],
                 turns=self.turns(agent, first, count),
-                count=count,
                 just_compacted=after_turn == count,
             )
 

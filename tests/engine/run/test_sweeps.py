@@ -1,6 +1,8 @@
 import json
 from collections import Counter
 
+import pytest
+
 from tests.support.lab import wait_until
 from tests.support.scripted import Say, by_seed, paced
 from tests.support.sweeps import cells, report, rows, sweep
@@ -118,9 +120,10 @@ def test_real_models_are_each_loaded_once(lab, small_model, hybrid_model):
     assert hashes == {small_model.hash: 2, hybrid_model.hash: 2}
 
 
-def test_a_task_that_is_edited_before_a_later_stage_is_refused(lab, serve):
+@pytest.mark.parametrize("file", ["verifier/verify.py", "instruction.md"])
+def test_a_task_that_is_edited_before_a_later_stage_is_refused(lab, serve, file):
     def editing(asked):
-        (lab.task / "verifier" / "verify.py").write_text("print('{\"score\": 500}')")
+        (lab.task / file).write_text("print('{\"score\": 500}')")
         return by_seed(asked)
 
     failed = sweep(
