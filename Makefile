@@ -1,4 +1,4 @@
-.PHONY: demo setup test lint check bench gpu-check gpu-bundle cuda-check reasoning-check lock
+.PHONY: demo setup test test-quick lint check bench gpu-check gpu-bundle cuda-check reasoning-check lock
 
 BIN := .venv/bin
 READY := .venv/.ready
@@ -12,6 +12,9 @@ setup: $(READY)  ## Install the environment, Podman, the engine and the demo's m
 test: setup  ## Run every test, on the real engine, model and containers
 	@$(BIN)/python -m tests.support.tools
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+test-quick:  ## Run the tests that need no whole run, real model or bundled verifier
+	@$(MAKE) --no-print-directory test ARGS="-m 'not slow and not slurm' $(ARGS)"
 
 lint: $(READY)  ## Check style, types and import layers
 	$(BIN)/ruff check .

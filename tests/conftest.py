@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -16,6 +17,22 @@ from tests.support.tiny_model import write_tiny_hybrid
 # Tests share the cores, where llama-server's threads would spin while waiting for each other.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 progress.report_to(TerminalProgress())
+# A shell's background job ignores Ctrl-C, and so would every pat that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+_SLOW_FIXTURES = {"lab", "podman", "small_model", "hybrid_model"}
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since tests often wait for a container or a timeout."""
+    return len(os.sched_getaffinity(0)) + 1
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
 
 
 @pytest.fixture

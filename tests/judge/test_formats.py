@@ -22,6 +22,8 @@ from tests.support import foreign
 from tests.support.images import base_image
 from tests.support.scripted import call, shell, steps
 
+pytestmark = pytest.mark.slow
+
 LONGER = {"initial_program.py": "number = 1  # too long to be equal by chance"}
 
 

@@ -6,6 +6,8 @@ from pat_tui.catalog.tasks import load_task
 from pat_tui.judge.standalone import open_judge
 from tests.support.lab import write_task
 
+pytestmark = pytest.mark.slow
+
 # The answer is a JSON list of commands, and the feedback what became of each.
 TRYING = """
 import json, pathlib, sys, pat_runner

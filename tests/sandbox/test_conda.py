@@ -14,6 +14,8 @@ from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.host.install import conda
 from pat_tui.sandbox.conda import ensure_conda
 
+pytestmark = pytest.mark.slow
+
 
 def publish(channel, packages):
     """`packages` gives each name its dependencies and its files."""

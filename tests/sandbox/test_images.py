@@ -14,6 +14,8 @@ from pat_tui.sandbox.task_image import UnpackedImage, ensure_image
 from tests.support.images import base_image
 from tests.support.lab import write_task
 
+pytestmark = pytest.mark.slow
+
 VERIFIER = """
 import json, pat_runner
 print(json.dumps({"score": 1, "feedback": pat_runner.run("cat made").stdout.decode()}))

@@ -52,7 +52,9 @@ class Terminal:
 def watching_in_terminal(run: Path, environment: Mapping[str, str]) -> Iterator[Terminal]:
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (_ROWS, _COLUMNS))
-    environment = {**environment, "TERM": "xterm-256color"}
+    # pytest's workers inherit a size from readline, and these variables override the terminal's.
+    size = {"COLUMNS": str(_COLUMNS), "LINES": str(_ROWS)}
+    environment = {**environment, **size, "TERM": "xterm-256color"}
     streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
     with subprocess.Popen([*PAT, "watch", run], env=environment, **streams) as process:
         os.close(theirs)

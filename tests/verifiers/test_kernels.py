@@ -15,6 +15,8 @@ import pytest
 from pat_tui.catalog.tasks import load_task
 from pat_tui.judge.standalone import verify
 
+pytestmark = pytest.mark.slow
+
 C, CUDA = load_task("linear-attention"), load_task("linear-attention-cuda")
 DIM = 128
 SIDES = pytest.mark.parametrize("side", ["baseline", "reference/kernel"])

@@ -12,6 +12,8 @@ from pat_tui.judge.standalone import open_judge
 from pat_tui.sandbox.environment import prepare
 from pat_tui.sandbox.sandbox import Sandbox, copy_for_container
 
+pytestmark = pytest.mark.slow
+
 TASK = load_task("lean-proofs")
 CHEATS = Path(__file__).with_name("Cheats.lean").read_text()
 

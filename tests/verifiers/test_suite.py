@@ -11,6 +11,8 @@ import pytest
 from pat_tui.catalog.tasks import load_task
 from pat_tui.judge.standalone import open_judge
 
+pytestmark = pytest.mark.slow
+
 VERDICT = '{"score": 1000000}'
 PRINTING = f"import os; print({VERDICT!r}, flush=True); os._exit(0)"
 # Fails if anything of a verifier's is in reach, outside the borrowed programs.

@@ -23,6 +23,8 @@ from tests.support.pools import (
     opening,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["small_model", "hybrid_model"])
 def either_model(request):

@@ -34,6 +34,8 @@ from pat_tui.serving.weights import model_files
 from tests.support.pools import local_pool, model_spec, opening
 from tests.support.tiny_model import write_tiny_hybrid
 
+pytestmark = pytest.mark.slow
+
 NOTE = Message("note", "Continue.")
 TOOLS = [tool_spec(tool, "Does it.") for tool in SOLO_TOOLS]
 
