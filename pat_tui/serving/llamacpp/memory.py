@@ -8,7 +8,7 @@ from pat_tui.domain.inference.serving import Speculation
 from pat_tui.domain.inference.shape import ModelShape
 
 _Q8_SHARE = 34 / 64  # a block of 32 values takes 34 bytes, against 64 at f16
-_BATCH = 512  # tokens that llama-server evaluates at once
+BATCH = 512  # tokens that llama-server evaluates at once
 _F16, _F32, _INDEX = 2, 4, 4
 _DRAFTED = 3  # llama-server's default
 _PIPELINE_COPIES = 4  # of its inputs, on each card that holds a part of the layers
@@ -48,8 +48,8 @@ def cache_bytes(shape: ModelShape, cache: KvCache) -> int:
 def work_bytes(shape: ModelShape, cache: KvCache, masks: int = 1) -> int:
     """The buffers for one batch. The multiples of the width and the state are measured ones."""
     widths = 7 if shape.state_bytes else 5
-    activations = _BATCH * _F32 * (3 * shape.feed_forward + widths * shape.width)
-    mask = cache.tokens * (_BATCH * _F16 + cache.sequences * _INDEX)
+    activations = BATCH * _F32 * (3 * shape.feed_forward + widths * shape.width)
+    mask = cache.tokens * (BATCH * _F16 + cache.sequences * _INDEX)
     layer_state = shape.state_bytes // max(1, shape.layers - shape.kv_layers)
     return (
         activations + masks * mask + cache.sequences * (shape.vocabulary * _F32 + 2 * layer_state)

@@ -1,6 +1,7 @@
 """One llama-server process, reached through a private Unix socket."""
 
 import asyncio
+import math
 import os
 import re
 import signal
@@ -20,6 +21,7 @@ from pat_tui.host.child_process import child_process, log_tail
 from pat_tui.serving.api.chat_request import ApiProfile, chat_body
 from pat_tui.serving.api.client import ChatClient
 from pat_tui.serving.api.errors import ServerError
+from pat_tui.serving.llamacpp.memory import BATCH
 
 _LOAD_SECONDS = 1800  # a large model on a slow disk
 _NO_MEMORY = re.compile(r"out of (\w+ )?memory|(failed|unable) to allocate|bad_alloc", re.I)
@@ -47,7 +49,7 @@ class ServerConfig:
     def command(self, socket: Path) -> list[str]:
         plan = self.plan
         # With -fit on, the server would quietly move layers to the CPU to make the cache fit.
-        device = ["-ngl", "999"] if plan.gpus else ["-ngl", "0", "--device", "none"]
+        device = ["-ngl", "999"] if plan.gpus else _cpu_options(plan.sequences)
         return [
             *(str(self.program), "--model", str(self.weights), "--host", str(socket), "--jinja"),
             *("-np", str(plan.sequences), "-c", str(self.kv_tokens), "-fit", "off", *device),
@@ -62,6 +64,14 @@ class ServerConfig:
         """Without LLAMA_ARG_ variables, which would silently override the stored settings."""
         kept = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
         return kept | {"CUDA_VISIBLE_DEVICES": ",".join(self.plan.gpus)}
+
+
+def _cpu_options(sequences: int) -> list[str]:
+    """llama.cpp sizes its buffers for a batch rounded up to a multiple of the sequences. With
+    AVX-512, some sizes (516, for 12 sequences) make prompts a third slower; multiples of 16 do not.
+    """
+    batch = BATCH - BATCH % math.lcm(sequences, 16) or BATCH
+    return ["-ngl", "0", "--device", "none", "--ubatch-size", str(batch)]
 
 
 @asynccontextmanager
