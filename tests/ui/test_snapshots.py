@@ -83,6 +83,7 @@ async def compare(folder, size, screens, name):
     parts = [] if updating else file.read_text().split("=== ")[1:]
     pictures = dict(part.split("\n", 1) for part in parts)
     async with watching(folder, size) as console:
+        await console.sees("▌")  # a table with no rows yet would ignore the first key
         for name, keys, text in screens:
             await console.press(*keys.split())
             await console.sees(text)
