@@ -28,6 +28,10 @@ class AgentLost(PatError):
     """One agent cannot go on, through no fault of its own. The rest of the run can."""
 
 
+class ReplyFailed(AgentLost):
+    """The server works, but keeps failing on one agent's request. Another history may pass."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else lists them all."""
     options = list(known)

@@ -26,6 +26,7 @@ class ModelSpec(Settings):
     context: int
     reply_tokens: int
     sampling: Sampling
+    chosen: tuple[str, ...] = ()  # the fields of `sampling` that the user gave
     api: Api = "chat"
     prices: TokenPrices | None = None
     template: str | None = None  # the text of the preset's chat template; None for the model's own
