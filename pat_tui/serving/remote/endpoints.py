@@ -75,6 +75,8 @@ class Endpoint:
 
     def failed(self, error: errors.ServerError) -> bool:
         """Records a failure. Returns True, and starts a cooldown, if the whole replica failed."""
+        if isinstance(error, errors.ParserFailed | errors.TemplateFailed):
+            return False
         if error.status and error.status < 500:
             return False
         if isinstance(error, errors.RateLimited) and (error.wait or self.throttle.in_flight > 1):

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 from aiohttp import web
 
-from pat_tui.domain.errors import AgentLost, BadInput, PatError
+from pat_tui.domain.errors import BadInput, PatError, ReplyFailed
 from pat_tui.domain.experiment.options import MachineOptions, RunOptions
 from pat_tui.domain.inference.chat import ChatRequest, ContextOverflow, Message, ToolSpec, Usage
 from pat_tui.domain.inference.model import Sampling
@@ -146,7 +146,7 @@ async def test_thinking_is_told_from_speech_when_the_server_has_no_parser():
 async def test_a_refusal_that_names_no_parameter_changes_nothing(refusal):
     with Vllm({1: refusal}) as server:
         async with pool_of(server) as pool:
-            with pytest.raises(AgentLost):
+            with pytest.raises(ReplyFailed):
                 await talk(pool)
             await talk(pool, turns=1)
     assert server.bodies[0] == server.bodies[1]

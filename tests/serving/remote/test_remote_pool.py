@@ -3,7 +3,7 @@
 import pytest
 from aiohttp import web
 
-from pat_tui.domain.errors import AgentLost, BadInput, PatError
+from pat_tui.domain.errors import BadInput, PatError, ReplyFailed
 from pat_tui.domain.inference.serving import RemoteServing
 from pat_tui.serving.api import retry
 from pat_tui.serving.pool import open_pool
@@ -39,7 +39,7 @@ async def test_broken_replies_are_tried_again_and_never_taken_for_whole(serve, a
 
 @pytest.mark.parametrize(
     ("status", "attempts", "kind"),
-    [(502, 6, PatError), (500, 6, AgentLost), (400, 1, AgentLost), (404, 1, PatError)],
+    [(502, 6, PatError), (500, 6, ReplyFailed), (400, 1, ReplyFailed), (404, 1, PatError)],
 )
 async def test_retries_are_bounded_and_blame_the_server_or_the_request(
     serve, ask, status, attempts, kind
