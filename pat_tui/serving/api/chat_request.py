@@ -1,11 +1,12 @@
 """The body of a request to the Chat Completions API."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pat_tui.domain.inference.chat import ChatRequest, Message, ToolSpec
 from pat_tui.domain.inference.model import Api, Sampling
+from pat_tui.serving.api import history
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class ApiProfile:
     reasoning_fields: tuple[str, ...] = ("reasoning_content",)  # for sending earlier reasoning back
     demands_reasoning: bool = False  # whether it wants that field even when it is empty
     refused: frozenset[str] = frozenset()  # parameters to leave out
+    repairs: frozenset[history.Repair] = frozenset()  # of the history
     budget_field: str | None = None  # its name for a budget of reasoning tokens, if it takes one
     template_variables: Mapping[str, str] = field(default_factory=dict)  # for llama-server
 
@@ -51,6 +53,16 @@ def chat_body(request: ChatRequest, profile: ApiProfile) -> dict[str, Any]:
         schema = {"name": "action", "schema": request.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     return profile.accepted(body)
+
+
+def with_repair(
+    profile: ApiProfile, body: Mapping[str, Any], words: str
+) -> tuple[ApiProfile, str] | None:
+    """A profile that repairs the history which was refused in these `words`, and its change."""
+    repair = history.find_repair(body.get("messages", []), words)
+    if not repair or repair in profile.repairs:
+        return None
+    return replace(profile, repairs=profile.repairs | {repair}), repair.change
 
 
 def function(tool: ToolSpec) -> dict[str, Any]:
@@ -82,7 +94,7 @@ def _messages(messages: Sequence[Message], profile: ApiProfile) -> list[dict[str
             )
         else:
             sent.append(entry)
-    return sent
+    return history.repaired(list(history.with_unique_ids(sent)), profile.repairs)
 
 
 def _message(message: Message, profile: ApiProfile) -> dict[str, Any]:
@@ -90,7 +102,7 @@ def _message(message: Message, profile: ApiProfile) -> dict[str, Any]:
     if message.role == "note":
         entry["role"] = "tool" if profile.notes_as_tool else "user"
     if entry["role"] == "tool":
-        entry["tool_call_id"] = message.call_id or "note"
+        entry["tool_call_id"] = message.call_id or history.NOTE_ID
     if message.reasoning or (profile.demands_reasoning and message.role == "assistant"):
         entry |= profile.accepted(dict.fromkeys(profile.reasoning_fields, message.reasoning))
     if message.calls:
@@ -98,7 +110,7 @@ def _message(message: Message, profile: ApiProfile) -> dict[str, Any]:
             {
                 "id": call.id,
                 "type": "function",
-                "function": {"name": call.name, "arguments": call.arguments},
+                "function": {"name": history.tool_name(call.name), "arguments": call.arguments},
             }
             for call in message.calls
         ]

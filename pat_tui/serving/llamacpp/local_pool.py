@@ -24,8 +24,14 @@ from pat_tui.domain.machine import ReplicaSample, ServingSample
 from pat_tui.host.child_process import log_tail
 from pat_tui.host.folders import cache_folder, private_folder
 from pat_tui.host.together import together
-from pat_tui.serving.api.chat_request import ApiProfile
-from pat_tui.serving.api.errors import PoolFull, ServerError, ServerTimeout, Unreachable
+from pat_tui.serving.api.chat_request import ApiProfile, chat_body, with_repair
+from pat_tui.serving.api.errors import (
+    PoolFull,
+    ServerError,
+    ServerTimeout,
+    TemplateFailed,
+    Unreachable,
+)
 from pat_tui.serving.api.retry import with_retries
 from pat_tui.serving.llamacpp.kv_cache import ContextLoader
 from pat_tui.serving.llamacpp.kv_store import KvStore, Store
@@ -165,6 +171,7 @@ class LocalPool:
         prompt, waited, fills = self._prompts.estimate(agent, request), 0.0, 0
         room = self._replies.room(request.max_tokens)
         while True:
+            profile = self.profile
             try:
                 async with self.scheduler.lease(agent, min(prompt + room, self._context)) as lease:
                     waited, lease.loaded = waited + lease.waited, lease.warm
@@ -181,6 +188,12 @@ class LocalPool:
                         except PoolFull:  # the server has emptied every slot that it failed
                             lease.loaded = False
                             raise
+            except TemplateFailed as error:
+                if not (repaired := with_repair(profile, chat_body(request, profile), error.words)):
+                    raise
+                if self.profile is profile:  # or another request has just changed it
+                    self.profile, change = repaired
+                    self._report(f"The server refused a request ({error}), so pat {change}.")
             except Preempted:
                 self.preemptions += 1
                 room = request.max_tokens
