@@ -8,10 +8,12 @@ from typing import Any
 from pydantic import BaseModel
 
 from pat_tui.domain import limits
-from pat_tui.domain.inference.chat import ChatRequest, Message, Reply
+from pat_tui.domain.inference.chat import ChatRequest, Message, Reply, json_object
+from pat_tui.serving.api.call_pieces import CallPiece, argument_text
 from pat_tui.serving.api.chat_request import ApiProfile, function
 from pat_tui.serving.api.errors import ServerError, reported
-from pat_tui.serving.api.stream import EventStream, TokenCounts, safe_text, tool_call
+from pat_tui.serving.api.history import tool_name
+from pat_tui.serving.api.stream import EventStream, TokenCounts, safe_text, tool_calls
 
 _SAMPLING = {"temperature", "top_p"}
 
@@ -37,6 +39,8 @@ def responses_body(
     """`outputs` has the earlier replies, by their index in the request's messages."""
     sampling = (request.model or profile).sampling
     effort = {"effort": sampling.reasoning_effort} if sampling.reasoning_effort else {}
+    # The API lacks the other settings, but one that the user chose is for the server to refuse.
+    names = _SAMPLING.union(request.model.chosen if request.model else ()) - {"reasoning_effort"}
     # Strict mode would make every optional argument a required one.
     tools = [{"type": "function", **function(tool), "strict": False} for tool in request.tools]
     body = {
@@ -53,7 +57,7 @@ def responses_body(
         "include": ["reasoning.encrypted_content"],
         "reasoning": profile.accepted({"summary": "auto", **effort}),
         "prompt_cache_key": hashlib.sha256(agent.encode(errors="replace")).hexdigest()[:32],
-        **sampling.model_dump(include=_SAMPLING, exclude_none=True),
+        **sampling.model_dump(include=names, exclude_none=True),
     }
     return profile.accepted(body)
 
@@ -68,8 +72,13 @@ def _items(message: Message, output: ResponseOutput | None) -> Sequence[Item]:
     role = "user" if message.role == "note" else message.role
     text = [{"role": role, "content": message.content}] if message.content else []
     return text + [
-        {"type": "function_call", "call_id": c.id, "name": c.name, "arguments": c.arguments}
-        for c in message.calls
+        {
+            "type": "function_call",
+            "call_id": call.id,
+            "name": tool_name(call.name),
+            "arguments": call.arguments,
+        }
+        for call in message.calls
     ]
 
 
@@ -83,12 +92,14 @@ class _OutputItem(BaseModel):
     content: list[_ContentPart] | None = None
     summary: list[_ContentPart] | None = None
     encrypted_content: str | None = None
-    call_id: str = ""
+    status: str | None = None
+    call_id: str | None = None
     name: str = ""
-    arguments: str = ""
+    arguments: object = None
 
 
 class _ResponseBody(BaseModel):
+    status: str | None = None
     usage: TokenCounts | None = None
     error: object = None
 
@@ -107,22 +118,37 @@ class ResponseStream(EventStream):
         super().__init__()
         self._raw_items: list[Item] = []
         self._items: list[_OutputItem] = []
+        self._calls_begun = 0
 
     def output(self, reply: Reply) -> ResponseOutput | None:
-        """None if the API would refuse it: reasoning must be encrypted, and must not come last."""
+        """None if the API would refuse it.
+
+        Reasoning must be encrypted and must not come last, and calls must be well formed.
+        """
         encrypted = all(item.encrypted_content for item in self._of("reasoning"))
         whole = not reply.cut_off and self._items and self._items[-1].type != "reasoning"
-        return ResponseOutput(reply.message, self._raw_items) if encrypted and whole else None
+        sent = [(call.call_id, call.name, call.arguments) for call in self._of("function_call")]
+        read = [(call.id, tool_name(call.name), call.arguments) for call in reply.message.calls]
+        sound = sent == read and all(json_object(call[2]) is not None for call in read)
+        usable = encrypted and whole and sound
+        return ResponseOutput(reply.message, self._raw_items) if usable else None
 
-    def _message(self) -> Message | None:
+    def _server_ended_call(self, request: ChatRequest) -> bool:
+        calls = self._of("function_call")
+        return len(calls) < self._calls_begun or any(c.status == "incomplete" for c in calls)
+
+    def _message(self, request: ChatRequest) -> Message | None:
         if not self._finish:
             return None
         parts = [part for item in self._of("message") for part in item.content or ()]
         thoughts = [p for item in self._of("reasoning") for p in item.content or item.summary or ()]
         content = safe_text(*(part.text or part.refusal for part in parts))
         reasoning = safe_text(*(f"{part.text}\n\n" for part in thoughts)).strip()
-        calls = [tool_call(c.call_id, c.name, c.arguments) for c in self._of("function_call")]
-        return Message("assistant", content, reasoning, tuple(calls))
+        pieces = [
+            CallPiece(index, call.call_id or "", call.name, argument_text(call.arguments))
+            for index, call in enumerate(self._of("function_call"))
+        ]
+        return Message("assistant", content, reasoning, tool_calls(pieces, request))
 
     def _of(self, kind: str) -> list[_OutputItem]:
         return [item for item in self._items if item.type == kind]
@@ -136,9 +162,12 @@ class ResponseStream(EventStream):
             raise error
         if parsed.type.endswith(".delta"):
             self.tokens += 1
+        elif parsed.type == "response.output_item.added" and parsed.item:
+            self._calls_begun += parsed.item.get("type") == "function_call"
         elif parsed.type == "response.output_item.done" and parsed.item:
             self._items.append(_OutputItem.model_validate(parsed.item))
             self._raw_items.append(parsed.item)
         elif parsed.type in ("response.completed", "response.incomplete"):
-            self._finish, self.done = parsed.type, True
+            incomplete = parsed.response.status == "incomplete"
+            self._finish, self.done = "response.incomplete" if incomplete else parsed.type, True
             self._read_counts(parsed.response.usage)

@@ -1,10 +1,9 @@
 """Reading a streamed reply: what both APIs share, and the events of Chat Completions."""
 
-import json
 import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Annotated
 
 from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
@@ -13,7 +12,9 @@ from pat_tui.domain.inference.chat import ChatRequest, Message, Reply, ToolCall,
 from pat_tui.domain.nesting import parse_json
 from pat_tui.domain.text import well_formed
 from pat_tui.host.key import hide_key
-from pat_tui.serving.api.errors import RateLimited, ServerError, reported
+from pat_tui.serving.api.call_pieces import CallPiece, argument_text, join_calls
+from pat_tui.serving.api.cut_off import broke_off
+from pat_tui.serving.api.errors import ParserFailed, RateLimited, ServerError, reported
 
 _CHARACTERS_PER_TOKEN = 3
 _SHORTEST_REAL_KEY = 20
@@ -21,6 +22,7 @@ _CUT_OFF = ("length", "content_filter", "response.incomplete")
 _ABANDONED = ("abort", "aborted", "error", "insufficient_system_resource")
 # From a server with no reasoning parser. Qwen's template puts the opening tag in the prompt.
 _INLINE_THINKING = re.compile(r"(?:\s*<think>(.*?)|(.*?)\n)</think>\s*", re.DOTALL)
+_CLOSING = re.compile(r'\s*+"?[\s\]}]++')  # a piece that only closes the arguments
 _PROMPT = AliasChoices("prompt_tokens", "input_tokens")
 _OUTPUT = AliasChoices("completion_tokens", "output_tokens")
 _CACHED = AliasChoices(
@@ -33,12 +35,12 @@ Count = Annotated[int, Field(ge=0, lt=2**40)]
 
 class _FunctionDelta(BaseModel):
     name: str | None = None
-    arguments: str | dict[str, Any] | None = None
+    arguments: object = None
 
 
 class _CallDelta(BaseModel):
     index: int | None = None
-    id: str | None = None
+    id: str | int | None = None
     function: _FunctionDelta | None = None
 
 
@@ -74,14 +76,8 @@ class _Chunk(BaseModel):
     choices: list[_ChunkChoice] | None = None
     usage: TokenCounts | None = None
     timings: _Timings | None = None
+    system_fingerprint: object = None
     error: object = None
-
-
-@dataclass
-class _PartialCall:
-    id: str = ""
-    name: str = ""
-    arguments: list[str] = field(default_factory=list)
 
 
 class EventStream(ABC):
@@ -123,7 +119,7 @@ class EventStream(ABC):
     def reply(self, request: ChatRequest, seconds: float) -> Reply:
         """The reply, with estimated token counts if the server gave none. It must be whole."""
         self.feed(b"\n")
-        if not (message := self._message()):
+        if not (message := self._message(request)):
             raise ServerError("the reply ended early")
         if 0 < self._model_seconds < seconds:  # the rest was spent in the server's queue
             seconds = self._model_seconds
@@ -132,7 +128,12 @@ class EventStream(ABC):
         if not counts.output:  # at least one token, or a token budget would never end
             prompt = sum(sent.length for sent in request.messages) // _CHARACTERS_PER_TOKEN
             usage = Usage(prompt, 0, message.length // _CHARACTERS_PER_TOKEN + 1)
-        cut_off = self._finish in _CUT_OFF
+        at_cap = (counts.output or self.tokens) >= request.max_tokens
+        cut_off = (
+            self._finish in _CUT_OFF
+            or (at_cap and self._server_ended_call(request))
+            or broke_off(request, message, at_cap=at_cap, counted=counts.output > 0)
+        )
         return Reply(message, cut_off, usage, seconds, usage_estimated=not counts.output)
 
     def _read_counts(self, counts: TokenCounts | None) -> None:
@@ -144,7 +145,11 @@ class EventStream(ABC):
     def _read_event(self, event: object) -> None: ...
 
     @abstractmethod
-    def _message(self) -> Message | None:
+    def _server_ended_call(self, request: ChatRequest) -> bool:
+        """Whether the events show that the server, and not the model, ended the last call."""
+
+    @abstractmethod
+    def _message(self, request: ChatRequest) -> Message | None:
         """What the model wrote. None if the stream ended before the reply did."""
 
 
@@ -157,27 +162,39 @@ class ReplyStream(EventStream):
         super().__init__()
         self._content: list[str] = []
         self._reasoning: list[str] = []
-        self._calls: dict[object, _PartialCall] = {}
+        self._pieces: list[CallPiece] = []
+        self._last_arguments = ""
+        self._came_with_finish = False  # whether those arguments did
+        self._from_ollama = False
 
-    def _message(self) -> Message | None:
+    def _server_ended_call(self, request: ChatRequest) -> bool:
+        if not self._pieces:
+            return self._finish == "tool_calls"
+        # A model's own closing brace takes a token, and at least one more token follows it.
+        late = self._came_with_finish or self.tokens > request.max_tokens
+        return late and bool(_CLOSING.fullmatch(self._last_arguments))
+
+    def _message(self, request: ChatRequest) -> Message | None:
         if not self._finish and not self.done:
+            if self._from_ollama:  # once it has begun, it sends an empty event in an error's place
+                raise ParserFailed("Ollama ended the reply early, as it does when its parser fails")
             return None
         if self._finish in _ABANDONED:
             raise ServerError(f"the server abandoned the reply ({self._finish})")
-        calls = [tool_call(call.id, call.name, *call.arguments) for call in self._calls.values()]
         content, reasoning = safe_text(*self._content), safe_text(*self._reasoning)
         if not reasoning and (inline := _INLINE_THINKING.match(content)):
             content, reasoning = content[inline.end() :], (inline[1] or inline[2] or "").strip()
-        return Message("assistant", content, reasoning, tuple(calls))
+        return Message("assistant", content, reasoning, tool_calls(self._pieces, request))
 
     def _read_event(self, event: object) -> None:
         chunk = _Chunk.model_validate(event)
         if chunk.error:
             error = reported(chunk.error)
             if isinstance(error, RateLimited):  # SGLang reports a full queue with status 200
-                error.free = not (any(self._content) or any(self._reasoning) or self._calls)
+                error.free = not (any(self._content) or any(self._reasoning) or self._pieces)
             raise error
         self._read_counts(chunk.usage)
+        self._from_ollama |= chunk.system_fingerprint == "fp_ollama"
         for choice in (chunk.choices or [])[:1]:
             self._finish = choice.finish_reason or self._finish
             if delta := choice.delta:
@@ -193,18 +210,17 @@ class ReplyStream(EventStream):
             self._model_seconds = ((timings.prompt_ms or 0) + (timings.predicted_ms or 0)) / 1000
 
     def _read_call(self, call: _CallDelta) -> None:
-        last = next(reversed(self._calls), None)
-        key = call.index if call.index is not None else call.id or last
-        partial = self._calls.setdefault(key, _PartialCall())
-        partial.id = partial.id or call.id or ""
-        if function := call.function:
-            partial.name = partial.name or function.name or ""
-            given = function.arguments
-            partial.arguments.append(json.dumps(given) if isinstance(given, dict) else given or "")
+        function = call.function or _FunctionDelta()
+        arguments = argument_text(function.arguments)
+        piece = CallPiece(call.index, str(call.id or ""), function.name or "", arguments)
+        self._pieces.append(piece)
+        if arguments:
+            self._last_arguments, self._came_with_finish = arguments, bool(self._finish)
 
 
-def tool_call(call_id: str, name: str, *arguments: str) -> ToolCall:
-    return ToolCall(safe_text(call_id), safe_text(name), safe_text(*arguments))
+def tool_calls(pieces: Sequence[CallPiece], request: ChatRequest) -> tuple[ToolCall, ...]:
+    calls = join_calls(pieces, [tool.name for tool in request.tools])
+    return tuple(ToolCall(*map(safe_text, (call.id, call.name, call.arguments))) for call in calls)
 
 
 def safe_text(*pieces: str) -> str:
