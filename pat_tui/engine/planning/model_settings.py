@@ -43,12 +43,24 @@ def model_spec(
         context=context,
         reply_tokens=reply_tokens,
         sampling=sampling,
+        chosen=_chosen(preset, options),
         api=preset.server.api if isinstance(preset, HostedPreset) else "chat",
         prices=_prices(name, preset, options),
         template=read_template(template) if template else None,
         reasoning_tokens=reasoning,
         reasoning_message=preset.reasoning_message if preset else BUDGET_MESSAGE,
     )
+
+
+def _chosen(preset: AnyPreset | None, options: RunOptions) -> tuple[str, ...]:
+    """The settings that the user gave, in an option or in a preset of their own."""
+    names = ("temperature", "reasoning_effort", "reasoning_tokens")
+    given = {name for name in names if getattr(options, name) is not None}
+    if preset and (options.model or "").lower().endswith(".toml"):
+        given.update(preset.sampling.model_dump(exclude_none=True))
+        if preset.reasoning_tokens is not None:
+            given.add("reasoning_tokens")
+    return tuple(sorted(given))
 
 
 def check_prices(options: RunOptions) -> None:

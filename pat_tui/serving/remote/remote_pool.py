@@ -113,7 +113,8 @@ class RemotePool:
         self._serving = serving
         self._model = model
         self._report = report
-        self._profiles = {model.name: probed} if probed else {}
+        self._probed = {model.name: probed} if probed else {}
+        self._profiles: dict[object, ApiProfile] = {}
         self._sessions: dict[str, Session] = defaultdict(Session)
         self._prompts = PromptSizes()
         # The scheduler does not know where an agent will go, so replicas need a queue each.
@@ -173,7 +174,10 @@ class RemotePool:
     ) -> Reply | None:
         """Sends the request once. Returns None if it is worth sending again at once."""
         model, session = request.model or self._model, self._sessions[agent]
-        profile = self._profiles.setdefault(model.name, initial_profile(self._serving.make, model))
+        # What the server refuses of one cell's settings must not change another's.
+        key = model.name, model.api, model.sampling, model.reasoning_tokens, model.chosen
+        first = self._probed.get(model.name) or initial_profile(self._serving.make, model)
+        profile = self._profiles.setdefault(key, first)
         body, stream = session.prepare(agent, request, profile)
         token_limit = endpoint.throttle.token_limit
         try:
@@ -181,9 +185,9 @@ class RemotePool:
         except errors.ServerError as error:
             if isinstance(error, errors.PoolFull) and token_limit > _MIN_TOKEN_LIMIT:
                 self._lower_token_limit(endpoint, token_limit)
-            elif adapted := adapt_profile(profile, body, error):
-                if self._profiles[model.name] is profile:  # or another request has just adapted it
-                    self._profiles[model.name], change = adapted
+            elif adapted := adapt_profile(profile, body, error, model):
+                if self._profiles[key] is profile:  # or another request has just adapted it
+                    self._profiles[key], change = adapted
                     self._report(f"The server refused a request ({error}), so pat {change}.")
             elif not self._recover(endpoint, error):
                 raise
