@@ -3,7 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
+from pat_tui.agent.status_line import without_status
 from pat_tui.domain.inference.chat import Message, ToolCall, Usage
 from pat_tui.domain.text import cut_middle, one_line
 
@@ -12,6 +14,9 @@ _FRAMING_CHARS = 24  # about what a chat template adds around a message
 _KEPT_SHARE = 0.4  # recent turns. It is small, so that compactions are far apart.
 _NEWEST_SHARE = 0.7  # the newest turn if it is kept alone, as the model has not seen its results
 _RECALLED_SHARE = 0.15  # the one-line summaries of dropped calls
+# The context is nearly full when the space left is less than the largest of its latest turns.
+_LATEST_TURNS = 8
+_MARGIN_SHARES = (0.1, 1 / 3)  # the least and the most that this margin may be
 _MIN_MESSAGE_CHARS = 200
 _MAX_RECALLED = 200
 
@@ -54,8 +59,26 @@ class Context:
 
     @property
     def full(self) -> bool:
-        uncounted = self._length - self._counted_length
-        return bool(self._turns) and self._counted_tokens + uncounted / 2 > self._max_tokens
+        return bool(self._turns) and self._tokens > self._max_tokens
+
+    @property
+    def nearly_full(self) -> bool:
+        if not self._turns:
+            return False
+        latest = islice(reversed(self._turns), _LATEST_TURNS)
+        largest = max(_length(turn.messages) for turn in latest) * self._tokens_per_char
+        space = self._max_tokens - _length(self.opening) * self._tokens_per_char
+        least, most = (share * space for share in _MARGIN_SHARES)
+        return self._tokens + min(max(largest, least), most) > self._max_tokens
+
+    @property
+    def _tokens(self) -> float:
+        """An estimate that is rather too high than too low."""
+        return self._counted_tokens + (self._length - self._counted_length) / 2
+
+    @property
+    def _tokens_per_char(self) -> float:
+        return max(0.25, self._counted_tokens / max(1, self._counted_length))
 
     @property
     def can_shrink(self) -> bool:
@@ -74,11 +97,16 @@ class Context:
         else:
             self._preface.append(Message("user", note.content))
 
+    def drop_turns(self) -> None:
+        """Leaves only their one-line summaries. `compact` must follow."""
+        while self._turns:
+            self._recalled.extend(self._turns.popleft().call_lines)
+
     def compact(self, summarise: Callable[[Sequence[str]], str]) -> tuple[int | None, str]:
         """Drops old turns, always freeing some space. Returns the first kept, and the summary."""
-        tokens_per_char = max(0.25, self._counted_tokens / max(1, self._counted_length))
-        opening = _length(self.opening)
-        space = max(0, min(self._max_tokens / tokens_per_char, self._length) - opening)
+        tokens_per_char, opening = self._tokens_per_char, _length(self.opening)
+        fixed = opening + len(summarise(()))  # the agent's notes are never cut
+        space = max(0, min(self._max_tokens / tokens_per_char, self._length) - fixed)
         kept = sum(_length(turn.messages) for turn in self._turns)
         while self._turns and kept > _KEPT_SHARE * space:
             dropped = self._turns.popleft()
@@ -100,7 +128,7 @@ class Context:
 def call_line(turn: int, call: ToolCall, result: str) -> str:
     """A one-line summary of a call and its result."""
     made = one_line(f"{call.name} {call.arguments[:400]}", 160)
-    return f"Turn {turn}: {made} -> {one_line(result[:400], 160)}"
+    return f"Turn {turn}: {made} -> {one_line(without_status(result)[:400], 160)}"
 
 
 def _shorten(messages: list[Message], max_length: float) -> list[Message]:

@@ -1,12 +1,14 @@
 """What a harness and its tools are given to work with. The engine implements the Protocols."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Protocol
 
 from pat_tui.domain import limits
 from pat_tui.domain.experiment.budget import Budget, Spent
 from pat_tui.domain.experiment.forum import Heading, Post
+from pat_tui.domain.experiment.history import TeamSubmission
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.experiment.status import MemberState
 from pat_tui.domain.experiment.tool_result import ToolResult
@@ -21,7 +23,7 @@ class Model(Protocol):
 
 class Shell(Protocol):
     async def run(
-        self, command: str, timeout: float, keep: int, stdin: str = ""
+        self, command: str, timeout: float, keep: int, stdin: str = "", *, terminal: bool = False
     ) -> CommandResult: ...
 
     async def write_file(self, path: str, content: str) -> CommandResult: ...
@@ -33,20 +35,34 @@ class Shell(Protocol):
 class Submitter(Protocol):
     best: Submission | None
 
+    @property
+    def best_number(self) -> int | None:
+        """The number of `best` in the agent's team. None if it was made for another team."""
+
     async def submit(self) -> Submission: ...
+
+    def find(self, team_number: int) -> TeamSubmission | None:
+        """Any submission of the agent's team."""
+
+    async def check_out(self, entry: TeamSubmission, into: PurePosixPath) -> list[str]:
+        """Copies its files into a folder of the workspace, and lists them. May raise OSError."""
 
 
 class Forum(Protocol):
-    def has_post(self, team: str, number: int) -> bool: ...
+    def count(self, team: str) -> int: ...
 
-    def post(
-        self, team: str, author: str, title: str, body: str, to: int | None, score: float | None
-    ) -> Post:
-        """Adds a post, which may be a reply `to` the post with that number."""
+    def is_attached(self, team: str, submission: int) -> bool: ...
+
+    def read_by(self, team: str, agent: str) -> Set[int]: ...
+
+    def post(self, team: str, draft: Heading, body: str) -> Post:
+        """Adds a post, and gives it its id."""
 
     def headings(self, team: str, agent: str) -> Sequence[Heading]: ...
 
-    async def read(self, team: str, agent: str, number: int) -> Post: ...
+    async def fetch(self, team: str, number: int) -> Post: ...
+
+    def mark_read(self, team: str, agent: str, number: int) -> None: ...
 
 
 class TurnWriter(Protocol):
@@ -65,7 +81,7 @@ class TurnWriter(Protocol):
 
 @dataclass
 class LiveAgent:
-    """An agent's current standing. Its harness adds to `spent`, and its runner sets the rest."""
+    """An agent's standing. Its harness keeps `spent` and `notes`, and its runner the rest."""
 
     id: str
     seed: int
@@ -74,6 +90,7 @@ class LiveAgent:
     spent: Spent
     state: MemberState = "running"
     closed: bool = False  # once a stop has taken effect
+    notes: str = ""
 
     @property
     def left(self) -> Budget:
@@ -99,6 +116,11 @@ class AgentDeps:
     def max_output_chars(self) -> int:
         """How much of a program's output the agent is shown."""
         return min(self.max_result_chars, limits.SHOWN_OUTPUT)
+
+    @property
+    def unread_posts(self) -> int:
+        team = self.agent.team
+        return self.forum.count(team) - len(self.forum.read_by(team, self.agent.id))
 
     def command_timeout(self, wanted: float) -> float:
         """`wanted` seconds, cut to the fixed limit and to the agent's remaining working time."""

@@ -10,6 +10,7 @@ MIN_CONTEXT = 1024
 
 POST_TITLE = 120
 POST_BODY = 64_000
+NOTES = 64_000  # characters, like the two above
 
 CALLS_PER_TURN = 32
 COMMAND_BYTES = 100_000  # the kernel refuses an argument of 128 KiB

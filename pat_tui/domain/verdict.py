@@ -54,6 +54,8 @@ class Submission:
     number: int
     verdict: Verdict | None
     unchanged: bool = False
+    team_number: int = 0  # `number` counts the agent's submissions, and this the team's
+    new_best: bool = False  # for the agent
 
     @property
     def score(self) -> float | None:

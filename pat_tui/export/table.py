@@ -8,7 +8,6 @@ from dataclasses import fields
 from typing import TextIO
 
 from pat_tui.analysis import Group, TeamResult, team_results
-from pat_tui.analysis.data.cohorts import but_for_size
 from pat_tui.domain.text import plain
 from pat_tui.store.folder import Folder
 
@@ -47,6 +46,7 @@ def _row(team: TeamResult) -> dict[str, str | float | None]:
         "left_out": team.left_out,
         "posts": forum.posts if forum else None,
         "reads": forum.reads if forum else None,
+        "checkouts": forum.checkouts if forum else None,
     }
 
 
@@ -59,7 +59,7 @@ def _settings(group: Group) -> str:
     shown = [
         f"{field.name}={value!r}"
         for field in fields(conditions)
-        if (value := getattr(but_for_size(conditions), field.name)) != field.default
+        if (value := getattr(conditions.solo, field.name)) != field.default
         or field.name == "harness"
     ]
     digest = hashlib.sha256(f"Conditions({', '.join(shown)})".encode()).hexdigest()[:8]

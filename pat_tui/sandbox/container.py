@@ -32,6 +32,12 @@ class ContainerRuntime(Protocol):
         """Ends a container by force. It may be gone already."""
 
 
+def give_to_containers(descriptor: int) -> None:
+    """Makes the containers' user the owner of one open file or folder."""
+    if os.geteuid() == 0:
+        os.fchown(descriptor, CONTAINER_USER, CONTAINER_USER)
+
+
 def chown_for_containers(folder: Path) -> None:
     """Makes the containers' user the owner of a folder that pat has just written."""
     if os.geteuid() == 0:

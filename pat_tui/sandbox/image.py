@@ -20,10 +20,13 @@ PYTHON = "/usr/bin/python3"
 SUPERVISOR = f"{RUNTIME_FOLDER}/supervisor.py"
 LIBRARY = f"{RUNTIME_FOLDER}/lib"
 RUNNER = f"{LIBRARY}/pat_runner.py"
+GIT_CONFIG = f"{RUNTIME_FOLDER}/gitconfig"
 PACKAGES = "/opt/packages"
 
 _FROM_HOST = ("/usr", "/etc/alternatives", "/etc/ld.so.cache")
 _LINKED = ("bin", "sbin", "lib", "lib64")
+# git commits nothing without an identity. Any other configuration overrides this one.
+_GIT_IDENTITY = b"[user]\nname = agent\nemail = agent@sandbox\n[include]\npath = /etc/gitconfig\n"
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,11 @@ class Mount:
 
 
 def own_files() -> dict[str, bytes]:
-    """pat's programs for containers, by their paths there."""
+    """pat's files for containers, by their paths there."""
     here = Path(__file__).parent
     return {
         SUPERVISOR: (here / "supervisor.py").read_bytes(),
+        GIT_CONFIG: _GIT_IDENTITY,
         RUNNER: (here / "pat_runner.py").read_bytes(),
         **{f"{ADAPTERS}/{f.name}": f.read_bytes() for f in sorted(here.glob("adapters/*.py"))},
     }

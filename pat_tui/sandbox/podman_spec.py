@@ -12,7 +12,7 @@ from pat_tui.domain import limits
 from pat_tui.domain.shell import Resources
 from pat_tui.domain.task import OWN_PYTHON
 from pat_tui.sandbox.container import CONTAINER_USER, ContainerSpec
-from pat_tui.sandbox.image import SUPERVISOR, Mount
+from pat_tui.sandbox.image import GIT_CONFIG, SUPERVISOR, Mount
 
 _THREADED_LIBRARIES = ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "RAYON")
 
@@ -100,6 +100,8 @@ def _variables(resources: Resources) -> dict[str, str]:
         "HOME": "/tmp",
         "LANG": "C.UTF-8",
         "TERM": "dumb",
+        "GIT_CONFIG_SYSTEM": GIT_CONFIG,
+        "PIP_RETRIES": "0",  # there is no network to wait for
         "TAR_OPTIONS": "--no-same-owner",  # tar takes user 0 for root, but only one user exists
         **{f"{name}_NUM_THREADS": str(math.ceil(resources.cpus)) for name in _THREADED_LIBRARIES},
     }

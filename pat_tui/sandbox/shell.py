@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from pat_tui.domain import limits
 from pat_tui.domain.errors import AgentLost, PatError
 from pat_tui.domain.shell import CommandResult, Ending, explain
+from pat_tui.domain.terminal import as_on_terminal
 from pat_tui.domain.text import join_ends, well_formed
 from pat_tui.sandbox.channel import Channel, ChannelBroken
 from pat_tui.sandbox.container import ContainerRuntime, ContainerSpec
@@ -20,6 +21,7 @@ from pat_tui.sandbox.container import ContainerRuntime, ContainerSpec
 WaitForRuntime = Callable[[], Awaitable[bool]]
 
 _GRACE_SECONDS = 20.0
+_RAW_PER_SHOWN = 16  # a progress bar writes far more than it leaves on a terminal
 _RETRIES = 3  # while other containers can start
 
 
@@ -54,16 +56,26 @@ class ContainerShell:
             await self.end()
 
     async def run(
-        self, command: str, timeout: float, keep: int = limits.SHOWN_OUTPUT, stdin: str = ""
+        self,
+        command: str,
+        timeout: float,
+        keep: int = limits.SHOWN_OUTPUT,
+        stdin: str = "",
+        *,
+        terminal: bool = False,
     ) -> CommandResult:
-        """Runs a command. Of long output, `keep` bytes are kept: half from each end."""
+        """Runs a command. Of long output, `keep` bytes are kept: half from each end.
+
+        With `terminal`, the output is as a terminal would leave it.
+        """
+        raw = keep * _RAW_PER_SHOWN if terminal else keep
         channel = await self._connect_with_retries()
         start = time.monotonic()
         try:
             # The supervisor shares a user with the commands, so pat keeps its own deadline too.
             async with asyncio.timeout(timeout + _GRACE_SECONDS):
                 await channel.send(
-                    {"command": command, "stdin": stdin, "timeout": timeout, "keep": keep}
+                    {"command": command, "stdin": stdin, "timeout": timeout, "keep": raw}
                 )
                 reply = _SupervisorReply.model_validate_json(await channel.receive())
         except (ChannelBroken, TimeoutError, ValueError):
@@ -74,6 +86,8 @@ class ContainerShell:
         seconds = time.monotonic() - start
         if reply.ending == "crash":
             await self._remove()
+        if terminal:
+            reply = _as_shown(reply, keep)
         output = (
             join_ends(reply.head, f"{reply.cut:,} bytes", reply.tail)
             if reply.cut
@@ -84,8 +98,9 @@ class ContainerShell:
 
     async def write_file(self, path: str, content: str) -> CommandResult:
         """Writes from inside the container, where a link can lead nowhere that matters."""
+        home, path = ("~/", path[2:]) if path.startswith("~/") else ("", path)
         folder = shlex.quote(str(PurePosixPath(path).parent))
-        command = f"mkdir -p -- {folder} && cat > {shlex.quote(path)}"
+        command = f"mkdir -p -- {home}{folder} && cat > {home}{shlex.quote(path)}"
         return await self.run(command, limits.COMMAND_SECONDS, stdin=content)
 
     async def signal_jobs(self, name: Literal["STOP", "CONT"]) -> None:
@@ -128,3 +143,17 @@ class ContainerShell:
     async def _remove(self) -> None:
         self.abandon()
         await self._runtime.remove(self._container)
+
+
+def _as_shown(reply: _SupervisorReply, keep: int) -> _SupervisorReply:
+    """The output as a terminal would leave it, cut again to `keep` bytes."""
+    parts = (reply.head, reply.tail) if reply.cut else (reply.head + reply.tail, "")
+    head, tail = (well_formed(as_on_terminal(part)).encode() for part in parts)
+    half = keep // 2
+    head, tail = (head, tail) if reply.cut else (head[:half], head[half:])
+    ends = {"head": head[:half], "tail": tail[-half:]}
+    cut = reply.cut + len(head) + len(tail) - sum(map(len, ends.values()))
+    if not cut:  # a character may lie across the two halves
+        ends = {"head": head + tail, "tail": b""}
+    texts = {name: data.decode(errors="replace") for name, data in ends.items()}
+    return reply.model_copy(update={**texts, "cut": cut})

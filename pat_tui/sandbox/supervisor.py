@@ -17,10 +17,12 @@ import sys
 import time
 from typing import NamedTuple
 
-_PR_SET_DUMPABLE = 4
+_PR_SET_DUMPABLE, _PR_SET_NAME = 4, 15
 _TICK = 0.25
 _CHUNK = 65536
 _PAGE = resource.getpagesize()
+# A command is kept off bash's command line, where its own `pkill -f` or `pgrep -f` would match it.
+_RUN_COMMAND = 'eval declare +x _0 _1; eval -- "$_1"'
 
 
 class Limits(NamedTuple):
@@ -214,7 +216,8 @@ class Supervisor:
                 for source, target in ((given, 0), (written, 1), (written, 2)):
                     os.dup2(source, target)
                 self.apply_limits()
-                os.execv("/bin/bash", ["bash", "-c", "--", command])
+                variables = {**os.environ, "_0": _RUN_COMMAND, "_1": command}
+                os.execve("/bin/bash", ["bash", "-c", "$_0"], variables)
             except OSError as error:
                 os.write(2, f"cannot start bash: {error}\n".encode())
             finally:
@@ -286,11 +289,20 @@ class Supervisor:
         kill(-1)  # they multiply faster than they can be listed
 
 
+def clear_command_line() -> None:
+    """Otherwise a command's `pgrep -f python` would always find this process."""
+    with contextlib.suppress(OSError, ValueError):
+        start, end = map(int, read("/proc/self/stat").rpartition(b")")[2].split()[45:47])
+        ctypes.memmove(start, b"init".ljust(end - start, b"\0"), end - start if start else 0)
+    ctypes.CDLL(None).prctl(_PR_SET_NAME, b"init", 0, 0, 0)
+
+
 def reply(message: dict[str, object]) -> None:
     print(json.dumps(message), flush=True)
 
 
 if __name__ == "__main__":
+    clear_command_line()
     # Closes /proc/1 and ptrace to the commands, which run as the same user.
     ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # process 1 gets only the signals that it handles

@@ -1,6 +1,7 @@
-"""Creating a run's database, and opening one for reading."""
+"""Creating a run's database, upgrading it, and opening one for reading."""
 
 import os
+import re
 import sqlite3
 from contextlib import closing, suppress
 from importlib.resources import files
@@ -13,7 +14,7 @@ from pat_tui.host.clock import CLOCK
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.newer import refuse_newer_format, refuse_newer_settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"pat\0")
 
 _MORE_AGENTS = """
@@ -30,7 +31,7 @@ def create_database(run: RunFolder, spec: RunSpec) -> None:
     with closing(sqlite3.connect(draft)) as db:
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-        db.executescript("BEGIN;" + files("pat_tui.store").joinpath("schema.sql").read_text())
+        db.executescript(f"BEGIN; {_script('schema.sql')} {_additions(1)}")
         db.execute(
             "INSERT INTO run VALUES (1, ?, ?, ?)",
             (CLOCK.now(), spec.direction == "maximize", spec.model_dump_json()),
@@ -41,12 +42,29 @@ def create_database(run: RunFolder, spec: RunSpec) -> None:
     draft.rename(run.database)
 
 
-def add_teams(run: RunFolder, spec: RunSpec) -> None:
-    """Stores the teams that `spec` has and the run lacks, as when a sweep is extended."""
+def update_database(run: RunFolder, spec: RunSpec) -> None:
+    """Upgrades the format, and stores any teams that an extended sweep has added to `spec`."""
     open_for_reading(run).close()  # a newer format is refused untouched
     with closing(sqlite3.connect(run.database)) as db, db:
+        upgrade(db)
         if db.execute(_MORE_AGENTS, {"agents": spec.agents}).rowcount:
             _add_agents(db, spec)
+
+
+def upgrade(db: sqlite3.Connection) -> None:
+    """Brings a database up to today's format, in one transaction."""
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    if additions := _additions(version):
+        db.executescript(f"BEGIN; {additions} PRAGMA user_version = {FORMAT_VERSION}; COMMIT")
+
+
+def _script(name: str) -> str:
+    return files("pat_tui.store").joinpath(name).read_text()
+
+
+def _additions(version: int) -> str:
+    """The statements that bring a database of this format up to today's."""
+    return "".join(_script(f"schema-{n + 1}.sql") for n in range(version, FORMAT_VERSION))
 
 
 def _add_agents(db: sqlite3.Connection, spec: RunSpec) -> None:
@@ -95,12 +113,16 @@ def _connect(run: RunFolder, mode: str) -> sqlite3.Connection:
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise sqlite3.DatabaseError("it is not a pat run")
         (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version < 1:
+            raise sqlite3.DatabaseError("it has no format number")
         refuse_newer_format(run.path, "run", version, FORMAT_VERSION)
         for (spec,) in db.execute("SELECT spec FROM run").fetchall():
             try:
                 RunSpec.model_validate_json(spec)
             except ValidationError as error:
                 refuse_newer_settings(run.path, "run", error)
+        # Reading changes no file, so an older format gets its missing tables as temporary ones.
+        db.executescript(re.sub("CREATE (?=TABLE|TRIGGER)", "CREATE TEMP ", _additions(version)))
     except BaseException:
         db.close()
         raise

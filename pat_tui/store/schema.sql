@@ -1,3 +1,5 @@
+-- Format 1 of a run's database. schema-2.sql adds to it.
+--
 -- A run's whole history. Rows are added and never changed, but for the ending of an engine, the
 -- result of a call, the number of agents when a sweep is extended, and the summaries that the
 -- triggers at the end keep.

@@ -14,18 +14,19 @@ import aiosqlite
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.experiment.budget import Budget
 from pat_tui.domain.experiment.forum import Post, Read
+from pat_tui.domain.experiment.health import TurnOutcome
 from pat_tui.domain.experiment.history import PastSubmission
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.experiment.status import MemberState, RunState
 from pat_tui.domain.experiment.steering import Command, Transfer
-from pat_tui.domain.experiment.tool_result import Effect, ToolResult
+from pat_tui.domain.experiment.tool_result import CheckedOut, Effect, NotesWritten, ToolResult
 from pat_tui.domain.inference.chat import Message, Reply, ToolCall
 from pat_tui.domain.machine import MachineSample
 from pat_tui.domain.text import well_formed
 from pat_tui.domain.units import MIB
 from pat_tui.domain.verdict import Submission
 from pat_tui.host.clock import CLOCK
-from pat_tui.store.database import add_teams, create_database
+from pat_tui.store.database import create_database, update_database
 from pat_tui.store.folder import RunFolder
 
 Statement = tuple[str, Sequence[object]]
@@ -46,7 +47,7 @@ async def open_writer(
     """Holds the run's lock. `spec` is stored under it, so a new run never looks abandoned."""
     with run.locked():
         if spec:
-            (add_teams if run.database.exists() else create_database)(run, spec)
+            (update_database if run.database.exists() else create_database)(run, spec)
         async with aiosqlite.connect(run.database) as db:
             await db.execute("PRAGMA foreign_keys = ON")
             # A commit survives SIGKILL. A power cut can take the last few, but leaves the rest.
@@ -158,13 +159,16 @@ class Writer:
         )
 
     async def result(self, agent: str, turn: int, position: int, result: ToolResult) -> None:
-        """Stores a call's result, together with the post, read or verdict that it caused."""
+        """Stores a call's result, together with the effect that it had."""
         update = (
             "UPDATE calls SET ended_at = ?, seconds = ?, result = ? "
             "WHERE agent = ? AND turn = ? AND position = ?",
             (CLOCK.now(), result.seconds, result.text, agent, turn, position),
         )
         await self._write(update, *_effect(agent, turn, result.effect))
+
+    def outcome(self, agent: str, turn: int, outcome: TurnOutcome) -> None:
+        self._enqueue([_insert("outcomes", agent=agent, turn=turn, outcome=outcome)])
 
     async def effect(self, agent: str, turn: int, effect: Effect) -> None:
         """For an effect that belongs to no call, such as the verdict at the end of a budget."""
@@ -311,6 +315,14 @@ def _effect(agent: str | None, turn: int | None, effect: Effect | None) -> list[
                 title=heading.title,
                 body=body,
             )
+            if number := heading.attached:
+                return [row, _insert("attachments", team=team, post=heading.id, team_number=number)]
+        case CheckedOut(team, number, folder):
+            row = _insert(
+                "checkouts", agent=agent, turn=turn, team=team, team_number=number, folder=folder
+            )
+        case NotesWritten(text):
+            row = _insert("notes", agent=agent, turn=turn, text=text)
         case Read(team, post):
             row = _insert("reads", team=team, post=post, agent=agent, turn=turn)
         case Submission(number, verdict, unchanged=False) if verdict:

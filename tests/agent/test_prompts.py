@@ -1,6 +1,7 @@
 import pytest
 
 from pat_tui.agent.prompting import Prompts, bundled_templates, check_prompts, prompts_hash
+from pat_tui.agent.tools.calls import ALL_TOOLS
 from pat_tui.catalog.prompts import load_prompts
 from pat_tui.domain.errors import BadInput
 from tests.support.stored_run import run_spec
@@ -46,3 +47,20 @@ def test_an_own_system_prompt_reaches_every_model(tmp_path, native):
 def test_a_faulty_prompt_is_refused_before_the_run(tmp_path, files, words):
     with pytest.raises(BadInput, match=words):
         load(tmp_path, files)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        '{% if tool == "shell" %}Mine.{% endif %}',
+        '{% if tool == "shell" %}Mine.{% else %}Read one post.{% endif %}',
+        '{{ {"shell": "Mine.", "write_file": "", "submit": "", "forum_post": "",'
+        ' "forum_list": "", "forum_read": ""}[tool] }}',
+    ],
+)
+def test_a_tool_that_an_own_template_does_not_describe_gets_pats_description(tmp_path, template):
+    own = Prompts(load(tmp_path, {"tools.jinja": template}), native_tools=True)
+    bundled = Prompts(run_spec(), native_tools=True)
+    assert own.description(ALL_TOOLS[0]) == "Mine."
+    new_tools = [tool for tool in ALL_TOOLS if tool.since > 1]
+    assert list(map(own.description, new_tools)) == list(map(bundled.description, new_tools))

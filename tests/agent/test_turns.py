@@ -5,7 +5,7 @@ import json
 from aiohttp import web
 
 from pat_tui.agent.tool_formats import SchemaActions
-from pat_tui.agent.tools.calls import TEAM_TOOLS, tool_spec
+from pat_tui.agent.tools.calls import ALL_TOOLS, tool_spec
 from pat_tui.domain.inference.chat import ChatRequest, Message, Reply, Usage
 from tests.support.lab import write_task
 from tests.support.scripted import Say, call, shell, steps, submit
@@ -91,7 +91,7 @@ def test_an_instruction_that_can_never_fit_is_not_tried_for_ever(lab, serve):
 
 def offered(*replies, result="Same."):
     """To a model without tools, each action's properties."""
-    tool_format = SchemaActions([tool_spec(tool, "") for tool in TEAM_TOOLS])
+    tool_format = SchemaActions([tool_spec(tool, "") for tool in ALL_TOOLS])
     said = [Message("assistant", json.dumps(reply)) for reply in replies]
     messages = [message for reply in said for message in (reply, Message("user", result))]
     actions = [
@@ -102,7 +102,7 @@ def offered(*replies, result="Same."):
 
 def test_a_model_without_tools_is_not_offered_the_action_that_it_keeps_repeating():
     def withheld(*replies):
-        return {tool.name for tool in TEAM_TOOLS} - set(offered(*replies)) - {"forum_read"}
+        return {tool.name for tool in ALL_TOOLS} - set(offered(*replies)) - {"forum_read"}
 
     first, second = ({"tool": "shell", "command": command} for command in ("ls", "pwd"))
     assert withheld(first, second) == set()

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from pat_tui.agent.harnesses import responses
 from pat_tui.agent.harnesses.codex import Codex
 from pat_tui.agent.tool_formats import NativeCalls, SchemaActions
-from pat_tui.agent.tools.calls import TEAM_TOOLS, check_call
+from pat_tui.agent.tools.calls import ALL_TOOLS, check_call, tool_spec
 from pat_tui.agent.tools.tool import BadCall
 from pat_tui.control.server import answer_to
 from pat_tui.domain import units
@@ -192,7 +192,7 @@ def test_any_error_body_is_a_fault(status, body, wait):
     require_storable([str(fault), vars(fault)])
 
 
-@fuzz(st.sampled_from([tool.name for tool in TEAM_TOOLS]), spoiled(ARGUMENTS, as_json).map(text_of))
+@fuzz(st.sampled_from([tool.name for tool in ALL_TOOLS]), spoiled(ARGUMENTS, as_json).map(text_of))
 def test_any_call_is_checked_and_can_go_back_to_the_server(name, text):
     message = Message("assistant", text, calls=(ToolCall("c", name, text),))
     reply = Reply(message, False, Usage(), 1.0)
@@ -203,7 +203,9 @@ def test_any_call_is_checked_and_can_go_back_to_the_server(name, text):
             require_storable(json.loads(call.arguments))
         for call in calls:
             with suppress(BadCall):
-                require_storable(check_call(call, TEAM_TOOLS))
+                require_storable(
+                    check_call(call, {tool: tool_spec(tool, "") for tool in ALL_TOOLS})
+                )
         tool_format.offer(ChatRequest([message, Message("user", text)] * 2, 100, 0))
 
 

@@ -6,7 +6,7 @@ from pat_tui.domain.experiment.steering import Command
 from pat_tui.domain.inference.chat import Usage
 from pat_tui.domain.machine import MachineSample
 from pat_tui.domain.verdict import Verdict
-from pat_tui.store.database import add_teams
+from pat_tui.store.database import update_database
 from pat_tui.store.reader import Reader
 from tests.support.stored_run import run_spec, stored_run
 
@@ -122,6 +122,6 @@ async def test_stopping_the_whole_run_is_no_intervention(run):
 async def test_a_finished_run_that_is_given_more_teams_has_work_again(tmp_path):
     async with stored_run(tmp_path, run_spec(2, 2)) as run:
         await run.finish()
-    add_teams(run.folder, run_spec(4, 2))
+    update_database(run.folder, run_spec(4, 2))
     with Reader(run.folder) as reader:
         assert (reader.status().state, reader.status().has_work) == ("stopped", True)

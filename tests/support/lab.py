@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -9,6 +10,8 @@ import time
 from contextlib import closing, suppress
 
 import psutil
+
+from pat_tui.agent.status_line import without_status
 
 PAT = [sys.executable, "-P", "-c", "from pat_tui.cli.main import main; main()"]
 
@@ -116,7 +119,11 @@ class Lab:
 
     def results(self, agent="a1"):
         query = "SELECT result FROM calls WHERE agent = ? ORDER BY turn, position"
-        return [result for (result,) in self.rows(query, agent)]
+        return [result and without_status(result) for (result,) in self.rows(query, agent)]
+
+    def kill(self):
+        os.kill(self.status()["pid"], signal.SIGKILL)
+        wait_until(lambda: self.status()["state"] == "interrupted")
 
     def wait_for_end(self):
         wait_until(lambda: self.value("SELECT outcome FROM engines ORDER BY id DESC"))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from pat_tui.agent.status_line import without_status
 from pat_tui.domain import limits
 from pat_tui.domain.experiment.teams import SEED_STRIDE, plan_teams
 
@@ -34,7 +35,12 @@ class Asked:
 
     @property
     def last(self):
-        return self.messages[-1]["content"]
+        """The newest message, without its status line."""
+        return without_status(self.messages[-1]["content"])
+
+    @property
+    def status(self):
+        return self.messages[-1]["content"].removeprefix(self.last).strip()
 
 
 @dataclass
@@ -58,6 +64,10 @@ def shell(command, **more):
 def submit(answer):
     """Writes the answer and submits it, in one turn."""
     return Say(calls=(("write_file", {"path": "answer", "content": str(answer)}), ("submit", {})))
+
+
+def together(*replies):
+    return Say(calls=tuple(made for reply in replies for made in reply.calls))
 
 
 def steps(*replies):

@@ -10,6 +10,7 @@ from pathlib import Path
 from pat_tui.domain.experiment.budget import Budget
 from pat_tui.domain.experiment.forum import Heading, Post, Read
 from pat_tui.domain.experiment.history import PastSubmission
+from pat_tui.domain.experiment.options import AGENT_VERSION
 from pat_tui.domain.experiment.spec import ModelSpec, RunSpec
 from pat_tui.domain.experiment.tool_result import ToolResult
 from pat_tui.domain.inference.chat import Message, Reply, ServingStats, ToolCall, Usage
@@ -47,6 +48,8 @@ def run_spec(
         prompts_hash="prompts",
         agents=agents,
         team_size=team_size,
+        sharing="files",
+        agent_version=AGENT_VERSION,
         seed=0,
         label=label,
         budget=Budget(tokens=10_000),

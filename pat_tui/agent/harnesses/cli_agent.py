@@ -7,6 +7,7 @@ pat keeps the conversation, so that the record is what the model saw, even if th
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
@@ -17,10 +18,13 @@ from pat_tui.agent.harnesses.native import NativeAgent
 from pat_tui.agent.prompting import Prompts
 from pat_tui.agent.protocols import AgentDeps
 from pat_tui.agent.tool_formats import NativeCalls
-from pat_tui.agent.tools.shell import RunShell
+from pat_tui.agent.tools.shell import RunShell, command_result
 from pat_tui.domain import limits
+from pat_tui.domain.errors import ReplyFailed
+from pat_tui.domain.experiment.health import TurnOutcome
 from pat_tui.domain.experiment.tool_result import ToolResult
 from pat_tui.domain.inference.chat import ContextOverflow, Message, Reply, ToolCall, Usage
+from pat_tui.domain.terminal import as_on_terminal
 from pat_tui.domain.text import cut_middle
 
 
@@ -36,15 +40,24 @@ class CliAgent(NativeAgent):
         self._started = False
         self._cli_notes: list[Message] = []
 
-    async def take_turn(self) -> None:
+    async def take_turn(self) -> TurnOutcome | None:
         if not self._started:
             await self._start()
-        prompt = self._gateway.summary_prompt
+        if self._reminder and not self._gateway.summary_prompt:
+            await self._record_note(self._reminder)
+        if self._gateway.summary_prompt and not self._context.full:
+            await self._warn_of_compaction()
+        # A warned agent gets one more turn, after which the CLI asks for its summary again.
+        warned_now = self._warned_after == self._agent.spent.turns and not self._overflows
+        prompt = None if warned_now else self._gateway.summary_prompt
         try:
-            await (self._summarise(prompt) if prompt else self._work())
+            return await (self._summarise(prompt) if prompt else self._work())
         except ContextOverflow:
             if prompt or not self._context.can_shrink or not await self._ask_cli_to_compact():
                 await self._handle_overflow()
+            else:
+                self._overflows += 1
+            return None
 
     async def _start(self) -> None:
         """Starts the CLI, and takes its tools and instructions from its first request."""
@@ -63,17 +76,17 @@ class CliAgent(NativeAgent):
             task = _joined([message for message in messages if message.role == "user"])
             await self._record_opening([Message("system", system), Message("user", task)])
 
-    async def _work(self) -> None:
-        if self._reminder:
-            await self._record_note(self._reminder)
-        reply = await self._query()
-        calls = await self._act(reply)
-        if all(call.name in self._pat_tools for call in calls):
+    async def _work(self) -> TurnOutcome:
+        as_sent = await self._query()
+        reply = self._tool_format.recovered(as_sent)
+        outcome = await self._act(reply, as_sent=as_sent)
+        if reply.cut_off or all(call.name in self._pat_tools for call in reply.message.calls):
             with suppress(WorkspaceFull):
                 await self._send_to_cli(reply, ())  # it must still learn how full the context is
         if notes := _joined(self._cli_notes):
             self._cli_notes.clear()
             await self._record_note(Message("note", cut_middle(notes, limits.SHOWN_OUTPUT)))
+        return outcome
 
     def _batches(self, calls: Sequence[ToolCall]) -> list[list[ToolCall]]:
         """The CLI may run neighbouring calls at once. A call of pat's own tools runs alone."""
@@ -92,9 +105,16 @@ class CliAgent(NativeAgent):
         except WorkspaceFull:
             return [await self._run_without_cli(call) for call in batch]
         interrupted = [self._prompts.note("interrupted", begun=True).content] * len(batch)
-        texts = [cut_middle(text, limits.SHOWN_OUTPUT) for text in exchange.results or interrupted]
+        texts = [as_on_terminal(text) for text in exchange.results or interrupted]
+        texts = [cut_middle(text, limits.SHOWN_OUTPUT) for text in texts]
         texts[-1] += f"\n[{exchange.remark}]" if exchange.remark else ""
-        return [ToolResult(text, exchange.seconds / len(batch)) for text in texts]
+        seconds = exchange.seconds / len(batch)
+        return [self._result(call, text, seconds) for call, text in zip(batch, texts, strict=True)]
+
+    def _result(self, call: ToolCall, text: str, seconds: float) -> ToolResult:
+        result = command_result(self._cli.shell_command(call) or "", text, seconds)
+        gist = self._cli.gist(result.gist or text)
+        return replace(result, gist=gist, refused=self._cli.refused(text))
 
     async def _run_without_cli(self, call: ToolCall) -> ToolResult:
         """Lets an agent whose workspace is too full for the CLI to start delete some files."""
@@ -120,10 +140,15 @@ class CliAgent(NativeAgent):
             await self._gateway.answer("", (), Usage(self._max_prompt_tokens))
         return self._gateway.summary_prompt is not None
 
-    async def _summarise(self, prompt: str) -> None:
+    async def _summarise(self, prompt: str) -> TurnOutcome | None:
         """A turn in which the model writes the summary that replaces all its turns."""
         deps, prompt = self._deps, cut_middle(prompt, limits.SHOWN_OUTPUT)
-        reply = await deps.model.reply(self._agent.id, self._request(Message("user", prompt)))
+        try:
+            reply = await deps.model.reply(self._agent.id, self._request(Message("user", prompt)))
+        except ReplyFailed:
+            await self._gateway.answer("", (), Usage())
+            await self._compact()
+            return None
         await self._record_note(Message("note", prompt))
         await self._record_reply(reply, ())
         text, turn = reply.message.content, self._agent.spent.turns
@@ -131,12 +156,14 @@ class CliAgent(NativeAgent):
         if text.strip():
             max_chars = 8 * deps.spec.model.reply_tokens
             summary = cut_middle(_joined(exchange.messages) or text, max_chars)
-            await deps.writer.compaction(self._agent.id, turn, turn + 1, summary)
+            summary = self._prompts.with_notes(summary, self._agent.notes)
+            await self._record_compaction(None, summary)
             preface = [Message("user", summary)]
             self._context = Context(self._max_prompt_tokens, self._context.opening, preface)
         else:  # it only reasoned or made a call, and an empty summary would lose all its history
             self._add_turn(turn, reply, (), ())
             await self._compact()
+        return "worked"
 
 
 def _joined(messages: Sequence[Message]) -> str:

@@ -36,3 +36,9 @@ class AgentCli(Protocol):
 
     def shell_command(self, call: ToolCall) -> str | None:
         """The command, if this is a call of its shell tool."""
+
+    def gist(self, result: str) -> str:
+        """A tool's result without the parts that differ each time."""
+
+    def refused(self, result: str) -> bool:
+        """Whether the result says that the call was malformed, and did not run."""

@@ -1,6 +1,7 @@
 """OpenAI's Codex CLI as a harness: where it is, its settings, and how to start it."""
 
 import json
+import re
 import shlex
 from importlib import metadata
 from pathlib import Path
@@ -13,6 +14,8 @@ from pat_tui.domain.inference.chat import ToolCall, ToolSpec, json_object
 _PACKAGE = "openai-codex-cli-bin"
 _HOME = "/dev/shm/codex"  # under /tmp, Codex would not set up its apply_patch command
 _YEAR_MS = 365 * 24 * 3600 * 1000
+_VARYING = re.compile(r"^(Chunk ID|Wall time): .*", re.MULTILINE)
+_REFUSALS = ("failed to parse function arguments", "unsupported call")
 
 _SETTINGS: dict[str, object] = {
     # A name that Codex does not know, so that every model gets its general prompt and tools.
@@ -81,3 +84,9 @@ class Codex:
     def shell_command(self, call: ToolCall) -> str | None:
         command = (json_object(call.arguments) or {}).get("cmd")
         return command if call.name == self.shell_tool.name and isinstance(command, str) else None
+
+    def gist(self, result: str) -> str:
+        return _VARYING.sub("", result)
+
+    def refused(self, result: str) -> bool:
+        return result.startswith(_REFUSALS)

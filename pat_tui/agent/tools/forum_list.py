@@ -16,11 +16,18 @@ class ForumList(Tool):
         headings = deps.forum.headings(deps.agent.team, deps.agent.id)
         if not headings:
             return ToolResult("There are no posts yet.")
-        lines = [f"{plural(len(headings), 'post')}:", *map(format_heading, headings)]
+        read = deps.forum.read_by(deps.agent.team, deps.agent.id)
+        marks = deps.spec.agent_version > 1
+        lines = [f"{plural(len(headings), 'post')}:"]
+        lines += [format_heading(each, unread=marks and each.id not in read) for each in headings]
         return ToolResult(cut_middle("\n".join(lines), deps.max_result_chars))
 
 
-def format_heading(heading: Heading) -> str:
-    reply = f", reply to #{heading.reply_to}" if heading.reply_to else ""
-    score = format_score(heading.score)
-    return f"#{heading.id} by {heading.author} (score {score}{reply}): {heading.title}"
+def format_heading(heading: Heading, *, unread: bool = False) -> str:
+    facts = (
+        f"score {format_score(heading.score)}",
+        f"reply to #{heading.reply_to}" if heading.reply_to else "",
+        f"submission {heading.attached} attached" if heading.attached else "",
+        "unread" if unread else "",
+    )
+    return f"#{heading.id} by {heading.author} ({', '.join(filter(None, facts))}): {heading.title}"

@@ -5,9 +5,12 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from pat_tui.agent.protocols import AgentDeps
+from pat_tui.agent.tools.checkout import with_files
 from pat_tui.agent.tools.forum_read import require_post
-from pat_tui.agent.tools.tool import WELL_FORMED, Tool
+from pat_tui.agent.tools.tool import WELL_FORMED, BadCall, Number, Tool
 from pat_tui.domain import limits
+from pat_tui.domain.experiment.forum import Heading
+from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.experiment.tool_result import ToolResult
 
 
@@ -22,12 +25,22 @@ class ForumPost(Tool):
     needs_forum = True
     title: Annotated[str, Field(max_length=limits.POST_TITLE), WELL_FORMED, AfterValidator(_title)]
     body: Annotated[str, Field(max_length=limits.POST_BODY), WELL_FORMED]
-    reply_to: int | None = None
+    reply_to: Number | None = None
+    attach: Number | None = None
+
+    @classmethod
+    def withheld_arguments(cls, spec: RunSpec) -> frozenset[str]:
+        return frozenset(() if spec.shares_files else {"attach"})
 
     async def run(self, deps: AgentDeps) -> ToolResult:
         if reply_to := self.reply_to or None:
             require_post(deps, reply_to)
         agent, best = deps.agent, deps.submissions.best
-        score = best.score if best else None
-        post = deps.forum.post(agent.team, agent.id, self.title, self.body, reply_to, score)
+        if attach := self.attach or None:
+            entry = deps.submissions.find(attach)
+            if not entry or entry.agent != agent.id:
+                raise BadCall("Nothing was posted: attach is the number of a submission of yours.")
+            with_files(entry)
+        draft = Heading(0, agent.id, self.title, best.score if best else None, reply_to, attach)
+        post = deps.forum.post(agent.team, draft, self.body)
         return ToolResult(f"Posted as #{post.heading.id}.", effect=post)

@@ -1,5 +1,6 @@
 """The tool that runs a command in the agent's container."""
 
+import re
 from typing import Annotated
 
 from pydantic import Field
@@ -8,6 +9,16 @@ from pat_tui.agent.protocols import AgentDeps
 from pat_tui.agent.tools.tool import FITS_COMMAND_LINE, WELL_FORMED, Tool
 from pat_tui.domain import limits
 from pat_tui.domain.experiment.tool_result import ToolResult
+
+_FAILURE = re.compile(r"error|fail|not found|no module|exit status|with code [1-9]", re.IGNORECASE)
+_DOWNLOAD = re.compile(
+    r"\b(pip[\d.]*|pipx|uv|apt|apt-get|npm|cargo|conda|gem|go) (\S+ ){0,2}"
+    r"(install|download|add|get|update)\b"
+    r"|\b(curl|wget|git clone) .{0,200}://(?!localhost|127\.)"
+)
+_NO_NETWORK = re.compile(
+    r"failure in name resolution|not resolve host|network is unreachable", re.IGNORECASE
+)
 
 
 class RunShell(Tool):
@@ -18,5 +29,14 @@ class RunShell(Tool):
 
     async def run(self, deps: AgentDeps) -> ToolResult:
         timeout = deps.command_timeout(self.timeout or limits.COMMAND_SECONDS)
-        result = await deps.shell.run(self.command, timeout, deps.max_output_chars)
-        return ToolResult(str(result) or "[No output.]", result.seconds)
+        result = await deps.shell.run(self.command, timeout, deps.max_output_chars, terminal=True)
+        return command_result(self.command, str(result) or "[No output.]", result.seconds)
+
+
+def command_result(command: str, text: str, seconds: float) -> ToolResult:
+    """Says why a download failed. Failures that differ only in their numbers count as the same."""
+    failed = _FAILURE.search(text)
+    if _NO_NETWORK.search(text) or (failed and _DOWNLOAD.search(command)):
+        text += "\n[There is no network, so nothing can be downloaded. Use what is installed.]"
+    gist = re.sub(r"0x[0-9a-f]+|\d+", "0", text) if failed else None
+    return ToolResult(text, seconds, gist=gist)

@@ -1,12 +1,14 @@
-"""The base class of tools, and validators for their text arguments."""
+"""The base class of tools, and the types of their arguments."""
 
+import re
 from abc import abstractmethod
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator, BaseModel, Field
 
 from pat_tui.agent.protocols import AgentDeps
 from pat_tui.domain import limits
+from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.experiment.tool_result import ToolResult
 from pat_tui.domain.settings import from_text
 from pat_tui.domain.text import well_formed
@@ -24,8 +26,14 @@ class Tool(BaseModel):
     """
 
     name: ClassVar[str]
+    since: ClassVar[int] = 1  # runs that began with an older `agent_version` do not get it
     needs_forum: ClassVar[bool] = False
     native_only: ClassVar[bool] = False  # an agent CLI has its own tool for this
+
+    @classmethod
+    def withheld_arguments(cls, spec: RunSpec) -> frozenset[str]:
+        """The arguments that agents of this run neither see nor may give."""
+        return frozenset()
 
     @abstractmethod
     async def run(self, deps: AgentDeps) -> ToolResult:
@@ -40,3 +48,8 @@ def _fits_command_line(text: str) -> str:
 
 WELL_FORMED = from_text(well_formed)
 FITS_COMMAND_LINE = AfterValidator(_fits_command_line)
+FilePath = Annotated[str, Field(min_length=1, max_length=4096), WELL_FORMED, FITS_COMMAND_LINE]
+# A model may copy a number as pat wrote it: "#5", or "Submission 5".
+Number = Annotated[
+    int, from_text(lambda text: re.sub(r"(?i)^\s*(post|submission)?\s*#?", "", text))
+]

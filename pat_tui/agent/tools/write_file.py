@@ -2,10 +2,8 @@
 
 from typing import Annotated
 
-from pydantic import Field
-
 from pat_tui.agent.protocols import AgentDeps
-from pat_tui.agent.tools.tool import FITS_COMMAND_LINE, WELL_FORMED, Tool
+from pat_tui.agent.tools.tool import WELL_FORMED, FilePath, Tool
 from pat_tui.domain.experiment.tool_result import ToolResult
 from pat_tui.domain.text import cut_middle
 
@@ -13,7 +11,7 @@ from pat_tui.domain.text import cut_middle
 class WriteFile(Tool):
     name = "write_file"
     native_only = True
-    path: Annotated[str, Field(min_length=1, max_length=4096), WELL_FORMED, FITS_COMMAND_LINE]
+    path: FilePath
     content: Annotated[str, WELL_FORMED]
 
     async def run(self, deps: AgentDeps) -> ToolResult:

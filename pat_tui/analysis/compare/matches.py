@@ -8,12 +8,12 @@ from functools import cached_property
 from itertools import combinations
 from typing import Literal
 
-from pat_tui.analysis.data.cohorts import but_for_size
 from pat_tui.analysis.data.outcomes import COST_UNITS, END, CostUnit
 from pat_tui.analysis.render.wording import short
 from pat_tui.analysis.stats.curves import round_numbers
 from pat_tui.analysis.stats.groups import Group
 from pat_tui.domain.errors import BadInput, suggest
+from pat_tui.domain.experiment.spec import FORUM_SETTINGS
 
 Kind = Literal["solo", "big_team", "size", "baseline"]
 Unit = Literal["agents"] | CostUnit
@@ -75,7 +75,7 @@ def form_series(groups: Sequence[Group]) -> list[Series]:
     comparable: dict[Hashable, list[Group]] = defaultdict(list)
     for group in groups:
         conditions, settings = group.cohort.conditions, group.cohort.settings
-        comparable[but_for_size(conditions) if conditions else (group.task, settings)].append(group)
+        comparable[conditions.solo if conditions else (group.task, settings)].append(group)
     found: list[Series] = []
     for candidates in comparable.values():
         own: list[Series] = []
@@ -126,7 +126,7 @@ def _closest_by_size(anchor: Group, candidates: Sequence[Group]) -> tuple[Group,
     own = _label_parts(anchor)
 
     def distance(group: Group) -> tuple[bool, bool, int, int]:
-        other_forum = group.team_size > 1 and _has_forum(group) != _has_forum(anchor)
+        other_forum = group.team_size > 1 and _forum_settings(group) != _forum_settings(anchor)
         other = _label_parts(group)
         return other_forum, group.label != anchor.label, -len(own & other), len(other - own)
 
@@ -148,8 +148,8 @@ def _covers(series: Series, group: Group) -> bool:
     return group in series.groups and (group.team_size == 1 or len(labels) == 1)
 
 
-def _has_forum(group: Group) -> bool:
-    return bool(group.cohort.conditions and group.cohort.conditions.forum)
+def _forum_settings(group: Group) -> list[object]:
+    return [getattr(group.cohort.conditions, name, None) for name in FORUM_SETTINGS]
 
 
 def _label_parts(group: Group) -> set[str]:

@@ -2,14 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pat_tui.analysis.data.inputs import Inputs
 from pat_tui.analysis.data.outcomes import BudgetPoint, Cohort, ExcludedTeam
 from pat_tui.analysis.data.prices import Prices
 from pat_tui.analysis.data.run_outcomes import NOT_BEGUN, LoadedRun
 from pat_tui.analysis.render.wording import listed, percent, short
-from pat_tui.domain.experiment.spec import Conditions, RunSpec
+from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.experiment.teams import Shard, shard_of
 from pat_tui.domain.units import plural
 from pat_tui.domain.verdict import UNPROTECTED
@@ -31,11 +31,6 @@ class MergedRuns:
     missing_shards: tuple[ShardFault, ...]
     duplicated_shards: tuple[ShardFault, ...]
     warnings: list[str]
-
-
-def but_for_size(conditions: Conditions) -> Conditions:
-    """The conditions that team sizes must share to be compared. A solo agent has no forum."""
-    return replace(conditions, team_size=1, forum=False)
 
 
 def merge_runs(
@@ -99,7 +94,7 @@ def _empty_cohorts(
     """Each is to be read before any run with its setting, or `by_task` its task, was steered."""
 
     def scope(spec: RunSpec) -> Hashable:
-        return spec.task_hash if by_task else but_for_size(spec.conditions)
+        return spec.task_hash if by_task else spec.conditions.solo
 
     earliest: dict[Hashable, float] = defaultdict(lambda: 1.0)
     for run, share in shares.items():

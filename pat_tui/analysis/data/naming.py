@@ -4,10 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 
 from pat_tui.analysis.data.outcomes import Cohort
-from pat_tui.domain.experiment.spec import Conditions
+from pat_tui.domain.experiment.spec import FORUM_SETTINGS, Conditions
 
 _HASHED = ("task", "prompts", "template", "reasoning_message")
 _HASH_SHOWN = 8
+# Each setting of a forum: its usual value, and the words for that value and for the other.
+_FORUM_WORDS: dict[str, tuple[object, str, str]] = {
+    "sharing": ("files", "shared files", "text only"),
+    "notify": (False, "no notices", "notices"),
+    "manager": (False, "no manager", "manager"),
+}
 
 
 def variant_of(cohort: Cohort, cohorts: Sequence[Cohort]) -> str | None:
@@ -25,12 +31,28 @@ def variant_of(cohort: Cohort, cohorts: Sequence[Cohort]) -> str | None:
         parts.append("no forum")
     elif own.forum and any(other.team_size > 1 and not other.forum for other in others):
         parts.append("forum")
+    if own.sharing:
+        parts += _forum_variant(own, [other for other in others if other.sharing], cohort.label)
     return ", ".join(parts) or None
+
+
+def _forum_variant(
+    own: Conditions, others: Sequence[Conditions], label: str | None
+) -> Iterator[str]:
+    """An unusual value is always named, or exports of unlike runs would be pooled."""
+    for name, (usual, usual_words, other_words) in _FORUM_WORDS.items():
+        if f"{name}=" in (label or ""):
+            continue
+        if getattr(own, name) != usual:
+            yield other_words
+        elif any(getattr(other, name) != usual for other in others):
+            yield usual_words
 
 
 def _differences(own: Conditions, others: Sequence[Conditions], model: str | None) -> Iterator[str]:
     for name in (field.name for field in fields(Conditions)):
-        if name in ("team_size", "forum") or len({getattr(other, name) for other in others}) == 1:
+        values = {getattr(other, name) for other in others}
+        if name in ("team_size", *FORUM_SETTINGS) or len(values) == 1:
             continue
         value = model if name == "model" else getattr(own, name)
         if name == "sampling":

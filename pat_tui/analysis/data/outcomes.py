@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
+from pat_tui.domain.experiment.health import TurnHealth
 from pat_tui.domain.experiment.spec import Conditions
 from pat_tui.domain.verdict import Direction
 
@@ -41,12 +42,17 @@ def mean_cost(costs: Sequence[Cost]) -> Cost:
 
 @dataclass(frozen=True, slots=True)
 class ForumUse:
-    """Counts of posts and reads, and of the agents who made any."""
+    """Counts of posts and reads, and of the agents who made any.
+
+    `teammate_reads` and `checkouts` count only those of another member's work.
+    """
 
     posts: int = 0
     reads: int = 0
     posters: int = 0
     readers: int = 0
+    teammate_reads: int = 0
+    checkouts: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +71,7 @@ class TeamOutcome:
     forum: ForumUse | None = None
     verifier_errors: int = 0
     usage_estimated: bool = False
+    health: TurnHealth | None = None
 
 
 @dataclass(frozen=True, slots=True)

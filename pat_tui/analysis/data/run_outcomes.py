@@ -2,12 +2,14 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Callable, Collection
 
 from pat_tui.analysis.data import outcomes
 from pat_tui.analysis.data.outcomes import BudgetPoint, Cost, ExcludedTeam, ForumUse, TeamOutcome
 from pat_tui.analysis.data.prices import Prices
 from pat_tui.domain.experiment.budget import Budget, Spent
+from pat_tui.domain.experiment.health import TurnHealth
 from pat_tui.domain.inference.chat import Usage
 from pat_tui.domain.text import one_line
 from pat_tui.domain.verdict import Verdict
@@ -111,6 +113,7 @@ class LoadedRun:
             forum=_forum_use(agents, point) if self.spec.has_forum else None,
             verifier_errors=errors,
             usage_estimated=any(mark.estimated for mark in marks),
+            health=_health(agents, point) if self.spec.agent_version > 1 else None,
         )
 
     def _agents(self, team: str, until: float) -> list[_AgentHistory]:
@@ -163,6 +166,22 @@ def _cost(marks: Collection[Mark], model: str, prices: Prices) -> Cost:
 
 def _forum_use(agents: Collection[_AgentHistory], point: BudgetPoint) -> ForumUse:
     ends = [(agent.trajectory, agent.last(point).turn) for agent in agents]
-    posts = [sum(turn <= last for turn in trajectory.posts) for trajectory, last in ends]
-    reads = [sum(turn <= last for turn in trajectory.reads) for trajectory, last in ends]
-    return ForumUse(sum(posts), sum(reads), sum(map(bool, posts)), sum(map(bool, reads)))
+
+    def by_agent(turns: Callable[[Trajectory], list[int]]) -> list[int]:
+        return [sum(turn <= last for turn in turns(trajectory)) for trajectory, last in ends]
+
+    posts, reads = by_agent(lambda t: t.posts), by_agent(lambda t: t.reads)
+    return ForumUse(
+        posts=sum(posts),
+        reads=sum(reads),
+        posters=sum(map(bool, posts)),
+        readers=sum(map(bool, reads)),
+        teammate_reads=sum(by_agent(lambda t: t.teammate_reads)),
+        checkouts=sum(by_agent(lambda t: t.checkouts)),
+    )
+
+
+def _health(agents: Collection[_AgentHistory], point: BudgetPoint) -> TurnHealth:
+    ends = [(agent.trajectory.outcomes, agent.last(point).turn) for agent in agents]
+    counts = Counter(kind for kinds, last in ends for turn, kind in kinds.items() if turn <= last)
+    return TurnHealth.of(sum(last for _, last in ends), counts)

@@ -15,12 +15,16 @@ from pat_tui.analysis.render.wording import listed
 from pat_tui.analysis.stats.score_pool import LARGEST
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
+from pat_tui.domain.experiment.spec import FORUM_SETTINGS
 from pat_tui.domain.verdict import Direction
 
 _COSTS = ("tokens", "gpu_seconds", "dollars")
 _NUMBERS = ("team_size", "score", *_COSTS)
 _TEXTS = ("task", "label", "team", "direction", "left_out", "failed", "settings")
-_SETTINGS = ("model", "temperature", "prompts", "forum", "harness", "budget", "context", "variant")
+_SETTINGS = (
+    *("model", "temperature", "prompts", "harness", "budget", "context", "variant"),
+    *FORUM_SETTINGS,
+)
 _ANY_NUMBER, _ANY_COST = (-LARGEST, LARGEST), (1e-12, 1e18)
 # Exports put an apostrophe before text that a spreadsheet would take for a formula.
 _FORMULA_ESCAPE = re.compile(r"""(^|;[ "]*)'(?='*[-=+@])""")

@@ -16,6 +16,7 @@ def group_warnings(
     groups: Sequence[Group], metric: str | None, at_tokens: int | None
 ) -> Iterator[str]:
     yield from _failure_score_warnings(groups)
+    yield from _health_warnings(groups)
     teams = [team for group in groups for team in group.cohort.samples]
     if few := _names([g for g in groups if 1 < g.samples < FEW_TEAMS and g.pool.spread]):
         yield f"With fewer than {FEW_TEAMS} teams an interval can be too narrow: {few}."
@@ -61,6 +62,19 @@ def baseline_warnings(
 
 def _names(groups: Sequence[Group]) -> str:
     return listed([group.name + on_task(group.task) for group in groups], 3)
+
+
+def _health_warnings(groups: Sequence[Group]) -> Iterator[str]:
+    unread = [(group, group.forum.unread_teams / group.samples) for group in groups if group.forum]
+    if names := _names([group for group, share in unread if share == 1]):
+        yield (
+            f"No member ever read a teammate's post in {names}, so a comparison with those teams "
+            "says nothing about teamwork."
+        )
+    if names := _names([group for group, share in unread if 0.5 <= share < 1]):
+        yield f"In half of the teams or more, no member read a teammate's post: {names}."
+    if names := _names([group for group in groups if group.health and group.health.poor]):
+        yield f"Over a quarter of the turns ran nothing, were cut off or were repeats: {names}."
 
 
 def _failure_score_warnings(groups: Sequence[Group]) -> Iterator[str]:

@@ -36,6 +36,8 @@ class SeriesSection:
             _held_out(groups),
             _costs(groups),
             _forum(groups),
+            _teamwork(groups),
+            _health(groups),
         ]
         self.tables = [each for each in tables if each and each.rows]
 
@@ -158,3 +160,23 @@ def _forum(groups: Sequence[Group]) -> ReportTable:
         rows.append([group.team_size, use.posts, use.reads, *active, silent])
     header = ("Size", "Posts", "Reads", "Agents posting", "Agents reading", "Silent teams")
     return ReportTable("Forum use", header, rows)
+
+
+def _teamwork(groups: Sequence[Group]) -> ReportTable:
+    rows: Rows = [
+        [g.team_size, f"{g.samples - g.forum.unread_teams:,} of {g.samples:,}", g.forum.checkouts]
+        for g in groups
+        if g.forum
+    ]
+    header = ("Size", "Teams in which a post was read", "Checkouts")
+    return ReportTable("Use of teammates' work", header, rows)
+
+
+def _health(groups: Sequence[Group]) -> ReportTable:
+    rows: Rows = [
+        [g.team_size, g.health.turns, *map(percent, g.health.shares.values())]
+        for g in groups
+        if g.health
+    ]
+    header = ("Size", "Turns", "Ran nothing", "Cut off", "Repeats")
+    return ReportTable("Turns that did no work", header, rows)

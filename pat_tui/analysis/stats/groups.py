@@ -11,6 +11,7 @@ from pat_tui.analysis.stats.curves import Estimate, Point, curve, estimate
 from pat_tui.analysis.stats.normal import NormalModel, normal_model
 from pat_tui.analysis.stats.score_pool import LARGEST, ScorePool
 from pat_tui.domain.errors import BadInput
+from pat_tui.domain.experiment.health import TurnHealth
 from pat_tui.domain.verdict import Direction
 
 MOST_GROUPS = 500
@@ -37,7 +38,10 @@ class Stage:
 
 @dataclass(frozen=True)
 class ForumSummary:
-    """Totals over the group's teams, without the operator's posts."""
+    """Totals over the group's teams, without the operator's posts.
+
+    A silent team made no post. In an unread one, no member read a teammate's post.
+    """
 
     posts: int
     reads: int
@@ -45,6 +49,8 @@ class ForumSummary:
     agents_posting: int
     agents_reading: int
     silent_teams: int
+    unread_teams: int = 0
+    checkouts: int = 0
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,7 @@ class Group:
     metrics: tuple[HeldOut, ...] = ()
     progress: tuple[Stage, ...] = ()
     forum: ForumSummary | None = None
+    health: TurnHealth | None = None
 
     @property
     def setting(self) -> str:
@@ -109,7 +116,7 @@ def with_curve(group: Group) -> Group:
 
 
 def with_details(group: Group) -> Group:
-    """Adds the normal model, held-out metrics, progress and forum use to a group with a curve."""
+    """Adds the normal model, held-out metrics, progress, forum use and health to a group."""
     if not group.samples:
         return group
     pools = {n: _metric_pool(group.cohort, n) for n in metric_names([group.cohort])[:MOST_METRICS]}
@@ -120,6 +127,7 @@ def with_details(group: Group) -> Group:
         metrics=tuple(metrics),
         progress=_progress(group.cohort),
         forum=_forum(group.cohort),
+        health=_health(group.cohort),
     )
 
 
@@ -208,4 +216,11 @@ def _forum(cohort: Cohort) -> ForumSummary | None:
         agents_posting=sum(use.posters for use in uses),
         agents_reading=sum(use.readers for use in uses),
         silent_teams=sum(not use.posts for use in uses),
+        unread_teams=sum(not use.teammate_reads for use in uses),
+        checkouts=sum(use.checkouts for use in uses),
     )
+
+
+def _health(cohort: Cohort) -> TurnHealth | None:
+    known = [team.health for team in cohort.samples if team.health]
+    return sum(known, TurnHealth()) if known else None

@@ -7,10 +7,15 @@ import click
 from pat_tui.cli.commands.machine.setup import install_missing
 from pat_tui.cli.commands.run import start
 from pat_tui.cli.options.shared import run_options
+from pat_tui.cli.output.terminal import show
 
 _TEAM_SIZE = 3
 # Without a working time, one agent's `tail -f` could keep everyone waiting for minutes.
 _BUDGET = {"turns": 16, "tokens": 600, "working_time": 90.0}
+_NOTIFY = (
+    "The demo uses --notify on, so agents are told of unread posts. "
+    "It shows how pat works, and is too small to say anything about teams."
+)
 
 
 @click.command("demo")
@@ -27,6 +32,9 @@ def command(**given: Any) -> None:
     given["team_size"] = given["team_size"] or min(_TEAM_SIZE, given["agents"] or _TEAM_SIZE)
     if not any(given[unit] for unit in _BUDGET):
         given |= _BUDGET
+    if given["notify"] is None and given["forum"] and given["team_size"] > 1:
+        given["notify"] = True
+        show(_NOTIFY)
     if given["server"] or isinstance(find_preset(given["model"] or ""), HostedPreset):
         install_missing(building=False)
     else:

@@ -55,13 +55,20 @@ def _start(cells: Sequence[CellOptions], shard: Shard, out: Path | None, mode: M
     from pat_tui.cli.event_loop import run_async
     from pat_tui.cli.launch import launch
     from pat_tui.cli.output.plan import show_size
-    from pat_tui.engine.planning.sweeps import check_cells, plan_extension, plan_sweep
+    from pat_tui.engine.planning.sweeps import (
+        check_cells,
+        plan_extension,
+        plan_sweep,
+        with_stored_prompts,
+    )
     from pat_tui.store.experiment import ExperimentFolder
     from pat_tui.store.folder import check_unused, new_folder
 
     stored = ExperimentFolder(out.resolve()) if out and ExperimentFolder(out).is_sweep else None
     if out and not stored:
         check_unused(out)
+    if stored:
+        cells = with_stored_prompts(cells, stored.plan())
     check_cells(cells, shard, stored.plan() if stored else None)
     show_size(cells, shard, stored.run_statuses() if stored else None)
     dollars = cells[0].options.dollars

@@ -176,6 +176,18 @@ run_options = _all_of(
     ),
     option("--forum", type=_SWITCH, default=True, help="Off keeps teammates apart."),
     option(
+        "--sharing",
+        type=click.Choice(["files", "text"], case_sensitive=False),
+        help="Whether a post can have a submission attached. [files]",
+    ),
+    option("--notify", type=_SWITCH, help="On tells agents how many posts are unread. [off]"),
+    option(
+        "--manager",
+        type=_SWITCH,
+        default=False,
+        help="On has each team's first agent direct the others. [off]",
+    ),
+    option(
         "--harness",
         type=click.Choice(["native", "codex"], case_sensitive=False),
         default="native",

@@ -1,13 +1,15 @@
 """Printing the status of a run or a sweep."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pat_tui.cli.output.terminal import show, show_table
 from pat_tui.domain.errors import PatError
+from pat_tui.domain.experiment.health import TurnHealth
 from pat_tui.domain.experiment.plan import Plan
-from pat_tui.domain.experiment.status import ExperimentStatus, RunStatus
+from pat_tui.domain.experiment.spec import RunSpec
+from pat_tui.domain.experiment.status import ExperimentStatus, RunStatus, forum_use
 from pat_tui.domain.inference.money import format_dollars
 from pat_tui.domain.units import format_duration, format_score, plural
 from pat_tui.domain.verdict import UNPROTECTED
@@ -36,13 +38,14 @@ def wait_if_stopping(folder: ExperimentFolder) -> None:
 
 def show_status(plan: Plan, status: ExperimentStatus, most_teams: int | None = None) -> None:
     if plan.is_sweep:
-        _show_sweep(status)
+        _show_sweep(status, forum=any(cell.spec.has_forum for cell in plan.cells))
     else:
-        _show_run(status.cells[0], plan.cells[0].spec.lineup, most_teams)
+        _show_run(status.cells[0], plan.cells[0].spec, most_teams)
 
 
-def _show_run(status: RunStatus, lineup: str, most: int | None) -> None:
-    show(f"{status.task}, by {lineup}: {status.state} after {format_duration(status.seconds)}")
+def _show_run(status: RunStatus, spec: RunSpec, most: int | None) -> None:
+    duration = format_duration(status.seconds)
+    show(f"{status.task}, by {spec.lineup}: {status.state} after {duration}")
     rows = []
     for team in status.leaderboard[:most]:
         rank, score = "-" if team.score is None else team.rank, format_score(team.score)
@@ -54,6 +57,7 @@ def _show_run(status: RunStatus, lineup: str, most: int | None) -> None:
     if hidden := len(status.teams) - len(rows):
         show(f"... and {hidden} more; `pat status` lists them all.")
     _show_usage(status)
+    _show_health([status], forum=spec.has_forum)
     for warning in _warnings(status):
         show(f"WARNING: {warning}")
     if best := status.best:
@@ -65,7 +69,7 @@ def _show_run(status: RunStatus, lineup: str, most: int | None) -> None:
     _show_next_step(status, "run", shlex.quote(status.run))
 
 
-def _show_sweep(status: ExperimentStatus) -> None:
+def _show_sweep(status: ExperimentStatus, *, forum: bool) -> None:
     title = f"Shard {status.shard} of a sweep" if status.shard else "Sweep"
     show(f"{title}: {status.state} after {format_duration(status.seconds)}, {status.progress}")
     rows = [("Cell", "Finished", "Budget", "State", "Best")]
@@ -75,6 +79,7 @@ def _show_sweep(status: ExperimentStatus) -> None:
         rows.append((Path(cell.run).name, finished, f"{cell.budget_used:.0%}", cell.state, best))
     show_table(rows)
     _show_usage(status)
+    _show_health(status.cells, forum=forum)
     for cell in status.cells:
         failure = [f"it failed because {cell.error}"] if cell.error and not cell.live else []
         for warning in (*failure, *_warnings(cell)):
@@ -92,6 +97,13 @@ def _show_usage(status: RunStatus | ExperimentStatus) -> None:
         most = format_dollars(spending.unconfirmed)
         more = f", and at most {most} for requests in flight or broken off"
         show(f"Spent: {spending}{more if spending.unconfirmed else ''}")
+
+
+def _show_health(runs: Sequence[RunStatus], *, forum: bool) -> None:
+    if (health := sum((run.health for run in runs if run.health), TurnHealth())).turns:
+        show(f"Turns: {health.turns:,}; {health}")
+    if forum:
+        show(f"Forum: {forum_use([team for run in runs for team in run.teams])}")
 
 
 def _show_next_step(status: RunStatus | ExperimentStatus, noun: str, path: str) -> None:
@@ -115,6 +127,8 @@ def _warnings(status: RunStatus) -> Iterator[str]:
     if status.live and status.error:
         yield f"paused, because {status.error}"
     yield from winner_warnings(status)
+    if status.health and status.health.poor:
+        yield f"many turns did no work: {status.health}. A transcript shows why."
     if status.verifier_errors:
         times = plural(status.verifier_errors, "time")
         yield f"the verifier failed {times}. `pat verify` on a submission shows why."

@@ -17,6 +17,7 @@ class Heading:
     title: str
     score: float | None  # the author's best at the time of posting
     reply_to: int | None
+    attached: int | None = None  # a submission of the author's, by its number in the team
 
 
 @dataclass(frozen=True)

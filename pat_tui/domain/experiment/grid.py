@@ -11,6 +11,7 @@ from typing import Any
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.options import MachineOptions, RunOptions
+from pat_tui.domain.experiment.spec import FORUM_SETTINGS
 from pat_tui.domain.experiment.teams import Shard, cell_seed, plan_teams
 
 _MACHINE = {field.name for field in fields(MachineOptions)}
@@ -79,8 +80,7 @@ class Grid:
 
     def _cells(self) -> Iterator[CellOptions]:
         for variants, task, size in product(product(*self.axes), self.tasks, self.team_sizes):
-            # Solo agents have no forum to vary, so they get one cell for both values.
-            own = [variant for variant in variants if size > 1 or variant.option != "forum"]
+            own = _with_an_effect(variants, size, self.base.forum)
             options = self.base
             for variant in own:
                 options = variant.applied(options)
@@ -126,6 +126,13 @@ class Grid:
                 f"{agents} agents do not split into teams of {unfit[0]}",
                 f"Use {counts and f'--agents {counts}, '}other --team-sizes, or --teams.",
             )
+
+
+def _with_an_effect(variants: Sequence[Variant], size: int, forum: bool) -> list[Variant]:
+    """Agents with no forum get one cell for all the values of its settings."""
+    forum = next((variant.value for variant in variants if variant.option == "forum"), forum)
+    unused = {*FORUM_SETTINGS} if size == 1 else set() if forum else {*FORUM_SETTINGS} - {"forum"}
+    return [variant for variant in variants if variant.option not in unused]
 
 
 def _slug(text: str) -> str:

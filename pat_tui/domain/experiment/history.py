@@ -34,6 +34,19 @@ class PastSubmission:
     digest: str
     fault: str = ""
     verdict: Verdict | None = None
+    team_number: int = 0  # the store gives it one
+
+
+@dataclass(frozen=True)
+class TeamSubmission:
+    """A submission as agents know it: by `team_number`. Its folder is named for `number`."""
+
+    team: str
+    team_number: int
+    agent: str
+    number: int
+    has_files: bool
+    score: float | None = None
 
 
 @dataclass(frozen=True)
@@ -41,7 +54,8 @@ class SavedContext:
     """What an agent's context is rebuilt from: the opening, the preface, then the turns."""
 
     opening: Sequence[Message] = ()
-    preface: Sequence[Message] = ()  # a summary of dropped turns, and notes
+    preface: Sequence[Message] = ()  # a summary of dropped turns, and pat's notes
     recalled: Sequence[PastCall] = ()  # the last calls that compaction dropped
     turns: Sequence[PastTurn] = ()
-    just_compacted: bool = False
+    compacted_after: int = 0  # the turn that the last compaction followed
+    notes: str = ""  # the agent's own

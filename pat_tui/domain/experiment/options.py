@@ -8,6 +8,11 @@ from typing import Literal
 from pat_tui.domain.experiment.budget import DEFAULT_TOKENS, Budget
 
 KvType = Literal["f16", "q8_0"]
+Sharing = Literal["files", "text"]
+# Which prompts and tools the agents get. A run keeps those that it began with.
+AgentVersion = Literal[1, 2]
+
+AGENT_VERSION: AgentVersion = 2
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,10 @@ class RunOptions:
     context: int | None = None
     prompts: Path | None = None
     forum: bool = True
+    sharing: Sharing | None = None
+    notify: bool | None = None
+    manager: bool = False
+    agent_version: AgentVersion = AGENT_VERSION  # older only when an older sweep is extended
     harness: str = "native"
     machine: MachineOptions = MachineOptions()
 

@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from pat_tui.domain.experiment.budget import Budget
+from pat_tui.domain.experiment.options import AgentVersion, Sharing
 from pat_tui.domain.experiment.teams import Member, Shard, plan_teams
 from pat_tui.domain.inference.model import Api, Sampling, TokenPrices
 from pat_tui.domain.inference.reasoning import BUDGET_MESSAGE, shrink_budget
@@ -16,6 +17,8 @@ from pat_tui.domain.settings import Settings
 from pat_tui.domain.task import Task
 from pat_tui.domain.units import plural
 from pat_tui.domain.verdict import Direction
+
+FORUM_SETTINGS = ("forum", "sharing", "notify", "manager")  # which mean nothing to a solo agent
 
 
 class ModelSpec(Settings):
@@ -26,7 +29,7 @@ class ModelSpec(Settings):
     context: int
     reply_tokens: int
     sampling: Sampling
-    chosen: tuple[str, ...] = ()  # the fields of `sampling` that the user gave
+    chosen: tuple[str, ...] = ()  # what the user gave, of `sampling` and `reasoning_tokens`
     api: Api = "chat"
     prices: TokenPrices | None = None
     template: str | None = None  # the text of the preset's chat template; None for the model's own
@@ -80,6 +83,14 @@ class Conditions:
     template: str | None = None
     reasoning_tokens: int | None = None
     reasoning_message: str | None = None
+    sharing: Sharing | None = None  # None without a forum, and where there was no choice
+    notify: bool = False
+    manager: bool = False
+
+    @property
+    def solo(self) -> "Conditions":
+        """The conditions that team sizes must share to be compared."""
+        return replace(self, team_size=1, forum=False, sharing=None, notify=False, manager=False)
 
     def differences(self, other: "Conditions") -> list[str]:
         names = (field.name for field in fields(self))
@@ -98,6 +109,10 @@ class RunSpec(Settings):
     agents: int  # in all shards together
     team_size: int
     forum: bool = True
+    sharing: Sharing = "text"
+    notify: bool = False
+    manager: bool = False
+    agent_version: AgentVersion = 1
     harness: str = "native"
     harness_version: str | None = None
     seed: int
@@ -108,6 +123,16 @@ class RunSpec(Settings):
     dollars: float | None = None
     model: ModelSpec
     serving: Annotated[LocalServing | RemoteServing, Field(discriminator="kind")]
+
+    @field_validator("model")
+    @classmethod
+    def _with_varied_as_chosen(cls, model: ModelSpec, info: ValidationInfo) -> ModelSpec:
+        """A sweep that was stored without `chosen` has what it varied in each cell's label."""
+        if model.chosen or not info.data.get("cell"):
+            return model
+        label = f", {info.data.get('label')}".replace("-", "_")
+        names = ("reasoning_effort", "reasoning_tokens", "temperature")
+        return model.model_copy(update={"chosen": tuple(n for n in names if f", {n}=" in label)})
 
     @property
     def direction(self) -> Direction:
@@ -130,6 +155,15 @@ class RunSpec(Settings):
     @property
     def has_forum(self) -> bool:
         return self.forum and self.team_size > 1
+
+    @property
+    def shares_files(self) -> bool:
+        return self.has_forum and self.sharing == "files"
+
+    def manager_of(self, team: str) -> str | None:
+        """The team's first agent, if teams have managers."""
+        first = f"a{(int(team[1:]) - 1) * self.team_size + 1}"
+        return first if self.has_forum and self.manager else None
 
     @property
     def members(self) -> list[Member]:
@@ -158,6 +192,9 @@ class RunSpec(Settings):
             template=model.template and _hash(model.template),
             reasoning_tokens=model.reasoning_tokens,
             reasoning_message=_hash(model.reasoning_message) if own_message else None,
+            sharing=self.sharing if self.has_forum and self.agent_version > 1 else None,
+            notify=self.has_forum and self.notify,
+            manager=self.has_forum and self.manager,
         )
 
     @property
@@ -166,7 +203,10 @@ class RunSpec(Settings):
         if self.team_size == 1:
             return plural(agents, "solo agent")
         teams = f"{plural(agents // self.team_size, 'team')} of {self.team_size}"
-        return teams if self.forum else f"{teams} with no forum"
+        if not self.forum:
+            return f"{teams} with no forum"
+        extras = [name for name, on in (("managers", self.manager), ("notices", self.notify)) if on]
+        return f"{teams} with {' and '.join(extras)}" if extras else teams
 
 
 def _hash(text: str) -> str:

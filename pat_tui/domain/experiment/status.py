@@ -1,10 +1,11 @@
 """The state and progress of a run. `pat status --json` prints these values field for field."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from pat_tui.domain.experiment.budget import Budget, Spent
+from pat_tui.domain.experiment.health import TurnHealth
 from pat_tui.domain.inference.chat import Usage
 from pat_tui.domain.inference.money import Spending
 from pat_tui.domain.units import plural
@@ -52,6 +53,7 @@ class TeamStatus:
     gpu_seconds: float
     excluded: str | None
     agents: tuple[AgentStatus, ...]
+    checkouts: int = 0  # of a teammate's submission
 
     @property
     def budget_used(self) -> float:
@@ -95,6 +97,7 @@ class RunStatus:
     spending: Spending | None = None
     unprotected: bool = False
     pending_tokens: int = 0
+    health: TurnHealth | None = None  # None for a run that began before pat recorded it
 
     @property
     def tokens_so_far(self) -> int:
@@ -176,6 +179,15 @@ def team_state(members: Collection[MemberState]) -> MemberState:
     precedence: tuple[MemberState, ...] = ("running", "paused", "lost", "stopped")
     otherwise: MemberState = "finished" if members else "stopped"  # all have been moved away
     return next((state for state in precedence if state in members), otherwise)
+
+
+def forum_use(teams: Sequence[TeamStatus]) -> str:
+    counts = {
+        "post": sum(team.posts for team in teams),
+        "read": sum(team.reads for team in teams),
+        "checkout": sum(team.checkouts for team in teams),
+    }
+    return ", ".join(plural(count, noun) for noun, count in counts.items())
 
 
 def _budget_used(teams: Iterable[TeamStatus]) -> float:

@@ -1,6 +1,6 @@
 """The operator's commands, and the state of the run that they ask for."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 from uuid import uuid4
@@ -59,7 +59,12 @@ class DesiredState:
     """
 
     def __init__(
-        self, teams: Mapping[str, str], commands: Iterable[Command] = (), *, forum: bool = True
+        self,
+        teams: Mapping[str, str],
+        commands: Iterable[Command] = (),
+        *,
+        forum: bool = True,
+        managers: Container[str | None] = (),
     ) -> None:
         self.team_of = dict(teams)
         self.stops: dict[str, Command] = {}
@@ -71,6 +76,7 @@ class DesiredState:
         self.teams = list(self._members)
         self._solo = len(self.teams) == len(teams)
         self._forum = forum
+        self._managers = managers
         self._paused: set[str | None] = set()
         for command in commands:
             self.apply(command)
@@ -148,6 +154,8 @@ class DesiredState:
         if self.team_of[agent] == team:
             return False
         self._require_unstopped(agent)
+        if agent in self._managers:
+            raise BadInput(f"{agent} manages {self.team_of[agent]}", "Move another of its agents.")
         if self.members(team):
             self._require_unstopped(team)
         return True

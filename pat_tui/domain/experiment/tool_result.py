@@ -5,7 +5,20 @@ from dataclasses import dataclass
 from pat_tui.domain.experiment.forum import Post, Read
 from pat_tui.domain.verdict import Submission
 
-Effect = Post | Read | Submission
+
+@dataclass(frozen=True)
+class CheckedOut:
+    team: str
+    submission: int  # its number in the team
+    folder: str  # within the workspace
+
+
+@dataclass(frozen=True)
+class NotesWritten:
+    text: str
+
+
+Effect = Post | Read | Submission | CheckedOut | NotesWritten
 
 
 @dataclass(frozen=True)
@@ -13,3 +26,5 @@ class ToolResult:
     text: str
     seconds: float = 0.0
     effect: Effect | None = None
+    refused: bool = False  # the call was a mistake, and did not run
+    gist: str | None = None  # the text without what differs each time, for noticing repeats

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from pat_tui.domain.experiment.spec import ModelSpec
 from pat_tui.domain.nesting import parse_json
@@ -18,6 +18,10 @@ class ToolSpec:
     name: str
     description: str
     parameters: JsonSchema
+
+    @property
+    def arguments(self) -> Mapping[str, JsonSchema]:
+        return cast(Mapping[str, JsonSchema], self.parameters.get("properties", {}))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from pat_tui.domain.errors import PatError
 from pat_tui.domain.text import one_line
 
 _FIRST_DELAY, _MAX_DELAY = 1.0, 15.0
+_GOES_ON = "\nThe run then goes on by itself."
 
 
 class AutoPause:
@@ -28,23 +29,25 @@ class AutoPause:
         self._report = report
         self._on_change = on_change
         self._troubles: dict[str, PatError] = {}
+        self._shown: dict[str, str] = {}
         self._checking: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     @property
     def trouble(self) -> PatError | None:
         return next(iter(self._troubles.values()), None)
 
-    def set(self, kind: str, trouble: PatError | None) -> None:
+    def set(self, kind: str, trouble: PatError | None, *, ends_by_itself: bool = True) -> None:
         if str(self._troubles.get(kind)) == str(trouble):
             return
         self.changes[kind] += 1
         before = self.trouble
         if trouble:
             self._troubles[kind] = trouble
+            self._shown[kind] = f"{trouble}{_GOES_ON if ends_by_itself else ''}"
         else:
-            del self._troubles[kind]
+            del self._troubles[kind], self._shown[kind]
         now = self.trouble
-        self._show(f"{now}\nThe run then goes on by itself." if now else "")
+        self._show(next(iter(self._shown.values()), ""))
         # A cause can quote a program's output, which would fill the log with a line for each try.
         if (now and now.fix) != (before and before.fix):
             self._report(

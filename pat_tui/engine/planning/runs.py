@@ -9,6 +9,7 @@ from pat_tui.agent.harnesses.registry import installation
 from pat_tui.agent.prompting import bundled_templates, check_prompts, prompts_hash
 from pat_tui.catalog.prompts import load_prompts
 from pat_tui.catalog.tasks import load_task, task_hash
+from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.options import RunOptions
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.experiment.teams import DEFAULT_TEAM_SIZE, check_split
@@ -29,6 +30,11 @@ async def plan_run(options: RunOptions, confirm: Confirm) -> RunSpec:
     """Plans a lone run, which has two teams unless the options say otherwise."""
     team_size = options.team_size or min(DEFAULT_TEAM_SIZE, options.agents or DEFAULT_TEAM_SIZE)
     options = replace(options, team_size=team_size, agents=options.agents or 2 * team_size)
+    if options.manager and not (options.forum and team_size > 1):
+        raise BadInput(
+            "a manager directs its team through a forum, and these agents have none",
+            "Use --team-size 2 or more with --forum on, or leave out --manager.",
+        )
     return (await plan_runs([options], confirm))[0]
 
 
@@ -78,16 +84,26 @@ def draft_run(
     check_prices(options)
     cli = installation(options.harness)
     task, digest = load(options.task, bool(options.machine.task_gpus))
-    prompts = load_prompts(options.prompts, bundled_templates()) if options.prompts else {}
+    bundled, first = bundled_templates(options.agent_version), options.agent_version == 1
+    prompts = load_prompts(options.prompts, bundled) if options.prompts else {}
+    if first and (options.sharing == "files" or options.notify or options.manager):
+        raise BadInput(
+            "the sweep in --out began before pat had --sharing files, --notify and --manager",
+            "Leave them out, or choose another --out.",
+        )
     draft = RunSpec(
         pat_version=version("pat-tui"),
         task=task,
         task_hash=digest,
         prompts=prompts,
-        prompts_hash=prompts_hash(prompts),
+        prompts_hash=prompts_hash(prompts, options.agent_version),
         agents=agents,
         team_size=team_size,
         forum=options.forum,
+        sharing=options.sharing or ("text" if first else "files"),
+        notify=bool(options.notify),
+        manager=options.manager,
+        agent_version=options.agent_version,
         harness=options.harness,
         harness_version=cli.version if cli else None,
         seed=options.seed,

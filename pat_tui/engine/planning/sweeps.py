@@ -8,7 +8,7 @@ from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.grid import CellOptions
 from pat_tui.domain.experiment.options import KvType, RunOptions
 from pat_tui.domain.experiment.plan import CellPlan, Plan
-from pat_tui.domain.experiment.spec import Cell, ModelSpec, RunSpec
+from pat_tui.domain.experiment.spec import FORUM_SETTINGS, Cell, ModelSpec, RunSpec
 from pat_tui.domain.experiment.teams import Shard
 from pat_tui.domain.inference.serving import LocalServing
 from pat_tui.engine.planning.models import Confirm, model_source
@@ -18,6 +18,12 @@ from pat_tui.engine.task_resources import same_task
 from pat_tui.host.progress import say
 from pat_tui.serving.remote.remote_pool import server_url
 from pat_tui.store.experiment import ExperimentFolder
+
+
+def with_stored_prompts(cells: Sequence[CellOptions], stored: Plan) -> list[CellOptions]:
+    """A sweep's new cells and teams get the prompts and tools that it began with."""
+    version = stored.cells[0].spec.agent_version
+    return [replace(cell, options=replace(cell.options, agent_version=version)) for cell in cells]
 
 
 def check_cells(cells: Sequence[CellOptions], shard: Shard, stored: Plan | None) -> None:
@@ -119,7 +125,7 @@ def _require_same_settings(stored: Plan, name: str, spec: RunSpec, is_draft: boo
     if old.task.settings.name != task:
         expected.add("task")
     if 1 in (old.team_size, spec.team_size):
-        expected.add("forum")
+        expected.update(FORUM_SETTINGS)
     differences = [d for d in old.conditions.differences(spec.conditions) if d not in expected]
     if closest.name == name:
         differences += [key for key in ("seed", "label") if getattr(old, key) != getattr(spec, key)]

@@ -15,9 +15,11 @@ from pat_tui.domain.experiment.status import MemberState
 from pat_tui.domain.experiment.steering import Command, Transfer, split
 from pat_tui.domain.inference.chat import TurnWithdrawn
 from pat_tui.engine.health.auto_pause import AutoPause
+from pat_tui.engine.health.turn_monitor import TurnMonitor
 from pat_tui.engine.run.forums import Forums
 from pat_tui.engine.run.model_client import ModelClient
 from pat_tui.engine.run.submissions import Submissions
+from pat_tui.engine.run.team_submissions import TeamSubmissions
 from pat_tui.sandbox.shell import ContainerShell
 from pat_tui.store.reader import Reader
 from pat_tui.store.writer import Writer
@@ -39,7 +41,9 @@ class RunContext:
         self.writer = writer
         self.desired = reader.desired()
         self.forums = Forums(reader, writer, self.desired)
+        self.team_submissions = TeamSubmissions(reader.team_submissions())
         self.auto_pause = AutoPause(show_pause, writer.incident, self.wake_all)
+        self.turn_monitor = TurnMonitor(writer, self.auto_pause)
         self.working = working  # set from the first turn until the run halts
         self.halting = asyncio.Event()
         self.runners: dict[str, AgentRunner] = {}
@@ -161,7 +165,8 @@ class AgentRunner:
             self.complied.set()
             with suppress(TurnWithdrawn):
                 harness = await self._load_harness()
-                await harness.take_turn()
+                if outcome := await harness.take_turn():
+                    self._run.turn_monitor.record(agent.id, agent.spent.turns, outcome)
         return True
 
     async def _load_harness(self) -> NativeAgent:
@@ -174,7 +179,8 @@ class AgentRunner:
 
     async def _move(self, team: str, command: Command) -> None:
         agent, others = self.agent, len(self._run.desired.members(team)) - 1
-        note = self._prompts.note("moved", team=team, others=others)
+        manager = self._run.spec.manager_of(team)
+        note = self._prompts.note("moved", team=team, others=others, manager=manager)
         harness = await self._load_harness()
         agent.team = team
         await self._run.writer.moved(agent.id, team, agent.spent.turns, note, command.key)

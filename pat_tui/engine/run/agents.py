@@ -54,7 +54,9 @@ class RunAgents:
         wait = partial(run.auto_pause.wait_until_clear, "containers", self.health.trouble)
         shell = self.sandbox.shell(workspace, resources, mounts=self.mounts, wait=wait)
         past = run.reader.submissions(name)
-        submissions = Submissions(agent, self.judge, run.spec.task, run.folder, run.writer, past)
+        submissions = Submissions(
+            agent, self.judge, run.spec.task, run.folder, run.writer, run.team_submissions, past
+        )
         run.runners[name] = AgentRunner(run, agent, self.model, self.prompts, shell, submissions)
 
     async def work(self) -> None:
@@ -108,7 +110,7 @@ async def prepare_agents(
     spec, report = run.spec, run.writer.incident
     check_model(spec, native_tools=model.native_tools)
     prompts = Prompts(spec, native_tools=model.native_tools)
-    if spec.prompts_hash != prompts_hash(spec.prompts):
+    if spec.prompts_hash != prompts_hash(spec.prompts, spec.agent_version):
         report("This version of pat words its tools and notes differently.")
     for name in prompts.unused:
         report(f"Your prompt {name} has no effect: this model is not sent it.")

@@ -5,7 +5,7 @@ import hashlib
 from contextlib import suppress
 
 from pat_tui.domain.errors import PatError
-from pat_tui.domain.experiment.forum import OPERATOR
+from pat_tui.domain.experiment.forum import OPERATOR, Heading
 from pat_tui.domain.experiment.steering import Command
 from pat_tui.engine.run.agent_runner import RunContext
 
@@ -24,11 +24,11 @@ class RunController:
             content = command.model_dump_json(exclude={"key"}).encode()
             command = command.model_copy(update={"key": hashlib.sha256(content).hexdigest()})
         stops_run = command.action == "stop" and command.target is None
+        overrules = command.action == "resume" and not command.target and run.turn_monitor.pausing
+        if overrules:
+            run.turn_monitor.end_pause()
         if command.key in self._keys or not run.desired.changes(command):
-            if command.action == "resume" and (trouble := run.auto_pause.trouble):
-                raise PatError(f"the run waits because {trouble.cause}", trouble.fix)
-            await run.writer.flush()
-            return f"Nothing to do: {command} already holds."
+            return f"Done: {command}." if overrules else await self._already_holds(command)
         if run.halting.is_set() and not stops_run:
             raise PatError("the run is ending", "Steer it after `pat resume RUN`.")
 
@@ -36,7 +36,8 @@ class RunController:
         post = None
         if command.action == "post" and command.target:
             title = " ".join((command.title or "").split())
-            post = run.forums.post(command.target, OPERATOR, title, command.body or "", None, None)
+            draft = Heading(0, OPERATOR, title, None, None)
+            post = run.forums.post(command.target, draft, command.body or "")
         self._keys.add(command.key)
         run.desired.apply(command)
         stored = run.writer.command(command, post)
@@ -52,6 +53,12 @@ class RunController:
         if post:
             return f"Posted to {post.team} as #{post.heading.id}."
         return f"Done: {command}." if complied else f"Stored: {command}, as the current turns end."
+
+    async def _already_holds(self, command: Command) -> str:
+        if command.action == "resume" and (trouble := self._run.auto_pause.trouble):
+            raise PatError(f"the run waits because {trouble.cause}", trouble.fix)
+        await self._run.writer.flush()
+        return f"Nothing to do: {command} already holds."
 
     async def _wake(self, target: str | None) -> bool:
         """Returns whether the target's agents all complied in time. A long turn must end first."""

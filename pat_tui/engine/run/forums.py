@@ -1,6 +1,7 @@
 """The forums of a run's teams. Titles are kept in memory, and bodies only in the database."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from dataclasses import replace
 
 from pat_tui.domain.experiment.forum import Heading, Post, listed
 from pat_tui.domain.experiment.steering import DesiredState
@@ -14,25 +15,42 @@ class Forums:
     def __init__(self, reader: Reader, writer: Writer, desired: DesiredState) -> None:
         self._writer = writer
         self._desired = desired
-        self._headings = {team: reader.headings(team) for team in desired.teams}
+        self._authors_have_read = reader.spec.agent_version > 1
+        self._headings: dict[str, list[Heading]] = {team: [] for team in desired.teams}
+        self._attached: set[tuple[str, int | None]] = set()
         self._read = {team: reader.posts_read(team) for team in desired.teams}
+        for team in desired.teams:
+            for heading in reader.headings(team):
+                self._add(team, heading)
 
-    def has_post(self, team: str, number: int) -> bool:
-        return 1 <= number <= len(self._headings[team])
+    def count(self, team: str) -> int:
+        return len(self._headings[team])
 
-    def post(
-        self, team: str, author: str, title: str, body: str, to: int | None, score: float | None
-    ) -> Post:
-        """Adds a post, in reply `to` another. The caller must store it before its next await."""
-        heading = Heading(len(self._headings[team]) + 1, author, title, score, to)
-        self._headings[team].append(heading)
+    def is_attached(self, team: str, submission: int) -> bool:
+        return (team, submission) in self._attached
+
+    def read_by(self, team: str, agent: str) -> Set[int]:
+        return self._read[team][agent]
+
+    def post(self, team: str, draft: Heading, body: str) -> Post:
+        """Adds a post, and gives it its id. The caller must store it before its next await."""
+        heading = replace(draft, id=self.count(team) + 1)
+        self._add(team, heading)
         return Post(team, heading, body)
 
     def headings(self, team: str, agent: str) -> Sequence[Heading]:
         size = len(self._desired.members(team))
         return listed(self._headings[team], size, self._read[team][agent])
 
-    async def read(self, team: str, agent: str, number: int) -> Post:
-        self._read[team][agent].add(number)
+    async def fetch(self, team: str, number: int) -> Post:
         body = await self._writer.post_body(team, number)
         return Post(team, self._headings[team][number - 1], body)
+
+    def mark_read(self, team: str, agent: str, number: int) -> None:
+        self._read[team][agent].add(number)
+
+    def _add(self, team: str, heading: Heading) -> None:
+        self._headings[team].append(heading)
+        self._attached.add((team, heading.attached))
+        if self._authors_have_read:
+            self.mark_read(team, heading.author, heading.id)

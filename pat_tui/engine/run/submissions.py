@@ -1,16 +1,18 @@
-"""Takes one agent's submissions, stores them, and has them judged."""
+"""Takes one agent's submissions, stores them, has them judged, and checks them out again."""
 
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from pat_tui.agent.protocols import LiveAgent
-from pat_tui.domain.experiment.history import PastSubmission
+from pat_tui.domain.experiment.history import PastSubmission, TeamSubmission
 from pat_tui.domain.task import Task
-from pat_tui.domain.verdict import Submission
+from pat_tui.domain.verdict import Submission, Verdict
 from pat_tui.engine.health.retrying_judge import RetryingJudge
+from pat_tui.engine.run.team_submissions import TeamSubmissions
 from pat_tui.host.folders import remove_tree
+from pat_tui.judge.checkout import copy_into
 from pat_tui.judge.snapshot import Snapshot
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.writer import Writer
@@ -24,6 +26,7 @@ class Submissions:
         task: Task,
         folder: RunFolder,
         writer: Writer,
+        teams: TeamSubmissions,
         past: Sequence[PastSubmission],
     ) -> None:
         self.best: Submission | None = None
@@ -31,33 +34,53 @@ class Submissions:
         self._judge = judge
         self._folder = folder
         self._writer = writer
+        self._teams = teams
+        self._best_digest = ""
         self._direction = task.settings.score.direction
         self._at_deadline = task.settings.verifier.when == "deadline"
         self._timed = task.settings.verifier.exclusive
         self._count = len(past)
         self._last_digest = past[-1].digest if past else judge.untouched.digest
-        self._judged: dict[str, tuple[str, Submission]] = {}  # by digest, with the team
+        self._last_team = past[-1].team if past else None
+        self._judged: dict[str, dict[str, Submission]] = {}  # by digest, and then by team
         self._pending: Snapshot | None = None  # stored, but not yet judged
         for entry in past:
             files = folder.submission(agent.id, entry.number)
             snapshot = Snapshot(files, entry.digest, entry.fault)
             self._pending = None if entry.verdict else snapshot
             if entry.verdict:
-                self._remember(entry.digest, entry.team, Submission(entry.number, entry.verdict))
+                self._remember(
+                    entry.digest, entry.team, self._numbered(entry.number, entry.verdict)
+                )
                 judge.remember(snapshot, entry.verdict)
+
+    @property
+    def best_number(self) -> int | None:
+        here = self._judged.get(self._best_digest, {}).get(self._agent.team)
+        return here.team_number if here else None
+
+    def find(self, team_number: int) -> TeamSubmission | None:
+        return self._teams.find(self._agent.team, team_number)
+
+    async def check_out(self, entry: TeamSubmission, into: PurePosixPath) -> list[str]:
+        files = self._folder.submission(entry.agent, entry.number)
+        workspace = self._folder.workspace(self._agent.id)
+        return await asyncio.to_thread(copy_into, files, workspace, into)
 
     async def submit(self) -> Submission:
         """Submits the workspace. The caller stores the verdict, with the call's result."""
         snapshot = await self._snapshot()
-        team, earlier = self._judged.get(snapshot.digest, (None, None))
-        if self._at_deadline and self._count and snapshot.digest == self._last_digest:
+        team = self._agent.team
+        earlier = self._judged.get(snapshot.digest, {}).get(team)
+        if self._at_deadline and (snapshot.digest, team) == (self._last_digest, self._last_team):
+            earlier = self._numbered(self._count, None)
+        if earlier:
             await _discard(snapshot.folder)
-            return Submission(self._count, None, unchanged=True)
-        if earlier and team == self._agent.team:
-            await _discard(snapshot.folder)
-            return replace(earlier, unchanged=True)
+            return replace(earlier, unchanged=True, new_best=False)
         await self._record(snapshot, automatic=False)
-        return Submission(self._count, None) if self._at_deadline else await self._verdict(snapshot)
+        if self._at_deadline:
+            return self._numbered(self._count, None)
+        return await self._verdict(snapshot)
 
     async def catch_up(self) -> None:
         """Judges a submission that was waiting when the last engine ended."""
@@ -76,6 +99,11 @@ class Submissions:
             submission = await self._verdict(self._pending)
             await self._writer.effect(self._agent.id, self._agent.spent.turns, submission)
 
+    def _numbered(self, number: int, verdict: Verdict | None) -> Submission:
+        team_number = self._teams.team_number(self._agent.id, number)
+        new_best = self._is_best(verdict.score if verdict else None)
+        return Submission(number, verdict, team_number=team_number, new_best=new_best)
+
     def _is_best(self, score: float | None) -> bool:
         return self._direction.beats(score, self.best.score if self.best else None)
 
@@ -87,14 +115,15 @@ class Submissions:
     async def _record(self, snapshot: Snapshot, *, automatic: bool) -> None:
         self._count += 1
         self._last_digest, self._pending = snapshot.digest, snapshot
+        self._last_team = self._agent.team
         place = (self._agent.id, self._count, self._agent.team, self._agent.spent.turns)
         entry = PastSubmission(*place, automatic, snapshot.digest, snapshot.fault)
+        self._teams.add(entry)
         await self._writer.submission(entry)
 
     async def _verdict(self, snapshot: Snapshot) -> Submission:
-        _, earlier = self._judged.get(snapshot.digest, (None, None))
-        if earlier:  # judged for the team that the agent has left
-            verdict = earlier.verdict
+        if earlier := self._judged.get(snapshot.digest):  # for a team that the agent has left
+            verdict = next(iter(earlier.values())).verdict
         else:
             output = self._folder.output(self._agent.id, self._count)
             verdict = await self._judge.verdict(snapshot, output)
@@ -102,7 +131,8 @@ class Submissions:
                 # The worse of two counts, or the luckiest of many noisy timings would win.
                 again = await self._judge.verdict(snapshot, output)
                 verdict = max(verdict, again, key=lambda one: self._direction.rank(one.score))
-        submission = Submission(self._count, verdict)
+        submission = self._numbered(self._count, verdict)
+        self._teams.record_score(self._agent.id, self._count, submission.score)
         self._pending = None
         self._remember(snapshot.digest, self._agent.team, submission)
         return submission
@@ -110,9 +140,9 @@ class Submissions:
     def _remember(self, digest: str, team: str, submission: Submission) -> None:
         if self._at_deadline or not submission.verdict or submission.verdict.status == "error":
             return
-        self._judged[digest] = team, submission
-        if self._is_best(submission.score):
-            self.best = submission
+        self._judged.setdefault(digest, {})[team] = submission
+        if submission.new_best:
+            self.best, self._best_digest = submission, digest
 
 
 async def _discard(folder: Path) -> None:

@@ -67,7 +67,8 @@ class AccountQueries(Queries):
         """The teams, pauses and stops that the operator's commands add up to."""
         commands = (intervention.command for intervention in self.interventions())
         teams = {member.agent: member.team for member in self.spec.members}
-        return DesiredState(teams, commands, forum=self.spec.forum)
+        managers = set(map(self.spec.manager_of, teams.values()))
+        return DesiredState(teams, commands, forum=self.spec.forum, managers=managers)
 
 
 def _account(row: tuple[Any, ...], ledger: dict[tuple[str, bool], Budget]) -> Account:

@@ -8,7 +8,16 @@ from pat_tui.domain.units import format_score
 from pat_tui.store.queries.base import Queries
 
 EventKind = Literal[
-    "valid", "invalid", "error", "post", "finished", "stopped", "lost", "incident", "command"
+    "valid",
+    "invalid",
+    "error",
+    "post",
+    "checkout",
+    "finished",
+    "stopped",
+    "lost",
+    "incident",
+    "command",
 ]
 PROBLEMS: tuple[EventKind, ...] = ("error", "lost", "incident")
 
@@ -19,6 +28,9 @@ _EVENTS = {
         JOIN submissions s ON s.agent = v.agent AND s.number = v.submission WHERE v.id > ?""",
     "posts": """SELECT at, 'post', team, coalesce(agent, 'operator'), score,
         '#' || number || ' ' || title FROM posts WHERE id > ?""",
+    "checkouts": """SELECT at, 'checkout', team, c.agent, NULL,
+        'submission ' || team_number || ' (' || t.agent || '-' || number || ')'
+        FROM checkouts c JOIN team_submissions t USING (team, team_number) WHERE id > ?""",
     "states": """SELECT at, state, (SELECT team FROM memberships WHERE agent = s.agent
         ORDER BY id DESC LIMIT 1), agent, NULL, reason FROM states s
         WHERE id > ? AND state IN ('finished', 'stopped', 'lost')""",
@@ -59,6 +71,7 @@ class Event:
             "invalid": f"made an invalid submission: {detail}",
             "error": f"VERIFIER ERROR: {detail}",
             "post": f"posted {detail}",
+            "checkout": f"checked out {detail}",
             "finished": "finished",
             "stopped": "was stopped",
             "lost": f"WAS LOST: {detail}",

@@ -4,7 +4,13 @@ import json
 from collections import defaultdict
 from typing import Any
 
-from pat_tui.domain.experiment.history import PastCall, PastSubmission, PastTurn, SavedContext
+from pat_tui.domain.experiment.history import (
+    PastCall,
+    PastSubmission,
+    PastTurn,
+    SavedContext,
+    TeamSubmission,
+)
 from pat_tui.domain.inference.chat import Message, Reply, ServingStats, ToolCall, Usage
 from pat_tui.domain.verdict import Verdict
 from pat_tui.store.queries.base import Queries
@@ -29,10 +35,17 @@ SELECT at, after_turn, first_kept, summary FROM compactions WHERE agent = ? ORDE
 """
 _SUBMISSIONS = """
 SELECT s.agent, s.number, s.team, s.turn, s.automatic, s.digest, s.fault,
-       v.status, v.score, v.feedback, v.metrics FROM submissions s
+       v.status, v.score, v.feedback, v.metrics, t.team_number FROM submissions s
+JOIN team_submissions t ON t.agent = s.agent AND t.number = s.number
 LEFT JOIN verdicts v ON v.agent = s.agent AND v.submission = s.number
 WHERE s.agent = ? ORDER BY s.number
 """
+_TEAM_SUBMISSIONS = """
+SELECT t.team, t.team_number, t.agent, t.number, s.fault = '', v.score FROM team_submissions t
+JOIN submissions s USING (agent, number)
+LEFT JOIN verdicts v ON v.agent = t.agent AND v.submission = t.number ORDER BY t.team, t.team_number
+"""
+_OWN_NOTES = "SELECT text FROM notes WHERE agent = ? ORDER BY id DESC LIMIT 1"
 
 
 class HistoryQueries(Queries):
@@ -58,7 +71,7 @@ class HistoryQueries(Queries):
         with self._transaction() as db:
             (count,) = db.execute("SELECT turns FROM totals WHERE agent = ?", (agent,)).fetchone()
             compaction = db.execute(_COMPACTION, (agent,)).fetchone()
-            compacted_at, after_turn, first, summary = compaction or (0, None, 1, "")
+            compacted_at, after_turn, first, summary = compaction or (0, 0, 1, "")
             notes = db.execute(_NOTES, (agent, first - 1, first - 1))
             preface = [summary, *(content for _, at, content in notes if at > compacted_at)]
             newest_before = "< ? ORDER BY turn DESC, position DESC LIMIT ?"
@@ -67,11 +80,16 @@ class HistoryQueries(Queries):
                 preface=[Message("user", text) for text in preface if text],
                 recalled=self._calls(agent, newest_before, first, _RECALLED_CALLS)[::-1],
                 turns=self.turns(agent, first, count),
-                just_compacted=after_turn == count,
+                compacted_after=after_turn,
+                notes="".join(text for (text,) in db.execute(_OWN_NOTES, (agent,))),
             )
 
     def submissions(self, agent: str) -> list[PastSubmission]:
         return [_submission(row) for row in self._rows(_SUBMISSIONS, agent)]
+
+    def team_submissions(self) -> list[TeamSubmission]:
+        """Every team's, each in the order of their numbers."""
+        return [TeamSubmission(*row) for row in self._rows(_TEAM_SUBMISSIONS)]
 
     def _calls(self, agent: str, which_turns: str, *values: int) -> list[PastCall]:
         rows = self._rows(f"{_CALLS} AND turn {which_turns}", agent, *values)
@@ -86,6 +104,9 @@ def _reply(row: list[Any], calls: list[PastCall]) -> Reply:
 
 
 def _submission(row: tuple[Any, ...]) -> PastSubmission:
-    agent, number, team, turn, automatic, digest, fault, status, score, feedback, metrics = row
+    agent, number, team, turn, automatic, digest, fault = row[:7]
+    status, score, feedback, metrics, team_number = row[7:]
     verdict = Verdict(status, score, feedback, json.loads(metrics)) if status else None
-    return PastSubmission(agent, number, team, turn, bool(automatic), digest, fault, verdict)
+    return PastSubmission(
+        agent, number, team, turn, bool(automatic), digest, fault, verdict, team_number
+    )

@@ -9,7 +9,8 @@ from pat_tui.domain.experiment.forum import Heading, Post
 from pat_tui.domain.verdict import Direction
 from pat_tui.store.queries.base import Queries
 
-_HEADING = "number, coalesce(agent, 'operator'), title, score, reply_to"
+_HEADING = """number, coalesce(agent, 'operator'), title, score, reply_to,
+(SELECT team_number FROM attachments a WHERE a.team = posts.team AND a.post = posts.number)"""
 _MATCH = r"(title LIKE ? ESCAPE '\' OR body LIKE ? ESCAPE '\')"
 _FIRST_READS = """
 SELECT r.agent, r.turn,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pat_tui.domain.errors import PatError
-from pat_tui.store.database import open_for_reading
+from pat_tui.store.database import open_for_reading, upgrade
 from pat_tui.store.folder import RunFolder
 
 # Columns are named here, so that a change of the schema cannot change the export unnoticed.
@@ -26,11 +26,18 @@ _QUERIES = {
     "call": """SELECT coalesce(c.ended_at, t.at) AS at, c.agent, turn, position, name, arguments,
         result, c.seconds FROM calls c JOIN turns t ON t.agent = c.agent AND t.number = c.turn
         ORDER BY 1""",
-    "post": """SELECT at, team, number AS post, agent, turn, score, reply_to, title, body
-        FROM posts ORDER BY id""",
+    "post": """SELECT at, team, number AS post, agent, turn, score, reply_to, title, body,
+        (SELECT team_number FROM attachments a WHERE a.team = p.team AND a.post = p.number)
+        AS attached FROM posts p ORDER BY id""",
     "read": "SELECT at, team, post, agent, turn FROM reads ORDER BY id",
-    "submission": """SELECT at, agent, team, number AS submission, turn, automatic, digest
-        FROM submissions ORDER BY id""",
+    "submission": """SELECT at, agent, team, number AS submission, turn, automatic, digest,
+        team_number FROM submissions JOIN team_submissions USING (team, agent, number)
+        ORDER BY id""",
+    "checkout": """SELECT at, c.agent, turn, team, team_number, t.agent AS author,
+        number AS submission, folder
+        FROM checkouts c JOIN team_submissions t USING (team, team_number) ORDER BY id""",
+    "notes": "SELECT at, agent, turn, text FROM notes ORDER BY id",
+    "outcome": "SELECT at, agent, turn, outcome FROM outcomes ORDER BY rowid",
     "verdict": """SELECT at, agent, submission, status, score, metrics, feedback
         FROM verdicts ORDER BY id""",
     "state": "SELECT at, agent, state, reason FROM states ORDER BY id",
@@ -62,6 +69,7 @@ def _copy_of(run: RunFolder) -> sqlite3.Connection:
     try:
         with closing(open_for_reading(run)) as db:
             db.backup(copy)
+        upgrade(copy)
     except sqlite3.DatabaseError as error:
         copy.close()
         raise PatError(

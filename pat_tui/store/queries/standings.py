@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from pat_tui.domain.experiment.health import TurnHealth
 from pat_tui.domain.experiment.status import (
     AgentStatus,
     Best,
@@ -35,7 +36,10 @@ SELECT (SELECT count(*) FROM commands WHERE target IS NOT NULL OR action != 'sto
 """
 # Each agent's best in each team. Best first; of equal scores, the one verified first.
 _BESTS = "SELECT team, agent, score, submission FROM bests ORDER BY score {order}, verdict"
-_TEAMS = "SELECT id, posts, reads, submissions, gpu_seconds FROM teams ORDER BY rowid"
+_TEAMS = """
+SELECT id, posts, reads, submissions, gpu_seconds, coalesce(checkouts, 0)
+FROM teams LEFT JOIN checkout_totals ON team = id ORDER BY teams.rowid
+"""
 _EXCLUDED = """
 SELECT target, json_extract(detail, '$.reason') FROM commands
 WHERE action = 'exclude' ORDER BY rowid
@@ -85,7 +89,12 @@ class StatusQueries(AccountQueries, ProgressQueries):
                 spending=self._spending() if self.spec.model.prices else None,
                 unprotected=self.spec.task.foreign is not None,
                 pending_tokens=sum(pending.values()),
+                health=self._health(accounts) if self.spec.agent_version > 1 else None,
             )
+
+    def _health(self, accounts: Sequence[Account]) -> TurnHealth:
+        outcomes = dict(self._rows("SELECT outcome, turns FROM outcome_totals"))
+        return TurnHealth.of(sum(account.spent.turns for account in accounts), outcomes)
 
     def _teams(
         self, members: Mapping[str, list[AgentStatus]], scores: Mapping[str, float]
@@ -105,8 +114,9 @@ class StatusQueries(AccountQueries, ProgressQueries):
                 gpu_seconds=round(gpu_seconds, 3),
                 excluded=excluded.get(team),
                 agents=tuple(members[team]),
+                checkouts=checkouts,
             )
-            for team, posts, reads, submissions, gpu_seconds in rows
+            for team, posts, reads, submissions, gpu_seconds, checkouts in rows
         )
 
     def _best_scores(self) -> tuple[Best | None, dict[str, float], dict[str, float]]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from pat_tui.domain.experiment.health import TurnOutcome
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.verdict import Verdict
 from pat_tui.store.queries.accounts import AccountQueries, Intervention
@@ -25,6 +26,14 @@ FROM totals WHERE agent = ? AND turns > 0
 _SUBMISSIONS = """
 SELECT s.agent, s.turn, v.status, v.score, v.metrics FROM submissions s
 LEFT JOIN verdicts v ON v.agent = s.agent AND v.submission = s.number ORDER BY s.agent, s.number
+"""
+_CHECKOUTS = """
+SELECT c.agent, turn FROM checkouts c JOIN team_submissions t USING (team, team_number)
+WHERE t.agent != c.agent
+"""
+_TEAMMATES_POSTS_READ = """
+SELECT r.agent, r.turn FROM reads r JOIN posts p ON p.team = r.team AND p.number = r.post
+WHERE p.agent != r.agent
 """
 
 
@@ -56,13 +65,16 @@ class StateChange(NamedTuple):
 
 @dataclass
 class Trajectory:
-    """One agent's history. `posts` and `reads` list the turns in which it posted and read."""
+    """One agent's history. `posts`, `reads` and `checkouts` (of a teammate's work) list turns."""
 
     marks: list[Mark] = field(default_factory=list)
     attempts: list[Attempt] = field(default_factory=list)
     changes: list[StateChange] = field(default_factory=list)
     posts: list[int] = field(default_factory=list)
     reads: list[int] = field(default_factory=list)
+    teammate_reads: list[int] = field(default_factory=list)  # not of its own or the operator's
+    checkouts: list[int] = field(default_factory=list)
+    outcomes: dict[int, TurnOutcome] = field(default_factory=dict)  # by turn, unless it worked
 
 
 @dataclass(frozen=True)
@@ -94,6 +106,12 @@ class TrajectoryQueries(AccountQueries):
                 agents[agent].posts.append(turn)
             for agent, turn in db.execute("SELECT agent, turn FROM reads"):
                 agents[agent].reads.append(turn)
+            for agent, turn in db.execute(_TEAMMATES_POSTS_READ):
+                agents[agent].teammate_reads.append(turn)
+            for agent, turn in db.execute(_CHECKOUTS):
+                agents[agent].checkouts.append(turn)
+            for agent, turn, outcome in db.execute("SELECT agent, turn, outcome FROM outcomes"):
+                agents[agent].outcomes[turn] = outcome
             (created,) = db.execute("SELECT at FROM run").fetchone()
             return RunTrajectories(self.spec, created, teams, tuple(self.interventions()))
 

@@ -13,6 +13,7 @@ _STYLES: dict[EventKind, str] = {
     "invalid": "$warning",
     "error": "bold $error",
     "post": "",
+    "checkout": "$accent",
     "finished": "$primary",
     "stopped": "$quiet",
     "lost": "bold $error",

@@ -24,9 +24,11 @@ def post_text(post: Post, words: Sequence[str]) -> list[Paragraph]:
     heading = post.heading
     best = "" if heading.score is None else f", whose best was {format_score(heading.score)}"
     reply = "" if heading.reply_to is None else f", in reply to #{heading.reply_to}"
+    attached = f"Attached: submission {heading.attached} of {post.team}"
     paragraphs = [
         Paragraph(styled.bold(one_line(heading.title, limits.POST_TITLE))),
         Paragraph(styled.quiet("by ") + styled.name(heading.author) + styled.quiet(best + reply)),
+        *([Paragraph(styled.quiet(attached))] if heading.attached else []),
         Paragraph(),
         *with_code(post.body),
     ]

@@ -33,7 +33,8 @@ def outcome(submission: PastSubmission) -> Content:
 
 def verdict_text(submission: PastSubmission) -> Iterator[Paragraph]:
     how = "by pat, when its budget ended" if submission.automatic else f"in turn {submission.turn}"
-    yield Paragraph(outcome(submission).stylize("bold") + styled.quiet(f"  submitted {how}"))
+    made = f"  submission {submission.team_number} of {submission.team}, made {how}"
+    yield Paragraph(outcome(submission).stylize("bold") + styled.quiet(made))
     if verdict := submission.verdict:
         yield from verbatim(verdict.feedback)
         for name, value in verdict.metrics.items():

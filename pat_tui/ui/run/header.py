@@ -1,4 +1,4 @@
-"""What stands above every view of a run: its progress, the tabs, any failures, and the result."""
+"""What stands above every view of a run: its progress, tabs, health, failures and result."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.widgets import Tab, Tabs
 
 from pat_tui.domain.experiment.spec import RunSpec
-from pat_tui.domain.experiment.status import RunStatus
+from pat_tui.domain.experiment.status import RunStatus, forum_use
 from pat_tui.domain.text import one_line
 from pat_tui.domain.units import format_duration, format_score, plural
 from pat_tui.domain.verdict import UNPROTECTED
@@ -43,7 +43,15 @@ class RunHeader(VerticalGroup):
         self.failure, self._result = Notice(), Notice(classes="result")
         self._errors, self._lost = Notice(classes="one-line"), Notice(classes="one-line")
         self._incidents = Notice(classes="one-line warning")
-        notices = (self.failure, self._errors, self._lost, self._incidents, self._result)
+        self._health, self._has_forum = Notice(classes="one-line warning"), spec.has_forum
+        notices = (
+            self._health,
+            self.failure,
+            self._errors,
+            self._lost,
+            self._incidents,
+            self._result,
+        )
         super().__init__(self._top, self._tab_row, *notices)
 
     def show(self, snapshot: RunSnapshot) -> None:
@@ -51,6 +59,8 @@ class RunHeader(VerticalGroup):
         usage = _usage(status) if self.screen.has_class("-wide") else []
         self._top.show(_progress(snapshot, self._estimates))
         self._tab_row.show(styled.DOT.join([*usage, _best(status)]))
+        self._health.show(_health(status, self._has_forum))
+        self._health.set_class(not (status.health and status.health.poor), "quiet")
         self.failure.show(_failure(status))
         self._errors.show(_problems(snapshot, "error", status.verifier_errors, "verifier error"))
         self._lost.show(_problems(snapshot, "lost", len(status.lost), "lost agent"))
@@ -91,6 +101,11 @@ def _best(status: RunStatus) -> Content:
 
 def _figure(value: str, unit: str) -> Content:
     return styled.bold(value) + styled.quiet(f" {unit}")
+
+
+def _health(status: RunStatus, has_forum: bool) -> str:
+    turns = f"Turns: {status.health}" if status.health else ""
+    return " · ".join(filter(None, (turns, forum_use(status.teams) if has_forum else "")))
 
 
 def _failure(status: RunStatus) -> str:

@@ -39,7 +39,7 @@ def title_row(name: str, *details: str | None) -> HeaderRow:
 
 
 class Notice(Static):
-    """A banner, which is an error unless it has the class `warning` or `result`."""
+    """A banner, which is an error unless it has the class `warning`, `result` or `quiet`."""
 
     DEFAULT_CSS = """
     Notice {
@@ -53,6 +53,7 @@ class Notice(Static):
         &.one-line { text-wrap: nowrap; text-overflow: ellipsis; }
         &.warning { color: $warning; background: $warning 15%; }
         &.result { color: $foreground; background: $panel; }
+        &.quiet { color: $quiet; background: $surface; text-style: none; }
     }
     """
 

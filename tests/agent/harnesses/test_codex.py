@@ -17,7 +17,7 @@ from pat_tui.domain.task import OWN_PYTHON
 from tests.support import faults, foreign
 from tests.support.images import base_image
 from tests.support.lab import VERIFIER, wait_until, write_task
-from tests.support.scripted import Say, by_seed, call, steps
+from tests.support.scripted import Say, by_seed, call, steps, together
 
 VERSION = version("openai-codex-cli-bin")
 KEY = "sk-canary-5f1c0de"
@@ -25,10 +25,6 @@ KEY = "sk-canary-5f1c0de"
 
 def execute(command):
     return call("exec_command", cmd=command, yield_time_ms=30_000)
-
-
-def together(*replies):
-    return Say(calls=tuple(made for reply in replies for made in reply.calls))
 
 
 def tools(asked):
@@ -101,10 +97,13 @@ def test_two_teams_post_read_and_submit_through_a_pause_and_a_kill(lab, serve):
     for number, teammates in ((1, "12"), (2, "12"), (3, "34"), (4, "34")):
         requests = server.asked_by(number)
         assert_each_extends_the_last(requests)
-        assert requests[0].messages == server.requests[0].messages
+        system, task = requests[0].messages
+        shared, name = task["content"].rsplit("\n\n", 1)
+        assert (system, name) == (server.requests[0].messages[0], f"You are agent a{number}.")
+        assert server.requests[0].messages[1]["content"].startswith(shared)
         assert requests[3].last.startswith("You have budget left")
         _, score, _, _, _, _, posted, *begun, unbegun, read, log = lab.results(f"a{number}")
-        assert score == f"Score: {number}. read"
+        assert score == f"Submission {score[11]}. Score: {number}. A new best for you. read"
         assert all("may have run in part or in full" in result for result in begun)
         assert unbegun == "This call was interrupted before it ran."
         assert [m["content"] for m in requests[5].messages[-4:]] == [posted, *begun, unbegun]

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 import pat_tui
 from pat_tui.agent.prompting import Prompts
-from pat_tui.agent.tools.calls import TEAM_TOOLS, check_call, tool_spec
+from pat_tui.agent.tools.calls import check_call, tool_spec, tools_of
 from pat_tui.agent.tools.tool import Tool
 from pat_tui.domain.inference.chat import ToolCall
 from tests.support.scripted import call, steps
@@ -50,17 +50,19 @@ def test_a_tool_is_added_with_one_file_one_line_and_its_description(lab, serve):
     server = serve(steps(call("count_lines", paths=["answer"])))
     lab.run(server, agents=1, turns=2)
     assert lab.results() == [server.requests[1].last] == ["1"]
-    offered = server.requests[0].body["tools"][2]["function"]
+    offered = server.requests[0].body["tools"][3]["function"]
     assert (offered["name"], offered["description"]) == ("count_lines", "Count lines.")
     assert offered["parameters"]["properties"]["paths"]["items"] == {"type": "string"}
 
 
 def test_the_first_releases_tools_are_offered_as_they_were():
     """Otherwise a resumed run would not continue the same experiment."""
-    released = ("shell", "write_file", "submit", "forum_post", "forum_list", "forum_read")
-    prompts = Prompts(run_spec(), native_tools=True)
-    tools = [tool for tool in TEAM_TOOLS if tool.name in released]
-    specs = [asdict(tool_spec(tool, prompts.description(tool.name))) for tool in tools]
+    spec = run_spec().model_copy(update={"agent_version": 1, "sharing": "text"})
+    prompts = Prompts(spec, native_tools=True)
+    specs = [
+        asdict(tool_spec(tool, prompts.description(tool), tool.withheld_arguments(spec)))
+        for tool in tools_of(spec)
+    ]
     assert hashlib.sha256(json.dumps(specs).encode()).hexdigest().startswith("f2fcd37c8f0137c7")
 
 
@@ -87,4 +89,4 @@ def test_a_tool_with_no_handler_fails_instead_of_acting_as_another():
         name = "unfinished"
 
     with pytest.raises(TypeError, match="abstract"):
-        check_call(ToolCall("c", "unfinished", "{}"), [*TEAM_TOOLS, Unfinished])
+        check_call(ToolCall("c", "unfinished", "{}"), {Unfinished: tool_spec(Unfinished, "")})

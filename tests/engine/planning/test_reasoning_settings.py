@@ -5,10 +5,11 @@ from dataclasses import replace
 import pytest
 
 from pat_tui.catalog.presets import presets
-from pat_tui.domain.errors import BadInput
+from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.experiment.grid import CellOptions
 from pat_tui.domain.experiment.options import MachineOptions, RunOptions
 from pat_tui.domain.experiment.plan import CellPlan, Plan
+from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.experiment.teams import Shard
 from pat_tui.domain.inference.chat import ChatRequest, Message
 from pat_tui.engine.planning.model_settings import model_spec
@@ -130,10 +131,17 @@ async def test_each_provider_gets_the_budget_under_its_own_name(provider, read):
     ]
 
 
-async def test_a_budget_that_a_server_refuses_or_passes_is_an_incident():
-    with Vllm({1: refuse(400, "thinking_token_budget is set but cannot be used")}) as server:
-        (incident,) = await ask_twice(server, reasoning_tokens=10)
-    assert "leaves out thinking_token_budget" in incident
+async def test_a_sweep_stored_without_chosen_settings_takes_them_from_its_labels():
+    with Vllm() as server:
+        stored = (await planned(server=server)).model_dump(exclude={"model": {"chosen"}})
+    stored |= {"cell": {"name": "c"}, "label": "x, temperature=1.5, reasoning-effort=low"}
+    assert RunSpec.model_validate(stored).model.chosen == ("reasoning_effort", "temperature")
+
+
+async def test_a_budget_that_a_server_refuses_fails_and_one_that_it_passes_is_an_incident():
+    refusal = refuse(400, "thinking_token_budget is set but cannot be used")
+    with Vllm({1: refusal}) as server, pytest.raises(PatError, match="reasoning-tokens=10"):
+        await ask_twice(server, reasoning_tokens=10)
     endless = stream(delta("length", reasoning_content="Hm. " * 1000), "[DONE]")
     with Sglang({1: endless, 2: endless}) as server:
         (incident,) = await ask_twice(server, reasoning_tokens=10)

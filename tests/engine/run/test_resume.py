@@ -16,17 +16,12 @@ from tests.support.lab import VERIFIER, wait_until, write_task
 from tests.support.scripted import Say, call, paced, shell, steps, submit
 
 
-def kill(lab):
-    os.kill(lab.status()["pid"], signal.SIGKILL)
-    wait_until(lambda: lab.status()["state"] == "interrupted")
-
-
 def test_a_call_that_was_cut_off_is_reported_and_not_repeated(lab, serve):
     slow = Say(calls=(*shell("echo ran >> log; sleep 600").calls, *shell("echo next >> log").calls))
     server = serve(steps(slow, shell("cat log")))
     lab.run(server, agents=1, turns=2, detach=True)
     wait_until((lab.run_folder / "workspaces" / "a1" / "log").exists)
-    kill(lab)
+    lab.kill()
     lab.pat("resume", lab.run_folder)
     begun, unbegun, log = lab.results()
     assert "may have run in part or in full" in begun
@@ -41,7 +36,7 @@ def test_a_submission_that_was_waiting_is_judged(lab, serve):
     gate.write_text("n")
     lab.run(serve(steps(submit(6))), agents=1, turns=1, detach=True)
     wait_until(lambda: lab.value("SELECT count(*) FROM submissions"))
-    kill(lab)
+    lab.kill()
     assert lab.rows("SELECT score FROM verdicts") == []
     gate.write_text("y")
     lab.pat("resume", lab.run_folder)

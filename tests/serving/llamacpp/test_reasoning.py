@@ -13,7 +13,7 @@ import aiohttp
 import pytest
 
 from pat_tui.agent.tool_formats import NativeCalls
-from pat_tui.agent.tools.calls import SOLO_TOOLS, tool_spec
+from pat_tui.agent.tools.calls import ALL_TOOLS, tool_spec
 from pat_tui.domain.experiment.options import MachineOptions, RunOptions
 from pat_tui.domain.inference.chat import (
     ChatRequest,
@@ -37,7 +37,9 @@ from tests.support.tiny_model import write_tiny_hybrid
 pytestmark = pytest.mark.slow
 
 NOTE = Message("note", "Continue.")
-TOOLS = [tool_spec(tool, "Does it.") for tool in SOLO_TOOLS]
+TOOLS = [
+    tool_spec(tool, "Does it.") for tool in ALL_TOOLS if tool.since == 1 and not tool.needs_forum
+]
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from pat_tui.agent.tool_formats import NativeCalls
-from pat_tui.agent.tools.calls import SOLO_TOOLS, tool_spec
+from pat_tui.agent.tools.calls import ALL_TOOLS, tool_spec
 from pat_tui.catalog.presets import presets, read_template
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.inference.chat import ChatRequest, Message
@@ -22,7 +22,9 @@ from tests.support.pools import model_spec, opening
 from tests.support.tiny_model import TEMPLATE, write_tiny_hybrid
 
 SMOLLM3 = read_template(presets()["smollm3-3b"].template)
-TOOLS = NativeCalls([tool_spec(tool, "Does it.") for tool in SOLO_TOOLS])
+TOOLS = NativeCalls(
+    [tool_spec(tool, "Does it.") for tool in ALL_TOOLS if tool.since == 1 and not tool.needs_forum]
+)
 # It is never the same day in both.
 WEST, EAST = "WEST+12", "EAST-14"
 END = 257  # the tiny model's token that ends a reply
