@@ -7,9 +7,15 @@ from dataclasses import dataclass, replace
 from pat_tui.agent.action_schema import action_schema
 from pat_tui.agent.text_calls import with_calls_from_text
 from pat_tui.domain import limits
-from pat_tui.domain.inference.chat import ChatRequest, Message, Reply, ToolCall, ToolSpec, json_object
+from pat_tui.domain.inference.chat import (
+    ChatRequest,
+    Message,
+    Reply,
+    ToolCall,
+    ToolSpec,
+    json_object,
+)
 from pat_tui.domain.text import well_formed
-
 
 
 @dataclass(frozen=True)
