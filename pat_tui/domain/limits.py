@@ -4,6 +4,7 @@ from pat_tui.domain.units import GIB, MIB
 
 AGENTS = 1000
 CELLS = 500
+ROUNDS = 50  # of --keep
 SHARDS = 1000
 SLOTS = 256  # llama-server's own maximum
 MIN_CONTEXT = 1024
