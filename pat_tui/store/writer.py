@@ -176,7 +176,8 @@ class Writer:
 
     async def submission(self, entry: PastSubmission) -> None:
         """Stores it without its verdict, which comes later as an effect."""
-        columns = {name: value for name, value in vars(entry).items() if name != "verdict"}
+        columns = vars(entry).copy()
+        del columns["verdict"], columns["team_number"]
         await self._write(
             _insert("submissions", **columns, tokens=0),
             (
