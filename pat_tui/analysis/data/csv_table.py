@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from itertools import islice
+from typing import NamedTuple
 
 from pat_tui.analysis.data.numerals import NumberColumn
 from pat_tui.analysis.render.wording import listed
@@ -14,7 +15,6 @@ from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.text import one_line
 
-_REQUIRED = ("team_size", "score")
 _TOTALS = ("total", "totals", "grandtotal", "sum", "average", "mean")
 _HEADER_WITHIN_LINES = 100
 _DELIMITERS = ",;\t|"
@@ -22,6 +22,16 @@ _DELIMITERS = ",;\t|"
 _EDGE = f"(?:[{_DELIMITERS}]|^|$)"
 _PADDING = rf"[^\w\n{_DELIMITERS}]{{0,99}}"
 _SIZE_HEADING = re.compile(rf"(?im){_EDGE}{_PADDING}team[\W_]{{0,9}}size{_PADDING}{_EDGE}")
+
+
+class CsvShape(NamedTuple):
+    """The columns that a kind of file needs, which include team_size, and what a row stands for."""
+
+    required: tuple[str, ...]
+    row: str
+
+
+_TEAM_ROWS = CsvShape(("team_size", "score"), "each team")
 
 
 def heading_key(heading: str) -> str:
@@ -35,12 +45,19 @@ class CsvTable:
     It reads the columns named in `texts` and `numbers`. One that the file lacks has empty cells.
     """
 
-    def __init__(self, name: str, text: str, texts: Sequence[str], numbers: Sequence[str]) -> None:
+    def __init__(
+        self,
+        name: str,
+        text: str,
+        texts: Sequence[str],
+        numbers: Sequence[str],
+        shape: CsvShape = _TEAM_ROWS,
+    ) -> None:
         if text.count("\n") > limits.CSV_LINES:
             raise BadInput(f"{name} has over {limits.CSV_LINES:,} lines", "Delete the empty rows.")
         self.name = name
         self.warnings: list[str] = []
-        self._delimiter, self._header, self.rows = _read(name, text)
+        self._delimiter, self._header, self.rows = _read(name, text, shape)
         self._drop_totals()
         keys = list(map(heading_key, self._header))
         self.columns: dict[str, int] = {}
@@ -99,20 +116,20 @@ class CsvTable:
             self.warnings.append(f"{self.name}, row {row} ({title}) is not read as a team.")
 
 
-def _read(name: str, text: str) -> tuple[str, list[str], dict[int, list[str]]]:
+def _read(name: str, text: str, shape: CsvShape) -> tuple[str, list[str], dict[int, list[str]]]:
     """The delimiter, the header, and the rows under it that are not empty."""
     top = "\n".join(text.split("\n", _HEADER_WITHIN_LINES)[:_HEADER_WITHIN_LINES])
     try:
         # Title rows and decimal commas would mislead the sniffer, so it sees only this heading.
         delimiter = csv.Sniffer().sniff(_SIZE_HEADING.findall(top)[-1], _DELIMITERS).delimiter
     except (IndexError, csv.Error):
-        raise _no_header(name, top) from None
+        raise _no_header(name, top, shape) from None
     records = _records(name, text, delimiter)
     for _, header in islice(records, _HEADER_WITHIN_LINES):
-        if set(map(heading_key, _REQUIRED)) <= set(map(heading_key, header)):
+        if set(map(heading_key, shape.required)) <= set(map(heading_key, header)):
             break
     else:
-        raise _no_header(name, top)
+        raise _no_header(name, top, shape)
     rows: dict[int, list[str]] = {}
     for row, cells in records:
         if len(cells) > len(header):
@@ -125,7 +142,7 @@ def _read(name: str, text: str) -> tuple[str, list[str], dict[int, list[str]]]:
         if len(rows) > limits.CSV_ROWS:
             raise BadInput(f"{name} has over {limits.CSV_ROWS:,} rows", "Report a task at a time.")
     if not rows:
-        raise BadInput(f"{name} has no rows under its header", "Add a row for each team.")
+        raise BadInput(f"{name} has no rows under its header", f"Add a row for {shape.row}.")
     return delimiter, header, rows
 
 
@@ -149,11 +166,11 @@ def _records(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[s
         raise BadInput(f"{name}, row {row + 1}: {error}", "Check its quotes.") from None
 
 
-def _no_header(name: str, top: str) -> BadInput:
+def _no_header(name: str, top: str, shape: CsvShape) -> BadInput:
     """Names the required columns that the top of the file lacks, and any heading like them."""
     cells = {heading_key(cell): cell.strip() for cell in re.split(f'[{_DELIMITERS}\n"]', top)}
-    missing = [column for column in _REQUIRED if heading_key(column) not in cells]
+    missing = [column for column in shape.required if heading_key(column) not in cells]
     near = [cells[key] for c in missing for key in get_close_matches(heading_key(c), cells, 1, 0.7)]
-    fix = "A CSV file needs the columns team_size and score, and a row for each team."
-    cause = f"{name} has no header row with {listed(missing or _REQUIRED)}"
+    fix = f"A CSV file needs the columns {listed(shape.required)}, and a row for {shape.row}."
+    cause = f"{name} has no header row with {listed(missing or shape.required)}"
     return BadInput(cause, f"Rename {listed(near)}?" if near else fix)

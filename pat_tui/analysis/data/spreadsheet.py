@@ -29,7 +29,7 @@ _ANY_NUMBER, _ANY_COST = (-LARGEST, LARGEST), (1e-12, 1e18)
 # Exports put an apostrophe before text that a spreadsheet would take for a formula.
 _FORMULA_ESCAPE = re.compile(r"""(^|;[ "]*)'(?='*[-=+@])""")
 _YES, _NO = re.compile(r"(?i)1([.,]0+)?|true|yes"), re.compile(r"(?i)|0([.,]0+)?|false|no")
-_DIRECTIONS = {name: d for d in Direction for name in (d.value, d[:3], d.replace("z", "s"))}
+DIRECTIONS = {name: d for d in Direction for name in (d.value, d[:3], d.replace("z", "s"))}
 
 
 class TeamRow(NamedTuple):
@@ -104,7 +104,7 @@ def _team_rows(
         if size is None or not (size.is_integer() and 1 <= size <= limits.CSV_TEAM_SIZE):
             problem = f"is not a whole number from 1 to {limits.CSV_TEAM_SIZE:,}"
             raise table.bad_cell(row, "team_size", problem)
-        if not (direction := _DIRECTIONS.get(goal.lower() or default)):
+        if not (direction := DIRECTIONS.get(goal.lower() or default)):
             raise table.bad_cell(row, "direction", "is not maximize or minimize")
         gpu_dollars = prices.of_gpu_time(seconds) if seconds else None
         cost = Cost(tokens, seconds or None, gpu_dollars, dollars=dollars)
