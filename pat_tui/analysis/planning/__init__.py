@@ -1,0 +1,1 @@
+"""Choosing how to spend a budget, by replaying plans on recorded curves."""
