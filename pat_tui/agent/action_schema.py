@@ -24,7 +24,7 @@ _OWN_BEST = re.compile(r"(?:Your best: \S+|Your best score is \S+ from) submissi
 _NEXT_PAGE = re.compile(r"Give page (\d{1,9}) to read on\.\]\Z")
 
 
-class _Step(NamedTuple):
+class _PastAction(NamedTuple):
     action: dict[str, Any]
     result: str
 
@@ -35,7 +35,7 @@ class _Step(NamedTuple):
 
 def action_schema(tools: Sequence[ToolSpec], messages: Sequence[Message]) -> JsonSchema:
     steps = [
-        _Step(json_object(reply.content) or {}, without_status(result.content))
+        _PastAction(json_object(reply.content) or {}, without_status(result.content))
         for reply, result in pairwise(messages)
         if reply.role == "assistant"
     ]
@@ -45,7 +45,7 @@ def action_schema(tools: Sequence[ToolSpec], messages: Sequence[Message]) -> Jso
     return {"anyOf": [_action(tool, choices) for tool in offered]}
 
 
-def _choices(steps: Sequence[_Step], messages: Sequence[Message]) -> dict[str, list[int]]:
+def _choices(steps: Sequence[_PastAction], messages: Sequence[Message]) -> dict[str, list[int]]:
     """The values that make sense for each argument that is a number, by the argument's name."""
     lists = [step.result for step in steps if step.tool == "forum_list"]
     listing, last = lists[-1] if lists else "", steps[-1].result if steps else ""
@@ -63,7 +63,7 @@ def _numbers(pattern: re.Pattern[str], text: str) -> list[int]:
     return [int(number) for number in pattern.findall(text)]
 
 
-def _pointless(steps: Sequence[_Step], choices: Mapping[str, Sequence[int]]) -> list[str]:
+def _pointless(steps: Sequence[_PastAction], choices: Mapping[str, Sequence[int]]) -> list[str]:
     """Tools to withhold, because small models submit before they have written anything, write
     over answers that they have not submitted, and ask for posts that do not exist."""
     work = [step.tool for step in steps if step.tool in _WORK_TOOLS]
@@ -78,7 +78,7 @@ def _pointless(steps: Sequence[_Step], choices: Mapping[str, Sequence[int]]) -> 
     return [tool for tool in pointless if pointless[tool]]
 
 
-def _repeated(steps: Sequence[_Step]) -> list[object]:
+def _repeated(steps: Sequence[_PastAction]) -> list[object]:
     """Tools to withhold, because small models would copy their own replies for ever."""
     first = len(steps) - _WITHHELD_TURNS
     repeated = [step for n, step in enumerate(steps) if n >= first and step in steps[:n]]

@@ -33,6 +33,7 @@ Note = Literal[
     "compaction",
     "interrupted",
     "moved",
+    "forked",
 ]
 
 
@@ -59,7 +60,8 @@ def check_prompts(spec: RunSpec) -> None:
         prompts = Prompts(spec, native_tools=native)
         variables: dict[str, dict[str, object]] = {
             "interrupted": {"begun": native},
-            "moved": {"team": "t1", "others": 1, "manager": spec.manager_of("t1")},
+            "moved": {"team": "t1", "others": 1, "manager": "a1" if native else None},
+            "forked": {"name": "a3", "names": {"a2": "a4"}},
         }
         for tool in ALL_TOOLS:
             prompts.description(tool)
@@ -68,7 +70,7 @@ def check_prompts(spec: RunSpec) -> None:
         best, number = (Submission(1, Verdict("valid", 1.0)), 1) if native else (None, None)
         prompts.summary(best, number, "Notes.", ["Turn 1"])
         prompts.status(spec.budget, best, number, unread=native)
-        prompts.introduction("a1" if native else "a2", "t1")
+        prompts.introduction("a1" if native else "a2", ["a1", "a2"], "a1" if spec.manager else None)
 
 
 class Prompts:
@@ -101,6 +103,7 @@ class Prompts:
             "machine": _machine(settings),
             "sharing": spec.shares_files,
             "managed": spec.conditions.manager,
+            "started": spec.start is not None,
         }
         # A user's own system prompt goes to every model, or an ablation could have no effect.
         parts = ["system"] if native_tools or "system" in spec.prompts else []
@@ -108,15 +111,13 @@ class Prompts:
         system = "\n\n".join(map(self._render, parts))
         self.opening = (Message("system", system), Message("user", self._render("task")))
 
-    def introduction(self, agent: str, team: str) -> list[Message]:
+    def introduction(
+        self, agent: str, members: Sequence[str], manager: str | None
+    ) -> list[Message]:
         """What follows the opening for one agent: its name, and its manager's."""
-        spec = self._spec
-        if spec.agent_version == 1:
+        if self._spec.agent_version == 1:
             return []
-        first = (int(team[1:]) - 1) * spec.team_size + 1
-        members = (f"a{number}" for number in range(first, first + spec.team_size))
         teammates = [member for member in members if member != agent]
-        manager = spec.manager_of(team)
         text = self._render("agent", name=agent, manager=manager, teammates=teammates)
         return [Message("user", text)] if text else []
 
@@ -133,7 +134,7 @@ class Prompts:
             return text
         return self._render("bundled-tools", tool=tool.name)
 
-    def note(self, name: Note, **variables: object) -> Message:
+    def note(self, name: Note, /, **variables: object) -> Message:
         return Message("note", self._render(name, **variables))
 
     def status(self, left: Budget, best: Submission | None, number: int | None, unread: int) -> str:

@@ -49,6 +49,10 @@ class Submitter(Protocol):
 
 
 class Forum(Protocol):
+    def members(self, team: str) -> list[str]: ...
+
+    def manager_of(self, team: str) -> str | None: ...
+
     def count(self, team: str) -> int: ...
 
     def is_attached(self, team: str, submission: int) -> bool: ...
@@ -91,6 +95,11 @@ class LiveAgent:
     state: MemberState = "running"
     closed: bool = False  # once a stop has taken effect
     notes: str = ""
+    parent: str | None = None  # in a fork, whose `budget` and `spent` include what this had spent
+
+    @property
+    def position(self) -> Spent:
+        return self.spent
 
     @property
     def left(self) -> Budget:

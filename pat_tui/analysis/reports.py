@@ -8,11 +8,18 @@ from pathlib import Path
 
 from pat_tui.analysis.compare.across_tasks import AcrossTasks, across_tasks
 from pat_tui.analysis.compare.comparisons import BestSize, Comparison, best_sizes, compare
-from pat_tui.analysis.compare.matches import Series, baseline_matches, form_series, size_matches
+from pat_tui.analysis.compare.matches import (
+    Series,
+    baseline_matches,
+    form_series,
+    size_matches,
+    strategy_matches,
+)
 from pat_tui.analysis.data.cohorts import ShardFault, merge_runs
 from pat_tui.analysis.data.inputs import Inputs, load
 from pat_tui.analysis.data.outcomes import Cohort, Cost, ForumUse
 from pat_tui.analysis.data.prices import PriceInUse, Prices, read_prices
+from pat_tui.analysis.data.run_outcomes import LoadedRun
 from pat_tui.analysis.data.spreadsheet import Sheet, cohorts_of, parse_sheet
 from pat_tui.analysis.findings.answer import Answer, answer
 from pat_tui.analysis.findings.warnings import baseline_warnings, group_warnings
@@ -54,6 +61,7 @@ class Report:
     prices: tuple[PriceInUse, ...]
     warnings: tuple[str, ...]
     series: tuple[Series, ...] = field(repr=False, compare=False)
+    runs: tuple[LoadedRun, ...] = field(default=(), repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -109,7 +117,7 @@ def report(
     groups = tuple(with_details(with_curve(group)) for group in form_groups(cohorts, metric))
     all_series = form_series(groups)
     against_baseline = baseline_matches(groups, baseline) if baseline else []
-    comparisons = compare([*size_matches(all_series), *against_baseline])
+    comparisons = compare([*size_matches(all_series), *against_baseline, *strategy_matches(groups)])
     models = sorted({group.model for group in groups if group.model})
     warnings += [*price_warnings, *runs.warnings, *group_warnings(groups, metric, at_tokens)]
     warnings += baseline_warnings(groups, comparisons, baseline) if baseline else []
@@ -132,6 +140,7 @@ def report(
         prices=(*gpus, *(p for p in map(prices.for_model, models) if p.per_million_tokens)),
         warnings=tuple(warnings),
         series=tuple(all_series),
+        runs=tuple(inputs.runs),
     )
 
 
@@ -140,7 +149,8 @@ def glance(folder: str | os.PathLike[str]) -> Glance:
     cohorts = merge_runs(load([Path(folder)], every_turn=False), Prices()).cohorts
     groups = tuple(map(with_curve, form_groups(cohorts)))
     all_series = form_series(groups)
-    comparisons = compare([match for match in size_matches(all_series) if match.unit == "agents"])
+    by_agents = [match for match in size_matches(all_series) if match.unit == "agents"]
+    comparisons = compare([*by_agents, *strategy_matches(groups)])
     return Glance(groups, tuple(all_series), answer(groups, all_series, comparisons))
 
 
@@ -149,7 +159,7 @@ def team_results(*folders: str | os.PathLike[str]) -> list[TeamResult]:
     inputs = load(map(Path, folders))
     if inputs.files:
         raise BadInput(f"{inputs.files[0][0]} is a file", "Give a run's or a sweep's folder.")
-    groups = form_groups(merge_runs(inputs, Prices()).cohorts)
+    groups = form_groups(merge_runs(inputs, Prices(), whole_runs=False).cohorts)
     results = (result for group in groups for result in _results_of(group))
     return sorted(results, key=lambda r: (r.group.id, r.source, len(r.team), r.team))
 

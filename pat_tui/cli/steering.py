@@ -6,13 +6,13 @@ from pathlib import Path
 from pat_tui.cli.output.terminal import confirm, is_interactive, show
 from pat_tui.control.sending import deliver, deliver_to_sweep
 from pat_tui.domain.errors import BadInput, PatError, suggest
-from pat_tui.domain.experiment.steering import STEERING_COST, Command
+from pat_tui.domain.experiment.steering import GROWING, STEERING_COST, Command
 from pat_tui.host.progress import say
 from pat_tui.store.experiment import ExperimentFolder, find
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader
 
-_IRREVERSIBLE = ("stop", "reallocate", "exclude")
+_IRREVERSIBLE = ("stop", "reallocate", "exclude", *GROWING)
 
 
 def send(run: Path, command: Command, yes: bool) -> None:
@@ -21,6 +21,8 @@ def send(run: Path, command: Command, yes: bool) -> None:
         _send_to_run(RunFolder(folder.path), command, yes)
     elif command.target:
         _send_to_cell(folder, command, yes)
+    elif command.action == "add-team":
+        raise BadInput("a sweep has several cells", "Name one: pat ctl SWEEP add-team CELL.")
     else:
         show(asyncio.run(deliver_to_sweep(folder, command)))
         if command.action == "stop":
@@ -42,6 +44,8 @@ def _send_to_cell(sweep: ExperimentFolder, command: Command, yes: bool) -> None:
 
 def _send_to_run(run: RunFolder, command: Command, yes: bool) -> None:
     with Reader(run) as reader:
+        if command.action == "add-team" and command.target:
+            raise BadInput(f"add-team takes no {command.target}", "To copy a team, use fork.")
         stops_run = command.action == "stop" and command.target is None
         changes = reader.desired().changes(command)
         first = changes and not any(entry.command.steers for entry in reader.interventions())

@@ -8,7 +8,8 @@ from pathlib import Path
 from pat_tui.control.server import TOO_LONG, Acknowledgement
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput, PatError
-from pat_tui.domain.experiment.steering import Command
+from pat_tui.domain.experiment.growth import change_for
+from pat_tui.domain.experiment.steering import GROWING, WITHOUT_ENGINE, Command
 from pat_tui.domain.units import plural
 from pat_tui.store.experiment import ExperimentFolder
 from pat_tui.store.reader import Reader
@@ -18,16 +19,21 @@ _TIMEOUT = 30.0
 
 
 async def deliver(reader: Reader, command: Command) -> str:
-    """Returns the answer for the operator. Only an exclusion works while no engine runs."""
+    """Returns the answer for the operator. Few commands work while no engine runs."""
     socket = await asyncio.to_thread(reader.socket)
-    if socket or command.action != "exclude":
+    if socket or command.action not in WITHOUT_ENGINE:
         return await send(socket, command)
     if os.geteuid() not in (0, reader.run.database.stat().st_uid):
         raise PatError("only the run's owner can steer it", "Run this as that user.")
-    async with open_writer(reader.run) as writer:
-        if not reader.desired().changes(command):
+    grows = command.action in GROWING  # which needs today's format
+    async with open_writer(reader.run, reader.spec if grows else None) as writer:
+        with Reader(reader.run) as current:  # the format may just have been upgraded
+            desired, accounts = current.desired(), {a.agent: a for a in current.accounts()}
+        if not desired.changes(command):
             return f"Nothing to do: {command} already holds."
-        await writer.command(command)
+        await writer.changes(change := change_for(command, reader.spec, desired, accounts))
+    if grows:
+        return f"Stored: {change.command}. `pat resume` carries it out."
     return f"Done: {command}."
 
 

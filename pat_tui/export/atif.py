@@ -39,9 +39,9 @@ def _trajectory(reader: Reader, team: TeamStatus, agent: AgentStatus) -> Json:
     spec, turns = reader.spec, reader.turns(agent.id)
     steps = [
         *map(_prompt_step, reader.opening(agent.id)),
-        *(s for turn in turns for s in _steps(turn)),
+        *(s for turn in turns for s in _steps(turn, turn.number <= agent.inherited.turns)),
     ]
-    usage = sum((turn.reply.usage for turn in turns), Usage())
+    usage = sum((turn.reply.usage for turn in turns[agent.inherited.turns :]), Usage())
     return {
         "schema_version": _VERSION,
         "session_id": reader.run.path.name,
@@ -63,6 +63,7 @@ def _trajectory(reader: Reader, team: TeamStatus, agent: AgentStatus) -> Json:
             "score": agent.score,
             "team_score": team.score,
             "excluded": team.excluded,
+            "parent": team.parent,
         },
     }
 
@@ -77,7 +78,7 @@ def _prompt_step(message: Message) -> Json:
     return {"source": "user" if message.role == "user" else "system", "message": message.content}
 
 
-def _steps(turn: PastTurn) -> Iterator[Json]:
+def _steps(turn: PastTurn, inherited: bool) -> Iterator[Json]:
     reply = turn.reply
     step: Json = {
         "source": "agent",
@@ -86,6 +87,9 @@ def _steps(turn: PastTurn) -> Iterator[Json]:
         "metrics": _tokens(reply.usage),
         "extra": {"turn": turn.number, "cut_off": reply.cut_off},
     }
+    if inherited:  # its tokens are counted in the file of the agent that generated them
+        step["is_copied_context"] = True
+        del step["metrics"]
     if reply.message.reasoning:
         step["reasoning_content"] = reply.message.reasoning
     if turn.calls:

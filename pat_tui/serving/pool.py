@@ -22,6 +22,9 @@ class ServerPool(Protocol):
     async def reply(self, agent: str, request: ChatRequest, bill: BillingHook = unmetered) -> Reply:
         """Waits for a slot and gets a reply, with retries. The agent must have joined first."""
 
+    async def share_context(self, parent: str, child: str) -> None:
+        """Lets `child`, whose first prompt will continue the parent's last, reuse its cache."""
+
     def leave(self, agent: str) -> None: ...
 
     def sample(self) -> ServingSample: ...

@@ -74,6 +74,11 @@ class RunFolder(Folder):
     def scratch(self) -> Path:
         return self.path / "scratch"
 
+    @property
+    def start(self) -> Path:
+        """The run's copy of the files that --from named."""
+        return self.path / "submissions" / "start"
+
     def prepare(self) -> None:
         (self.path / "logs").mkdir(parents=True, exist_ok=True)
         # Agents can leave set-user-id programs in their files, so other users must stay out.

@@ -13,23 +13,28 @@ import aiosqlite
 
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.experiment.budget import Budget
-from pat_tui.domain.experiment.forum import Post, Read
+from pat_tui.domain.experiment.growth import Change, Transfer
 from pat_tui.domain.experiment.health import TurnOutcome
 from pat_tui.domain.experiment.history import PastSubmission
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.experiment.status import MemberState, RunState
-from pat_tui.domain.experiment.steering import Command, Transfer
-from pat_tui.domain.experiment.tool_result import CheckedOut, Effect, NotesWritten, ToolResult
+from pat_tui.domain.experiment.tool_result import Effect, ToolResult
 from pat_tui.domain.inference.chat import Message, Reply, ToolCall
 from pat_tui.domain.machine import MachineSample
 from pat_tui.domain.text import well_formed
 from pat_tui.domain.units import MIB
-from pat_tui.domain.verdict import Submission
 from pat_tui.host.clock import CLOCK
 from pat_tui.store.database import create_database, update_database
 from pat_tui.store.folder import RunFolder
-
-Statement = tuple[str, Sequence[object]]
+from pat_tui.store.statements import (
+    Statement,
+    change_rows,
+    copied_rows,
+    effect_rows,
+    insert,
+    ledger_row,
+    message_row,
+)
 
 _LOG_BYTES = 8 * MIB  # what the write-ahead log shrinks to, once a slow reader has let go
 _RETRY_SECONDS = 1.0
@@ -86,7 +91,7 @@ class Writer:
             "UPDATE engines SET outcome = 'interrupted', ended_at = max(at, coalesce("
             "(SELECT at FROM machine_samples ORDER BY id DESC LIMIT 1), 0)) WHERE outcome IS NULL"
         )
-        started = _insert(
+        started = insert(
             "engines",
             pid=os.getpid(),
             socket=str(socket),
@@ -104,20 +109,19 @@ class Writer:
         update = "UPDATE engines SET ended_at = ?, outcome = ?, error = ? WHERE outcome IS NULL"
         await self._write((update, (CLOCK.now(), outcome, error and well_formed(error))))
 
-    def command(self, command: Command, post: Post | None = None) -> Awaitable[None]:
+    def changes(self, *changes: Change) -> Awaitable[None]:
         """Queued at once, before it is awaited, so it is stored ahead of all that it causes."""
-        detail = command.model_dump_json(include={"to", "title", "reason"}, exclude_none=True)
-        row = _insert(
-            "commands", key=command.key, action=command.action, target=command.target, detail=detail
-        )
-        return asyncio.shield(self._enqueue([row, *_effect(None, None, post)]))
+        return asyncio.shield(self._enqueue([row for c in changes for row in change_rows(c)]))
+
+    async def fork_copied(self, change: Change, notes: dict[str, Message]) -> None:
+        await self._write(*copied_rows(change, notes))
 
     async def messages(self, agent: str, after_turn: int, messages: Sequence[Message]) -> None:
-        await self._write(*(_message(agent, after_turn, message) for message in messages))
+        await self._write(*(message_row(agent, after_turn, message) for message in messages))
 
     async def compaction(self, agent: str, after_turn: int, first_kept: int, summary: str) -> None:
         """From here on, the summary replaces every turn before `first_kept`."""
-        row = _insert(
+        row = insert(
             "compactions",
             agent=agent,
             after_turn=after_turn,
@@ -130,7 +134,7 @@ class Writer:
         self, agent: str, team: str, number: int, reply: Reply, calls: Sequence[ToolCall]
     ) -> None:
         """Stores a reply and its calls before they run, so a resume knows which were cut short."""
-        turn = _insert(
+        turn = insert(
             "turns",
             agent=agent,
             number=number,
@@ -165,21 +169,21 @@ class Writer:
             "WHERE agent = ? AND turn = ? AND position = ?",
             (CLOCK.now(), result.seconds, result.text, agent, turn, position),
         )
-        await self._write(update, *_effect(agent, turn, result.effect))
+        await self._write(update, *effect_rows(agent, turn, result.effect))
 
     def outcome(self, agent: str, turn: int, outcome: TurnOutcome) -> None:
-        self._enqueue([_insert("outcomes", agent=agent, turn=turn, outcome=outcome)])
+        self._enqueue([insert("outcomes", agent=agent, turn=turn, outcome=outcome)])
 
     async def effect(self, agent: str, turn: int, effect: Effect) -> None:
         """For an effect that belongs to no call, such as the verdict at the end of a budget."""
-        await self._write(*_effect(agent, turn, effect))
+        await self._write(*effect_rows(agent, turn, effect))
 
     async def submission(self, entry: PastSubmission) -> None:
         """Stores it without its verdict, which comes later as an effect."""
         columns = vars(entry).copy()
         del columns["verdict"], columns["team_number"]
         await self._write(
-            _insert("submissions", **columns, tokens=0),
+            insert("submissions", **columns, tokens=0),
             (
                 "UPDATE submissions SET tokens = (SELECT tokens FROM teams WHERE id = ?) "
                 "WHERE id = last_insert_rowid()",
@@ -188,7 +192,7 @@ class Writer:
         )
 
     async def state(self, agent: str, state: MemberState, reason: str = "") -> None:
-        await self._write(_insert("states", agent=agent, state=state, reason=well_formed(reason)))
+        await self._write(insert("states", agent=agent, state=state, reason=well_formed(reason)))
 
     async def closed(
         self, agent: str, state: MemberState, left: Budget, to: Sequence[Transfer], command: str
@@ -197,19 +201,16 @@ class Writer:
         entries = [(agent, "transfer", -left)] if to else [(agent, "forfeit", left)]
         entries += [(transfer.agent, "transfer", transfer.budget) for transfer in to]
         await self._write(
-            _insert("states", agent=agent, state=state, reason="", command=command),
-            *(
-                _insert("ledger", agent=who, kind=kind, command=command, **asdict(budget))
-                for who, kind, budget in entries
-            ),
+            insert("states", agent=agent, state=state, reason="", command=command),
+            *(ledger_row(*entry, command) for entry in entries),
         )
 
     async def moved(
         self, agent: str, team: str, after_turn: int, note: Message, command: str
     ) -> None:
         await self._write(
-            _insert("memberships", agent=agent, team=team, after_turn=after_turn, command=command),
-            _message(agent, after_turn, note),
+            insert("memberships", agent=agent, team=team, after_turn=after_turn, command=command),
+            message_row(agent, after_turn, note),
         )
 
     async def machine(
@@ -219,22 +220,22 @@ class Writer:
         columns = asdict(sample)
         columns |= {name: json.dumps(columns[name]) for name in ("gpus", "serving")}
         await self._write(
-            _insert("machine_samples", **columns),
+            insert("machine_samples", **columns),
             ("REPLACE INTO generating VALUES (1, ?)", (json.dumps(generating or {}),)),
         )
 
     async def charge(self, key: str, agent: str, dollars: float) -> None:
-        await self._write(_insert("charges", key=key, agent=agent, dollars=dollars))
+        await self._write(insert("charges", key=key, agent=agent, dollars=dollars))
 
     def confirm_charge(self, key: str, dollars: float) -> None:
         update = "UPDATE charges SET dollars = ?, confirmed = 1 WHERE key = ?"
         self._enqueue([(update, (dollars, key))])
 
     def cap(self, dollars: float, *, reached: bool = False) -> None:
-        self._enqueue([_insert("caps", dollars=dollars, reached=reached)])
+        self._enqueue([insert("caps", dollars=dollars, reached=reached)])
 
     def incident(self, text: str) -> None:
-        self._enqueue([_insert("incidents", text=well_formed(text))])
+        self._enqueue([insert("incidents", text=well_formed(text))])
 
     async def post_body(self, team: str, number: int) -> str:
         await self.flush()  # a teammate's post may still be on its way in
@@ -288,54 +289,3 @@ class Writer:
                 "Check that its disk has room. All that came before is kept.",
             )
         return None
-
-
-def _insert(table: str, **columns: object) -> Statement:
-    columns["at"] = columns.get("at") or CLOCK.now()
-    marks = ", ".join("?" * len(columns))
-    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", [*columns.values()]
-
-
-def _message(agent: str, after_turn: int, message: Message) -> Statement:
-    return _insert(
-        "messages", agent=agent, after_turn=after_turn, role=message.role, content=message.content
-    )
-
-
-def _effect(agent: str | None, turn: int | None, effect: Effect | None) -> list[Statement]:
-    match effect:
-        case Post(team, heading, body):
-            row = _insert(
-                "posts",
-                team=team,
-                number=heading.id,
-                agent=agent,
-                turn=turn,
-                score=heading.score,
-                reply_to=heading.reply_to,
-                title=heading.title,
-                body=body,
-            )
-            if number := heading.attached:
-                return [row, _insert("attachments", team=team, post=heading.id, team_number=number)]
-        case CheckedOut(team, number, folder):
-            row = _insert(
-                "checkouts", agent=agent, turn=turn, team=team, team_number=number, folder=folder
-            )
-        case NotesWritten(text):
-            row = _insert("notes", agent=agent, turn=turn, text=text)
-        case Read(team, post):
-            row = _insert("reads", team=team, post=post, agent=agent, turn=turn)
-        case Submission(number, verdict, unchanged=False) if verdict:
-            row = _insert(
-                "verdicts",
-                agent=agent,
-                submission=number,
-                status=verdict.status,
-                score=verdict.score,
-                metrics=json.dumps(verdict.metrics),
-                feedback=verdict.feedback,
-            )
-        case _:
-            return []
-    return [row]

@@ -21,6 +21,7 @@ _SECTIONS = {
         "m": "Move the agent to another team",
         "a": "Reallocate: stop the team and give its budget away",
         "w  x": "Write a post to the team; exclude it from reports",
+        "f  +  A": "Fork the team; grant it more budget; add a team",
     },
     **{view.TITLE: view.KEY_HELP for view in _VIEWS if view.KEY_HELP},
     "Sweeps": {
@@ -35,6 +36,7 @@ _SECTIONS = {
         "a slot": "Queued for the model, or held until teammates catch up",
         "score": "In a forum, the author's best at the time of posting",
         "●  ▲  ⊘": "Unread; a reader who later beat its best; excluded",
+        "↳  \N{MULTIPLICATION SIGN}": "Where a team was forked, and where one was stopped",
     },
 }
 

@@ -54,7 +54,7 @@ def test_a_full_context_is_compacted_keeping_the_task_the_best_score_and_recent_
     last = server.requests[-1].messages
     assert "Write a number" in last[1]["content"]
     assert "Your best score is 42" in last[1]["content"]
-    assert last[-1]["content"].endswith("step-28.")
+    assert "step-28." in str(last[-2:])  # a warning of the next compaction may follow it
 
 
 def test_results_that_the_model_has_yet_to_see_survive_compaction(lab, serve):
@@ -102,7 +102,9 @@ def offered(*replies, result="Same."):
 
 def test_a_model_without_tools_is_not_offered_the_action_that_it_keeps_repeating():
     def withheld(*replies):
-        return {tool.name for tool in ALL_TOOLS} - set(offered(*replies)) - {"forum_read"}
+        return (
+            {tool.name for tool in ALL_TOOLS} - set(offered(*replies)) - {"forum_read", "checkout"}
+        )
 
     first, second = ({"tool": "shell", "command": command} for command in ("ls", "pwd"))
     assert withheld(first, second) == set()
@@ -120,6 +122,21 @@ def test_a_model_without_tools_submits_only_after_work_and_reads_only_listed_pos
     assert "submit" in actions
     assert "write_file" in actions.keys() - offered({"tool": "write_file", "path": "a"})
     assert actions["forum_read"]["id"] == {"enum": [1, 4]}
+
+
+def test_a_model_without_tools_is_offered_only_the_submissions_that_it_was_shown():
+    work, look = ({"tool": tool} for tool in ("shell", "forum_list"))
+    assert "checkout" not in offered(work)
+    assert "attach" not in offered(work)["forum_post"]
+    listing = (
+        "2 posts:\n#1 by a2 (score 3): x\n#2 by a3 (score 4, submission 5 attached, unread): y"
+    )
+    actions = offered(
+        work, look, result=f"{listing}\n\n[Left: 2 turns. Your best: 1, submission 2.]"
+    )
+    assert actions["checkout"]["submission"] == {"enum": [2, 5]}
+    assert actions["forum_post"]["attach"] == {"enum": [2]}
+    assert actions["forum_read"]["id"] == {"enum": [2]}
 
 
 def test_a_model_without_tools_is_not_shown_its_reply_that_ran_on():

@@ -26,6 +26,8 @@ STATED = {cells[1].strip(): cells[2] for line in _TABLE if len(cells := line.spl
 ROWS = {
     "Agents in a run": ["AGENTS"],
     "Cells": ["CELLS"],
+    "Rounds": ["ROUNDS"],
+    "Notes": ["NOTES"],
     "Shards": ["SHARDS"],
     "Slots": ["SLOTS"],
     "A context": ["MIN_CONTEXT"],

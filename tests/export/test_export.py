@@ -47,9 +47,9 @@ def test_a_sweep_exports_in_every_format(lab, serve):
     for file in lab.run_folder.glob("export/atif/*/*.json"):
         trajectory = Trajectory.model_validate_json(file.read_text())
         sources = [step.source for step in trajectory.steps]
-        assert sources == ["system", "user", "agent", "system", "agent"]
+        assert sources == ["system", "user", "user", "agent", "system", "agent"]
         last = trajectory.steps[-1]
-        assert last.observation.results[1].content.startswith("Score")
+        assert last.observation.results[1].content.startswith("Submission")
         assert last.tool_calls[2].extra == {"malformed_arguments": '{"command": '}
         assert trajectory.final_metrics.total_completion_tokens == 20
 

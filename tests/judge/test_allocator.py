@@ -62,7 +62,7 @@ def test_in_a_run_neither_agents_nor_the_engine_use_a_timed_verifiers_core(lab, 
         return steps(shell(f"python3 -c '{CORES}'"), call("submit"))(request)
 
     lab.run(serve(script), agents=1, turns=2)
-    agents, verifiers = (json.loads(text.removeprefix("Score: 1. ")) for text in lab.results())
+    agents, verifiers = (json.loads(text[text.index("[") :]) for text in lab.results())
     timed, others = set_aside(hardware.physical_cores(), 1)
     assert (verifiers, agents, engines[-1]) == (list(timed or [0]), *[list(others or [0])] * 2)
 

@@ -53,7 +53,8 @@ def test_a_harbor_task_runs_as_it_is_in_an_image_with_no_python(lab, serve):
     assert [line for line in seen.splitlines() if "touch" in line] == [
         "touch: cannot touch '/etc/a': Read-only file system"
     ]
-    assert (first, second) == ("Score: 1.", "Score: 5.")
+    assert first.startswith("Submission 1. Score: 1.")
+    assert second.startswith("Submission 2. Score: 5.")
     assert "666" not in str(lab.rows("SELECT * FROM verdicts"))
     assert "bonus" in str(lab.rows("SELECT * FROM verdicts"))
     for command in (["report", "--json"], ["export", "--format", "best"]):

@@ -1,6 +1,7 @@
 import pytest
 
 from pat_tui.domain.experiment.budget import Budget
+from pat_tui.domain.experiment.growth import Change
 from pat_tui.domain.experiment.status import Best
 from pat_tui.domain.experiment.steering import Command
 from pat_tui.domain.inference.chat import Usage
@@ -60,7 +61,7 @@ async def test_a_reply_that_has_not_ended_shows_as_progress_and_is_counted_once(
 
 async def test_a_forfeit_does_not_count_as_a_grant(run):
     await run.turn("a1", Usage(0, 0, 2500))
-    await run.writer.command(Command(action="stop", target="a1", key="k"))
+    await run.writer.changes(Change(Command(action="stop", target="a1", key="k")))
     await run.writer.closed("a1", "stopped", Budget(tokens=7500), (), "k")
     agent = status(run).teams[0].agents[0]
     assert (agent.state, agent.budget_used) == ("stopped", 0.25)
@@ -114,8 +115,8 @@ async def test_a_run_cut_short_does_not_claim_to_be_finished(tmp_path, outcome, 
 
 
 async def test_stopping_the_whole_run_is_no_intervention(run):
-    await run.writer.command(Command(action="stop"))
-    await run.writer.command(Command(action="stop", target="t1"))
+    await run.writer.changes(Change(Command(action="stop")))
+    await run.writer.changes(Change(Command(action="stop", target="t1")))
     assert status(run).interventions == 1
 
 

@@ -35,5 +35,5 @@ class Director:
 
     def start(self, serve, **options):
         self.server = serve(self)
-        self._lab.run(self.server, turns=TURNS, slots=options["agents"], detach=True, **options)
+        self._lab.run(self.server, turns=TURNS, slots=16, detach=True, **options)
         return self

@@ -66,6 +66,11 @@ def submit(answer):
     return Say(calls=(("write_file", {"path": "answer", "content": str(answer)}), ("submit", {})))
 
 
+def busy():
+    """A turn that costs nothing, and does not pause the run as one with no call would."""
+    return call("notes", text="Hm.")
+
+
 def together(*replies):
     return Say(calls=tuple(made for reply in replies for made in reply.calls))
 

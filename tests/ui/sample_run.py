@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from pat_tui.domain.experiment.growth import Change
 from pat_tui.domain.experiment.plan import CellPlan, Plan
 from pat_tui.domain.experiment.spec import Cell
 from pat_tui.domain.experiment.steering import Command
@@ -43,10 +44,10 @@ async def fill(run: StoredRun) -> None:
     await run.score("a5", 2.6)
     await run.post("a5", "That gave me 2.6", "Thanks.", score=2.6, reply_to=1)
     await run.act("a4", ("shell", {"command": "python3 search.py --restarts 500"}, None))
-    await run.writer.command(Command(action="pause", target="t1"))
+    await run.writer.changes(Change(Command(action="pause", target="t1")))
     for agent in ("a1", "a2", "a3"):
         await run.writer.state(agent, "paused")
-    await run.writer.command(Command(action="exclude", target="t4", reason="wrong prompt"))
+    await run.writer.changes(Change(Command(action="exclude", target="t4", reason="wrong prompt")))
     run.writer.incident("replica 2 stopped answering, and was restarted")
     for reading in range(30):
         await run.writer.machine(_sample(reading), {"a5": 0, "a7": 0})

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pat_tui.store import writer
+from pat_tui.store import statements, writer
 from pat_tui.store.queries import standings
 from pat_tui.ui.run.screen import RunScreen
 from tests.support.stored_run import run_spec, stored_run
@@ -43,9 +43,9 @@ OTHERS = [
 async def sample(tmp_path, monkeypatch):
     """Written two seconds to a row, and watched at a moment that never passes, in UTC."""
     ticks = count(MORNING, 2)
-    monkeypatch.setattr(
-        writer, "CLOCK", SimpleNamespace(now=ticks.__next__, not_before=lambda _: None)
-    )
+    clock = SimpleNamespace(now=ticks.__next__, not_before=lambda _: None)
+    for module in (writer, statements):
+        monkeypatch.setattr(module, "CLOCK", clock)
     monkeypatch.setattr(standings, "time", SimpleNamespace(time=lambda: MORNING + 400))
     monkeypatch.setattr(standings, "_LONGEST_SILENCE", 3600)
     monkeypatch.setattr(time, "localtime", time.gmtime)

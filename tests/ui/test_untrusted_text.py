@@ -4,6 +4,7 @@ import pytest
 from rich.cells import cell_len
 
 from pat_tui.domain import limits
+from pat_tui.domain.experiment.growth import Change
 from pat_tui.domain.experiment.steering import Command
 from pat_tui.domain.verdict import Verdict
 from pat_tui.ui.panes.events import EventTable
@@ -33,7 +34,7 @@ async def test_markup_and_escape_codes_are_shown_as_written_in_every_view(tmp_pa
         await run.post("a1", WRITTEN, f"body\t{WRITTEN}\r\n```python\ncode {WRITTEN}\n```")
         files = {"[red]\x1b.py": "file [/]\x1b", "nul": WRITTEN}
         await run.submit("a1", Verdict.error(WRITTEN), files)
-        await run.writer.command(Command(action="exclude", target="t1", reason=WRITTEN))
+        await run.writer.changes(Change(Command(action="exclude", target="t1", reason=WRITTEN)))
         await run.writer.engine_ended("failed", WRITTEN)
         tour = {
             "1": {RunHeader: ["@"], EventTable: ["@"], Notice: ["failed: @", "Latest: @"]},

@@ -158,7 +158,11 @@ class NativeAgent:
 
     async def _record_opening(self, opening: Sequence[Message]) -> None:
         """Before the first turn. Any notes that came earlier are put after the opening."""
-        opening = [*opening, *self._prompts.introduction(self._agent.id, self._agent.team)]
+        forum, team = self._deps.forum, self._agent.team
+        own = self._prompts.introduction(
+            self._agent.id, forum.members(team), forum.manager_of(team)
+        )
+        opening = [*opening, *own]
         await self._deps.writer.messages(self._agent.id, self._agent.spent.turns, opening)
         self._context = Context(self._max_prompt_tokens, opening, self._context.messages)
 

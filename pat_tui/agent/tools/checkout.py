@@ -38,7 +38,7 @@ class Checkout(Tool):
         """The error is the same whether or not a teammate has a submission with that number."""
         entry = deps.submissions.find(self.submission)
         attached = deps.forum.is_attached(deps.agent.team, self.submission)
-        if not entry or not (entry.agent == deps.agent.id or attached):
+        if not entry or not (entry.owner == deps.agent.id or attached):
             others = ", and no post has it attached" if deps.spec.shares_files else ""
             raise BadCall(f"You have no submission with that number{others}.")
         return with_files(entry)

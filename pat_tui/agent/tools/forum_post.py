@@ -38,7 +38,7 @@ class ForumPost(Tool):
         agent, best = deps.agent, deps.submissions.best
         if attach := self.attach or None:
             entry = deps.submissions.find(attach)
-            if not entry or entry.agent != agent.id:
+            if not entry or entry.owner != agent.id:
                 raise BadCall("Nothing was posted: attach is the number of a submission of yours.")
             with_files(entry)
         draft = Heading(0, agent.id, self.title, best.score if best else None, reply_to, attach)

@@ -64,7 +64,7 @@ class Comparison:
         return {"better": self.rival, "worse": self.group}.get(self.verdict)
 
     def within(self, series: Series) -> bool:
-        return self.kind != "baseline" and {self.group, self.rival} <= series.ids
+        return self.kind not in ("baseline", "strategy") and {self.group, self.rival} <= series.ids
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, islice
 from typing import Literal
 
 from pat_tui.analysis.data.outcomes import COST_UNITS, END, CostUnit
@@ -13,9 +13,9 @@ from pat_tui.analysis.render.wording import short
 from pat_tui.analysis.stats.curves import round_numbers
 from pat_tui.analysis.stats.groups import Group
 from pat_tui.domain.errors import BadInput, suggest
-from pat_tui.domain.experiment.spec import FORUM_SETTINGS
+from pat_tui.domain.experiment.options import FORUM_SETTINGS
 
-Kind = Literal["solo", "big_team", "size", "baseline"]
+Kind = Literal["solo", "big_team", "size", "baseline", "strategy"]
 Unit = Literal["agents"] | CostUnit
 
 MOST_SIZES = 32
@@ -73,7 +73,7 @@ class Match:
 def form_series(groups: Sequence[Group]) -> list[Series]:
     """Puts each group in a series, with the most similar group of every other team size."""
     comparable: dict[Hashable, list[Group]] = defaultdict(list)
-    for group in groups:
+    for group in (group for group in groups if not group.strategy):
         conditions, settings = group.cohort.conditions, group.cohort.settings
         comparable[conditions.solo if conditions else (group.task, settings)].append(group)
     found: list[Series] = []
@@ -110,9 +110,30 @@ def baseline_matches(groups: Sequence[Group], baseline: str) -> list[Match]:
         sizes = (group.team_size, min((rival.team_size for rival in rivals), default=0))
         for rival in (rival for rival in rivals if rival.team_size in sizes):
             budgets = Series(group.task, "", (group, rival)).budgets
-            matches += _at_equal_agents("baseline", group, rival, budgets)
+            if not (group.strategy or rival.strategy):
+                matches += _at_equal_agents("baseline", group, rival, budgets)
             matches += _at_equal_costs("baseline", group, rival)
     return matches
+
+
+def strategy_matches(groups: Sequence[Group]) -> list[Match]:
+    """Each strategy against plain teams and other strategies, at the tokens of one dearer run."""
+    matches: list[Match] = []
+    for group in (group for group in groups if group.strategy):
+        for rival in rivals_of(group, groups):
+            if not rival.strategy or rival.id < group.id:
+                costs = _at_equal_costs("strategy", group, rival)
+                matches += islice((match for match in costs if match.unit == "tokens"), 1)
+    return matches
+
+
+def rivals_of(strategy: Group, groups: Sequence[Group]) -> list[Group]:
+    """The groups that differ from it only in how they spend a budget."""
+
+    def rest(group: Group) -> Hashable:
+        return group.cohort.conditions and group.cohort.conditions.but_for_allocation
+
+    return [group for group in groups if group is not strategy and rest(group) == rest(strategy)]
 
 
 def price_of(group: Group, unit: CostUnit, *, substitute: bool) -> float | None:

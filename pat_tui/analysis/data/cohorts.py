@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pat_tui.analysis.data.inputs import Inputs
-from pat_tui.analysis.data.outcomes import BudgetPoint, Cohort, ExcludedTeam
+from pat_tui.analysis.data.outcomes import END, BudgetPoint, Cohort, ExcludedTeam
 from pat_tui.analysis.data.prices import Prices
-from pat_tui.analysis.data.run_outcomes import NOT_BEGUN, LoadedRun
+from pat_tui.analysis.data.run_outcomes import NOT_BEGUN, WHOLE_RUN, LoadedRun
 from pat_tui.analysis.render.wording import listed, percent, short
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.experiment.teams import Shard, shard_of
@@ -34,23 +34,32 @@ class MergedRuns:
 
 
 def merge_runs(
-    inputs: Inputs, prices: Prices, at_tokens: int | None = None, *, across_settings: bool = False
+    inputs: Inputs,
+    prices: Prices,
+    at_tokens: int | None = None,
+    *,
+    across_settings: bool = False,
+    whole_runs: bool = True,
 ) -> MergedRuns:
     """Reads all teams that may be compared at the same point of their budget.
 
     Those are the team sizes of one setting, or with `across_settings` everything on one task.
+    With `whole_runs`, a run under a rule appears once, in place of its teams.
     """
     specs = [*inputs.planned, *(run.spec for run in inputs.runs)]
     copies: _Copies = defaultdict(list)
     for run in inputs.runs:
-        for team in run.teams:
+        for team in [WHOLE_RUN] if whole_runs and run.spec.rules else run.teams:
             copies[_identity(run.spec, run.created), team].append(run)
     chosen = {key: min(runs, key=lambda r: _preference(r, key[1])) for key, runs in copies.items()}
-    shares = {run: run.unsteered_share() for run in dict.fromkeys(chosen.values())}
+    runs = dict.fromkeys(chosen.values())
+    shares = {run: 1.0 if run.spec.rules else run.unsteered_share() for run in runs}
     cohorts = _empty_cohorts(specs, shares, at_tokens, across_settings)
     for (identity, team), run in chosen.items():
         cohort = cohorts[_cohort_key(run.spec)]
-        if reasons := [r for copy in copies[identity, team] if (r := copy.exclusions.get(team))]:
+        if team == WHOLE_RUN:
+            cohort.add(run.as_one_sample(prices, at_tokens))
+        elif reasons := [r for copy in copies[identity, team] if (r := copy.exclusions.get(team))]:
             cohort.add(ExcludedTeam(run.name, team, f"excluded: {min(reasons)}"))
         elif not shares[run]:
             reason = "its run was steered before all teams could be read"
@@ -58,7 +67,7 @@ def merge_runs(
         else:
             cohort.add(run.outcome(team, cohort.point, prices))
     absent: list[tuple[Shard, str]] = []
-    for spec, name, team, shard in _teams_without_runs(specs, copies):
+    for spec, name, team, shard in _teams_without_runs(specs, copies, whole_runs):
         reason = f"shard {shard} is missing" if shard else NOT_BEGUN
         cohorts[_cohort_key(spec)].add(ExcludedTeam(name, team, reason, elsewhere=bool(shard)))
         absent += [(shard, name)] if shard else []
@@ -82,7 +91,8 @@ def _identity(spec: RunSpec, created: float | None = None) -> Hashable:
 
 def _preference(run: LoadedRun, team: str) -> tuple[int, float, int, str]:
     """Sorts the copies of a team. Neither its score nor the order of the arguments matters."""
-    trajectories = run.teams[team].values()
+    teams = run.teams.values() if team == WHOLE_RUN else [run.teams[team]]
+    trajectories = [trajectory for agents in teams for trajectory in agents.values()]
     finished = sum(any(change.state == "finished" for change in t.changes) for t in trajectories)
     turns = sum(trajectory.marks[-1].turn for trajectory in trajectories if trajectory.marks)
     return -finished, run.created, -turns, run.name
@@ -111,14 +121,14 @@ def _empty_cohorts(
             conditions=spec.conditions,
             model=spec.model.name,
             failure_score=task.score.failure_score or 0.0,
-            point=BudgetPoint(share, at_tokens if tokens_first else None),
+            point=END if spec.rules else BudgetPoint(share, at_tokens if tokens_first else None),
         )
         cohorts.setdefault(_cohort_key(spec), cohort)
     return cohorts
 
 
 def _teams_without_runs(
-    specs: Sequence[RunSpec], copies: _Copies
+    specs: Sequence[RunSpec], copies: _Copies, whole_runs: bool
 ) -> Iterator[tuple[RunSpec, str, str, Shard | None]]:
     """The spec, cell and name of each planned team that no run holds, and any missing shard."""
     cells: dict[tuple[Hashable, str], list[RunSpec]] = defaultdict(list)
@@ -128,10 +138,11 @@ def _teams_without_runs(
     for (identity, name), parts in cells.items():
         given = {part.cell.shard for part in parts if part.cell}
         counts, spec = sorted({shard.count for shard in given}), parts[0]
-        for number in range(1, max(part.agents for part in parts) // spec.team_size + 1):
-            if (identity, f"t{number}") not in copies:
-                shards = [shard_of(number, spec.seed, count) for count in counts]
-                yield spec, name, f"t{number}", shards[-1] if given.isdisjoint(shards) else None
+        teams = {f"t{n + 1}": n + 1 for n in range(max(p.agents for p in parts) // spec.team_size)}
+        for team, number in ({WHOLE_RUN: 1} if whole_runs and spec.rules else teams).items():
+            if (identity, team) not in copies:
+                shards = [shard_of(1 if spec.rules else number, spec.seed, n) for n in counts]
+                yield spec, name, team, shards[-1] if given.isdisjoint(shards) else None
 
 
 def _by_shard(pairs: Sequence[tuple[Shard, str]]) -> tuple[ShardFault, ...]:
@@ -168,7 +179,7 @@ def _run_warnings(shares: Mapping[LoadedRun, float]) -> Iterator[str]:
                 f"them, are read no later than {percent(share)} of the budget, which its agents "
                 "had all reached by then."
             )
-        elif run.steering:
+        elif run.steering and not run.spec.rules:
             yield f"{run.name} was steered. Only teams that had ended, or were untouched, count."
     plain = {_identity(run.spec, run.created): run.spec for run in shares if not run.spec.cell}
     for (_, seed), count in Counter((_cohort_key(s), s.seed) for s in plain.values()).items():

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 
 from pat_tui.analysis.data.outcomes import Cohort
-from pat_tui.domain.experiment.spec import FORUM_SETTINGS, Conditions
+from pat_tui.domain.experiment.options import FORUM_SETTINGS
+from pat_tui.domain.experiment.spec import Conditions
 
-_HASHED = ("task", "prompts", "template", "reasoning_message")
+_HASHED = ("task", "prompts", "template", "reasoning_message", "start")
 _HASH_SHOWN = 8
 # Each setting of a forum: its usual value, and the words for that value and for the other.
 _FORUM_WORDS: dict[str, tuple[object, str, str]] = {
@@ -52,7 +53,7 @@ def _forum_variant(
 def _differences(own: Conditions, others: Sequence[Conditions], model: str | None) -> Iterator[str]:
     for name in (field.name for field in fields(Conditions)):
         values = {getattr(other, name) for other in others}
-        if name in ("team_size", *FORUM_SETTINGS) or len(values) == 1:
+        if name in ("team_size", "rules", "agents", *FORUM_SETTINGS) or len(values) == 1:
             continue
         value = model if name == "model" else getattr(own, name)
         if name == "sampling":

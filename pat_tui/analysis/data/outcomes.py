@@ -123,6 +123,18 @@ class Cohort:
     samples: list[TeamOutcome] = field(default_factory=list)
     absences: list[ExcludedTeam] = field(default_factory=list)
 
+    @property
+    def strategy(self) -> str | None:
+        """The options of its runs, if each of its samples is a whole run under a rule."""
+        if not (self.conditions and self.conditions.rules):
+            return None
+        return f"--agents {self.conditions.agents} {self.conditions.rules}"
+
+    @property
+    def agents(self) -> int:
+        """How many agents one sample begins with."""
+        return (self.conditions and self.conditions.agents) or self.team_size
+
     def add(self, team: TeamOutcome | ExcludedTeam) -> None:
         if isinstance(team, TeamOutcome):
             self.samples.append(team)

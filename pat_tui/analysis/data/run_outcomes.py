@@ -10,6 +10,7 @@ from pat_tui.analysis.data.outcomes import BudgetPoint, Cost, ExcludedTeam, Foru
 from pat_tui.analysis.data.prices import Prices
 from pat_tui.domain.experiment.budget import Budget, Spent
 from pat_tui.domain.experiment.health import TurnHealth
+from pat_tui.domain.experiment.steering import ALL
 from pat_tui.domain.inference.chat import Usage
 from pat_tui.domain.text import one_line
 from pat_tui.domain.verdict import Verdict
@@ -17,6 +18,7 @@ from pat_tui.store.queries.accounts import Intervention
 from pat_tui.store.queries.trajectories import Mark, RunTrajectories, Trajectory
 
 NOT_BEGUN = "not begun"
+WHOLE_RUN = "all teams"  # in place of a team's name
 
 _START = Mark(0, 0.0, 0, 0, 0, 0.0, 0.0, False)
 
@@ -70,7 +72,9 @@ class LoadedRun:
         self.name, self.spec = name, trajectories.spec
         self.teams, self.created = trajectories.teams, trajectories.created
         self.steering = [each for each in trajectories.interventions if each.command.steers]
-        commands = (each.command for each in trajectories.interventions)
+        commands = [each.command for each in trajectories.interventions]
+        self.forks = trajectories.forks
+        self.added = {c.to: c for c in commands if c.agents and not c.rule}  # by a person
         self.exclusions = {c.target: c.reason for c in commands if c.action == "exclude"}
         self._graded_at_deadline = self.spec.task.settings.verifier.when == "deadline"
 
@@ -82,7 +86,7 @@ class LoadedRun:
         if not (first := next(filter(self._may_depend_on_scores, self.steering), None)):
             return 1.0
         share = 1.0
-        for team in self.teams:
+        for team in (team for team in self.teams if team not in self.added):
             agents = self._agents(team, until=first.at)
             # A sweep's teams begin in turn, and one that is waiting its turn holds nobody back.
             waiting = self.spec.cell is not None and not all(agent.marks for agent in agents)
@@ -92,6 +96,8 @@ class LoadedRun:
 
     def outcome(self, team: str, point: BudgetPoint, prices: Prices) -> TeamOutcome | ExcludedTeam:
         """A team counts if it had reached the point before any command steered it."""
+        if reason := self._why_no_sample(team):
+            return ExcludedTeam(self.name, team, reason)
         steered_at = min((s.at for s in self.steering if self._steers(s, team)), default=math.inf)
         agents = self._agents(team, until=steered_at)
         if reason := self._why_left_out(agents, point, steered=steered_at < math.inf):
@@ -115,6 +121,44 @@ class LoadedRun:
             usage_estimated=any(mark.estimated for mark in marks),
             health=_health(agents, point) if self.spec.agent_version > 1 else None,
         )
+
+    def as_one_sample(self, prices: Prices, at_tokens: int | None) -> TeamOutcome | ExcludedTeam:
+        """A run under a rule counts once, with the best score and the cost of all its teams."""
+        agents = [agent for team in self.teams.values() for agent in team.values()]
+        states = {agent.changes[-1].state if agent.changes else "running" for agent in agents}
+        verdicts = [attempt.verdict for agent in agents for attempt in agent.attempts]
+        errors = sum(verdict is not None and verdict.status == "error" for verdict in verdicts)
+        reasons = {
+            "a run under a rule cannot be read at an earlier point": at_tokens,
+            "a person steered it, or added to it": self.steering or self.added,
+            "one of its teams was excluded": self.exclusions,
+            "it lost an agent": "lost" in states,
+            "unfinished": not states <= {"finished", "stopped"},
+            "the verifier failed on all that it submitted": verdicts and errors == len(verdicts),
+        }
+        if reason := next((reason for reason, holds in reasons.items() if holds), None):
+            return ExcludedTeam(self.name, WHOLE_RUN, reason)
+        valid = (verdict for verdict in verdicts if verdict and verdict.status == "valid")
+        best = min(valid, key=lambda v: self.spec.direction.rank(v.score), default=None)
+        marks = [agent.marks[-1] for agent in agents if agent.marks]
+        return TeamOutcome(
+            self.name,
+            WHOLE_RUN,
+            score=best.score if best else None,
+            cost=_cost(marks, self.spec.model.name, prices),
+            metrics=best.metrics if best else {},
+            verifier_errors=errors,
+            usage_estimated=any(mark.estimated for mark in marks),
+        )
+
+    def _why_no_sample(self, team: str) -> str | None:
+        if self.spec.rules:
+            return "it ran under a rule, so only its whole run is a sample"
+        if fork := self.forks.get(team):
+            return f"it is a fork of {fork.parent}"
+        if team in self.added and self.added[team].amount:
+            return "it was added with a budget of its own"
+        return None
 
     def _agents(self, team: str, until: float) -> list[_AgentHistory]:
         return [_AgentHistory(each, self.spec.budget, until) for each in self.teams[team].values()]
@@ -143,7 +187,7 @@ class LoadedRun:
     def _steers(self, steering: Intervention, team: str) -> bool:
         """A command to an agent steers its first team. A move has steered any later one already."""
         named = {steering.command.target, steering.command.to}
-        return team in named or not named.isdisjoint(self.teams[team])
+        return team in named or ALL in named or not named.isdisjoint(self.teams[team])
 
     def _best(self, agents: Collection[_AgentHistory], point: BudgetPoint) -> Verdict | None:
         """A tie goes to the first agent, since which was verified first is a matter of timing."""

@@ -15,7 +15,7 @@ from pat_tui.analysis.render.wording import listed
 from pat_tui.analysis.stats.score_pool import LARGEST
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.experiment.spec import FORUM_SETTINGS
+from pat_tui.domain.experiment.options import FORUM_SETTINGS
 from pat_tui.domain.verdict import Direction
 
 _COSTS = ("tokens", "gpu_seconds", "dollars")

@@ -1,6 +1,8 @@
 """Each team's best score against the budget that it had spent."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from pat_tui.analysis.data.run_outcomes import LoadedRun
@@ -8,6 +10,7 @@ from pat_tui.domain.experiment.budget import Budget
 from pat_tui.store.queries.trajectories import Mark, Trajectory
 
 BudgetUnit = Literal["tokens", "turns", "seconds"]
+CurveEnding = Literal["finished", "stopped", "unfinished"]
 
 
 class Improvement(NamedTuple):
@@ -34,7 +37,7 @@ class TeamCurve:
     team_size: int
     improvements: tuple[Improvement, ...]
     end: float
-    ending: Literal["finished", "stopped", "unfinished"] = "finished"
+    ending: CurveEnding = "finished"
     parent: str | None = None
     start: float = 0.0  # later for a fork, whose first improvement is its parent's best
 
@@ -44,7 +47,7 @@ def budget_unit(run: LoadedRun) -> BudgetUnit:
     ends = [t.marks[-1] for team in run.teams.values() for t in team.values() if t.marks]
     units: tuple[BudgetUnit, ...] = ("tokens", "turns", "seconds")
     limited = {unit: limit for unit in units if (limit := limit_in(run.spec.budget, unit))}
-    return max(limited, key=lambda unit: sum(_amount(m, unit) for m in ends) / limited[unit])
+    return max(limited, key=lambda unit: sum(amount_in(m, unit) for m in ends) / limited[unit])
 
 
 def limit_in(budget: Budget, unit: BudgetUnit) -> float | None:
@@ -58,31 +61,48 @@ def team_curves(run: LoadedRun, unit: BudgetUnit) -> list[TeamCurve]:
     for team, agents in run.teams.items():
         if not any(agent.marks for agent in agents.values()):
             continue
-        states = {agent.changes[-1].state if agent.changes else "" for agent in agents.values()}
-        ends = [_amount(agent.marks[-1], unit) if agent.marks else 0 for agent in agents.values()]
-        scores = sorted(
-            (score for agent in agents.values() for score in _scores(agent, unit)),
-            key=lambda each: (each.spent, each.began),
+        positions = [_positions(agent, unit) for agent in agents.values()]
+        start, fork = min(min(each.values()) for each in positions), run.forks.get(team)
+        inherited = (
+            [] if not fork or fork.score is None else [Improvement(start, start, fork.score)]
         )
+        scores = chain(inherited, *map(_scores, agents.values(), positions))
         best: list[Improvement] = []
-        for each in scores:
+        for each in sorted(scores, key=lambda each: (each.spent, each.began)):
             if run.spec.direction.beats(each.score, best[-1].score if best else None):
                 best.append(each)
-        ended = states <= {"finished", "stopped"}
-        ending = "unfinished" if not ended else "stopped" if "stopped" in states else "finished"
-        end = max(ends) if ending == "finished" else min(ends)
-        curves.append(TeamCurve(team, len(agents), tuple(best), end, ending))  # type: ignore[arg-type]
+        ending, ends = _ending(agents.values()), [max(each.values()) for each in positions]
+        end, parent = (
+            max(ends) if ending == "finished" else min(ends),
+            fork.parent if fork else None,
+        )
+        curves.append(TeamCurve(team, len(agents), tuple(best), end, ending, parent, start))
     return curves
 
 
-def _scores(agent: Trajectory, unit: BudgetUnit) -> list[Improvement]:
-    spent = {mark.turn: _amount(mark, unit) for mark in agent.marks}
+def _ending(agents: Iterable[Trajectory]) -> CurveEnding:
+    states = {agent.changes[-1].state if agent.changes else "" for agent in agents}
+    if not states <= {"finished", "stopped"}:
+        return "unfinished"
+    return "stopped" if "stopped" in states else "finished"
+
+
+def _positions(agent: Trajectory, unit: BudgetUnit) -> dict[int, float]:
+    """What the agent and its ancestors had spent after each turn, from the one before its first."""
+    start: float = getattr(agent.inherited, unit)
+    offset = 0 if unit == "turns" else start  # turns are numbered on from the parent's
+    return {agent.inherited.turns: start} | {
+        m.turn: offset + amount_in(m, unit) for m in agent.marks
+    }
+
+
+def _scores(agent: Trajectory, spent: Mapping[int, float]) -> list[Improvement]:
     return [
-        Improvement(spent.get(turn - 1, 0), spent.get(turn, 0), verdict.score)
+        Improvement(spent.get(turn - 1, spent[turn]), spent[turn], verdict.score)
         for turn, verdict in agent.attempts
         if verdict and verdict.score is not None
     ]
 
 
-def _amount(mark: Mark, unit: BudgetUnit) -> float:
+def amount_in(mark: Mark, unit: BudgetUnit) -> float:
     return {"tokens": mark.tokens, "turns": mark.turn, "seconds": mark.seconds}[unit]

@@ -32,8 +32,9 @@ def advice_to_settle(groups: Sequence[Group], comparisons: Sequence[Comparison])
     nearest = min(measured or comparisons, key=_growth)
     pair = (groups[nearest.group], groups[nearest.rival])
     if not nearest.enough_teams:
+        samples = "samples" if any(group.strategy for group in pair) else "teams"
         words, more = _shortfall([(group, _ENOUGH_TO_START) for group in pair])
-        return Advice(f"A verdict takes {FEWEST_FOR_VERDICT} teams a side; try {words}.", more)
+        return Advice(f"A verdict takes {FEWEST_FOR_VERDICT} {samples} a side; try {words}.", more)
     growth = _growth(nearest)
     if not measured:
         growth, outcome = 2.0, "might show a difference, as all scores so far are equal"
@@ -67,6 +68,8 @@ def _shortfall(wanted: Sequence[tuple[Group, int]]) -> tuple[str, tuple[MoreTeam
     lacking = [(group, n - group.samples) for group, n in wanted if n > group.samples]
 
     def phrase(group: Group, n: int) -> str:
+        if group.strategy:
+            return f"{plural(n, 'more run')} of {group.name}"
         size = group.team_size
         teams = plural(n, "more solo agent") if size == 1 else f"{plural(n, 'more team')} of {size}"
         return teams + (f" ({group.setting})" if sizes_repeat and group.setting else "")

@@ -17,7 +17,9 @@ from pat_tui.domain.experiment.teams import DEFAULT_TEAM_SIZE
 from pat_tui.domain.units import plural
 from pat_tui.domain.verdict import Direction
 
-Leader = Literal["teams", "solo", "size", "baseline", "challenger", "mixed", "unclear"]
+Leader = Literal[
+    "teams", "solo", "size", "baseline", "challenger", "strategy", "rival", "mixed", "unclear"
+]
 
 CANNOT_TELL = "the data cannot tell yet"
 
@@ -27,6 +29,8 @@ _CLAUSES: dict[Leader, str] = {
     "size": "one team size beats another",
     "challenger": "the baseline is beaten",
     "baseline": "the baseline wins",
+    "strategy": "a rule wins",
+    "rival": "a rule loses",
     "mixed": "the winner depends on the size, budget or pricing",
     "unclear": CANNOT_TELL,
 }
@@ -56,18 +60,20 @@ def answer(
     comparisons: Sequence[Comparison],
     metric: str | None = None,
 ) -> Answer:
-    """It is about the baseline if there is one, and otherwise about team sizes."""
+    """It is about the baseline if there is one, or else about any rules, or else team sizes."""
     of_sizes = [_size_finding(groups, series, comparisons) for series in all_series]
     against: dict[tuple[str | None, str], list[Comparison]] = defaultdict(list)
     for c in _fair_against_baseline(comparisons):
         against[c.task, groups[c.group].setting].append(c)
     of_baseline = [_baseline_finding(groups, own) for own in against.values()]
-    leading = of_baseline or of_sizes
+    of_rules = [_strategy_finding(g, groups, comparisons) for g in groups if g.strategy]
+    leading = of_baseline or of_rules or of_sizes
     sentence = leading[0].sentence if len(leading) == 1 else _overall(leading)
-    if not of_baseline:
+    if leading is of_sizes:
         sentence += _across_tasks_note(across_tasks(groups, comparisons))
     decided = any(finding.leader != "unclear" for finding in leading)
-    return Answer(sentence + _scores_note(groups, metric), decided, (*of_baseline, *of_sizes))
+    findings = (*of_baseline, *of_rules, *of_sizes)
+    return Answer(sentence + _scores_note(groups, metric), decided, findings)
 
 
 def _fair_against_baseline(comparisons: Sequence[Comparison]) -> list[Comparison]:
@@ -148,6 +154,28 @@ def _baseline_finding(groups: Sequence[Group], comparisons: Sequence[Comparison]
         for unit in dict.fromkeys(c.unit for c in chosen)
     )
     return Finding(task, setting, leader, _sentence(task, "", "; ".join(clauses)))
+
+
+def _strategy_finding(
+    group: Group, groups: Sequence[Group], comparisons: Sequence[Comparison]
+) -> Finding:
+    """Against plain teams if there are any, and otherwise against other strategies."""
+    own = [c for c in comparisons if c.kind == "strategy" and group.id in (c.group, c.rival)]
+    own = [c for c in own if not groups[c.rival].strategy] or own
+    leaders: set[Leader] = {
+        "strategy" if c.winner == group.id else "rival" for c in own if c.winner is not None
+    }
+    leader: Leader = "mixed" if len(leaders) > 1 else next(iter(leaders), "unclear")
+    text, advice = _who_wins(own, lambda side: groups[side].name), Advice()
+    if not own:
+        text = f"{CANNOT_TELL} whether {group.name} do better than plain teams"
+        advice = Advice("That takes finished runs of both, with enough teams for equal tokens.")
+    elif not text:
+        rivals = (groups[c.rival if c.group == group.id else c.group].name for c in own)
+        text = f"{CANNOT_TELL} whether {group.name} beat {listed(list(rivals), 2)} at equal tokens"
+        advice = advice_to_settle(groups, own)
+    sentence = _sentence(group.task, "", text, advice.sentence)
+    return Finding(group.task, group.setting, leader, sentence, advice.more_teams)
 
 
 def _leader(comparisons: Sequence[Comparison], better: Leader, worse: Leader) -> Leader | None:

@@ -10,6 +10,7 @@ from pat_tui.analysis.data.run_outcomes import LoadedRun
 from pat_tui.analysis.data.team_curves import (
     BudgetUnit,
     TeamCurve,
+    amount_in,
     budget_unit,
     limit_in,
     team_curves,
@@ -23,7 +24,7 @@ from pat_tui.domain.experiment.rules import Rules
 from pat_tui.domain.experiment.spec import Conditions
 from pat_tui.domain.experiment.steering import ALL
 from pat_tui.domain.units import plural
-from pat_tui.store.queries.trajectories import Mark, Trajectory
+from pat_tui.store.queries.trajectories import Trajectory
 
 
 def pilot_of_runs(runs: Sequence[LoadedRun], unit: BudgetUnit | None = None) -> Pilot:
@@ -101,7 +102,7 @@ def _fair_part(run: LoadedRun, curve: TeamCurve, unit: BudgetUnit) -> TeamCurve:
     added = int(curve.team[1:]) > run.spec.agents // run.spec.team_size  # with its own budget
     if curve.ending == "finished" and sole_limit and not (cuts or added):
         marks = (mark for agent in agents for mark in agent.marks if mark.at < steered_at)
-        last = max((_amount(mark, unit) for mark in marks), default=0)
+        last = max((amount_in(mark, unit) for mark in marks), default=0)
         # The last turn may stop short of the limit or pass it, and counts either way.
         within = (each for each in curve.improvements if each.began < limit and each.spent <= last)
         kept = tuple(each._replace(spent=min(each.spent, limit)) for each in within)
@@ -115,9 +116,9 @@ def _cuts(agent: Trajectory, unit: BudgetUnit, steered_at: float) -> Iterator[fl
     """What the agent had spent at each point past which its curve is not known."""
     ended = any(c.state == "finished" and c.at < steered_at for c in agent.changes)
     if steered_at < math.inf and not ended:
-        yield max((_amount(m, unit) for m in agent.marks if m.at < steered_at), default=0)
+        yield max((amount_in(m, unit) for m in agent.marks if m.at < steered_at), default=0)
     for turn in (attempt.turn for attempt in agent.attempts if attempt.verdict is None):
-        yield max((_amount(m, unit) for m in agent.marks if m.turn < turn), default=0)
+        yield max((amount_in(m, unit) for m in agent.marks if m.turn < turn), default=0)
 
 
 def _steered_at(run: LoadedRun, team: str) -> float:
@@ -146,11 +147,7 @@ def _turn_in_progress(runs: Sequence[LoadedRun], unit: BudgetUnit) -> float:
     if unit == "turns":
         return 0.0
     agents = (agent for run in runs for team in run.teams.values() for agent in team.values())
-    totals = ([0, *(_amount(mark, unit) for mark in agent.marks)] for agent in agents)
+    totals = ([0, *(amount_in(mark, unit) for mark in agent.marks)] for agent in agents)
     turns = [after - before for each in totals for before, after in pairwise(each)]
     length = sum(turn * turn for turn in turns) / (sum(turns) or 1)
     return math.ceil(length) if unit == "tokens" else length
-
-
-def _amount(mark: Mark, unit: BudgetUnit) -> float:
-    return {"tokens": mark.tokens, "turns": mark.turn, "seconds": mark.seconds}[unit]

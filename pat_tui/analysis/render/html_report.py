@@ -13,6 +13,7 @@ def to_html(report: Report) -> str:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     from pat_tui.analysis.render.figures import overview_figures, series_figures
+    from pat_tui.analysis.render.team_figures import team_figures
 
     overview = ReportOverview(report, brief=False)
     sections = []
@@ -22,6 +23,8 @@ def to_html(report: Report) -> str:
         section = SeriesSection(report, series, brief=False)
         figures = series_figures(report, series) if index < MOST_ILLUSTRATED else []
         sections.append((section.title, section.description, figures, section.tables))
+    if figures := team_figures(report.runs):
+        sections.append(("Every team", "", figures, []))
     templates = Environment(
         loader=PackageLoader("pat_tui.analysis", "templates"),
         autoescape=True,

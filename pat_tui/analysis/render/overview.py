@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pat_tui.analysis.compare.comparisons import Comparison
 from pat_tui.analysis.render.table import CellValue, ReportTable, at_largest_budgets, verdict_table
-from pat_tui.analysis.render.wording import listed, on_task, percent_span, short
+from pat_tui.analysis.render.wording import listed, number, on_task, percent_span, short
 from pat_tui.analysis.reports import Report
 from pat_tui.domain.text import one_line
 from pat_tui.domain.units import plural
@@ -22,7 +22,8 @@ class ReportOverview:
     def __init__(self, report: Report, *, brief: bool) -> None:
         sentences = dict.fromkeys(finding.sentence for finding in report.answer.findings)
         self.findings = [sentence for sentence in sentences if sentence != report.answer.sentence]
-        self.tables = [*_baseline_tables(report, brief), *_across_tasks_tables(report)]
+        self.tables = [*_baseline_tables(report, brief), *_strategy_tables(report)]
+        self.tables += _across_tasks_tables(report)
         self.left_out = list(_left_out_lines(report, most_named=6 if brief else 1000))
         self.prices = list(_price_lines(report))
 
@@ -31,7 +32,8 @@ def _left_out_lines(report: Report, most_named: int) -> Iterator[str]:
     for entry in report.left_out:
         count = f"{plural(len(entry.teams), 'team')} of size {report.groups[entry.group].team_size}"
         names, reason = listed(entry.teams, most_named), one_line(entry.reason, 300)
-        yield f"{short(entry.source)}, {count} ({names}): {reason}"
+        which = "the whole run" if report.groups[entry.group].strategy else f"{count} ({names})"
+        yield f"{short(entry.source)}, {which}: {reason}"
 
 
 def _price_lines(report: Report) -> Iterator[str]:
@@ -58,6 +60,32 @@ def _baseline_tables(report: Report, brief: bool) -> Iterator[ReportTable]:
         note = "By GPU time, a side that has none is counted at its other price." if mixed else ""
         shown = at_largest_budgets(priced if brief and priced else every)
         yield verdict_table(title, shown, every, note)
+
+
+def _strategy_tables(report: Report) -> Iterator[ReportTable]:
+    """Strategies and their rivals get numbers, since their names are too long for a pair."""
+    for task in dict.fromkeys(group.task for group in report.groups if group.strategy):
+        matches = [c for c in report.comparisons if c.kind == "strategy" and c.task == task]
+        ids = {g.id for g in report.groups if g.strategy and g.task == task}
+        groups = [report.groups[n] for n in sorted(ids | {c.rival for c in matches})]
+        keys = {group.id: f"S{number}" for number, group in enumerate(groups, start=1)}
+        rows: list[list[CellValue]] = []
+        for group in groups:
+            samples = plural(group.samples, "run" if group.strategy else "team")
+            mean = group.expected_best[0].estimate if group.samples else None
+            rows.append([keys[group.id], samples, round(group.cost.tokens or 0), mean])
+        legend = " ".join(f"{keys[group.id]}: {group.name}." for group in groups)
+        header = ("", "Samples", "Tokens each", "Mean score")
+        yield ReportTable(f"Strategies{on_task(task)}", header, rows, legend)
+        if matches:
+            rows = [_strategy_row(f"{keys[c.group]} against {keys[c.rival]}", c) for c in matches]
+            columns = ("", "Tokens", "Best", "Rival's", "Difference", "Verdict")
+            note = "Each side has the expected best of as many of its samples as the tokens buy."
+            yield ReportTable(f"Strategies at equal tokens{on_task(task)}", columns, rows, note)
+
+
+def _strategy_row(name: str, c: Comparison) -> list[CellValue]:
+    return [name, round(c.budget), number(c.value), number(c.rival_value), c.estimate, c.verdict]
 
 
 def _across_tasks_tables(report: Report) -> Iterator[ReportTable]:

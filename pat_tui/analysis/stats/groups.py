@@ -58,6 +58,7 @@ class Group:
     """A cohort's statistics. `samples` teams count, of which `failures` had no valid submission.
 
     `cost` is the mean for one team. `variant` names what sets it apart from others with its label.
+    If it has a `strategy`, each sample is a whole run with those options.
     """
 
     id: int
@@ -83,6 +84,7 @@ class Group:
     progress: tuple[Stage, ...] = ()
     forum: ForumSummary | None = None
     health: TurnHealth | None = None
+    strategy: str | None = None
 
     @property
     def setting(self) -> str:
@@ -112,7 +114,7 @@ def form_groups(cohorts: Sequence[Cohort], metric: str | None = None) -> list[Gr
 
 
 def with_curve(group: Group) -> Group:
-    return replace(group, expected_best=tuple(curve(group.pool, group.team_size)))
+    return replace(group, expected_best=tuple(curve(group.pool, group.cohort.agents)))
 
 
 def with_details(group: Group) -> Group:
@@ -123,7 +125,7 @@ def with_details(group: Group) -> Group:
     metrics = (HeldOut(name, len(p), estimate(p), estimate(p, len(p))) for name, p in pools.items())
     return replace(
         group,
-        normal=normal_model(group.pool, group.team_size, (p.n for p in group.expected_best)),
+        normal=normal_model(group.pool, group.cohort.agents, (p.n for p in group.expected_best)),
         metrics=tuple(metrics),
         progress=_progress(group.cohort),
         forum=_forum(group.cohort),
@@ -169,7 +171,7 @@ def _group(index: int, cohort: Cohort, variant: str | None, metric: str | None) 
         pool = ScorePool.of_scores((cohort.or_failure(t.score) for t in teams), cohort.direction)
     return Group(
         id=index,
-        name=size_name(cohort.team_size) + (f" ({setting})" if setting else ""),
+        name=_name(cohort, setting),
         task=cohort.task,
         label=cohort.label,
         team_size=cohort.team_size,
@@ -185,7 +187,17 @@ def _group(index: int, cohort: Cohort, variant: str | None, metric: str | None) 
         cost=outcomes.mean_cost([team.cost for team in teams]),
         cohort=cohort,
         pool=pool,
+        strategy=cohort.strategy,
     )
+
+
+def _name(cohort: Cohort, setting: str) -> str:
+    name = size_name(cohort.team_size)
+    if cohort.conditions and (rules := cohort.conditions.rules):
+        name = f"{cohort.agents // cohort.team_size} {name} with {rules}"
+        parts = (part for part in setting.split(", ") if part.partition("=")[0] not in vars(rules))
+        setting = ", ".join(parts)
+    return f"{name} ({setting})" if setting else name
 
 
 def _metric_pool(cohort: Cohort, metric: str) -> ScorePool:

@@ -1,11 +1,12 @@
 """pat ctl"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 from click import Argument, Option
 
-from pat_tui.cli.options.shared import TEXT, Parsed, run_argument
+from pat_tui.cli.options.shared import TEXT, TIME, TOKENS, TURNS, Parsed, run_argument
 from pat_tui.domain.text import well_formed
 
 _NAME = Parsed("NAME", lambda text: well_formed(text).strip().lower())
@@ -14,6 +15,11 @@ _AGENT = Argument(["target"], type=_NAME, metavar="AGENT")
 _TEAM = Argument(["target"], type=_NAME, metavar="TEAM")
 _NEW_TEAM = Argument(["to"], type=_NAME, metavar="TEAM")
 _YES = Option(["--yes", "-y"], is_flag=True, help="Do not ask first.")
+_AMOUNT = (
+    Option(["--tokens"], type=TOKENS, help="Generated tokens for each agent."),
+    Option(["--turns"], type=TURNS, help="Turns for each agent."),
+    Option(["--working-time", "seconds"], type=TIME, help="Working time for each agent."),
+)
 
 
 class _ActionGroup(click.Group):
@@ -26,22 +32,25 @@ class _ActionGroup(click.Group):
 @click.group("ctl", cls=_ActionGroup)
 @run_argument
 def command(run: Path) -> None:
-    """Steer RUN. Commands apply between turns, and are harmless to repeat.
+    """Steer RUN. Commands apply between turns.
 
     In a sweep, name a cell as CELL, and its teams and agents as CELL/t1 and CELL/a1.
     """
 
 
 def _action(name: str, summary: str, *params: click.Parameter, **settings: bool) -> None:
-    """Adds a subcommand. Its parameters, apart from --yes, are named for fields of `Command`."""
+    """Adds a subcommand. Its parameters, apart from --yes, are fields of `Command` or `Budget`."""
 
     @command.command(name, help=summary, params=list(params), context_settings=settings)
     @click.pass_context
-    def action(ctx: click.Context, /, yes: bool = False, **fields: str | None) -> None:
+    def action(ctx: click.Context, /, yes: bool = False, **fields: Any) -> None:
         from pat_tui.cli.steering import send
+        from pat_tui.domain.experiment.budget import Budget
         from pat_tui.domain.experiment.steering import Command
 
         assert ctx.parent is not None
+        amount = Budget(*(fields.pop(unit, None) for unit in ("tokens", "turns", "seconds")))
+        fields["amount"] = None if amount == Budget() else amount
         send(ctx.parent.params["run"], Command.model_validate({"action": name, **fields}), yes)
 
 
@@ -64,6 +73,27 @@ _action(
     Argument(["body"], type=TEXT),
     Option(["--yes"], is_flag=True, help="Do not ask first."),  # -y could be in a body
     ignore_unknown_options=True,  # a body may start with a dash
+)
+_action(
+    "fork",
+    "Add a copy of a team, with as much budget as that team has left.",
+    _TEAM,
+    *_AMOUNT,
+    _YES,
+)
+_action(
+    "add-team",
+    "Add a new team, with a full budget.",
+    Argument(["target"], type=_NAME, required=False, metavar="[CELL]"),
+    *_AMOUNT,
+    _YES,
+)
+_action(
+    "grant",
+    "Give more budget to each agent of a team, or of all teams.",
+    Argument(["target"], type=_NAME, metavar="TEAM|all"),
+    *_AMOUNT,
+    _YES,
 )
 _action(
     "exclude",

@@ -5,9 +5,14 @@ from typing import Any
 
 import click
 
-from pat_tui.cli.options.shared import run_options, take_machine_options, take_mode, task_argument
+from pat_tui.cli.options.shared import (
+    as_run_options,
+    run_options,
+    take_machine_options,
+    take_mode,
+    task_argument,
+)
 from pat_tui.cli.output.terminal import confirm
-from pat_tui.domain.experiment.options import RunOptions
 
 
 @click.command("run")
@@ -28,6 +33,6 @@ def start(out: Path | None, **given: Any) -> None:
     mode, machine = take_mode(given), take_machine_options(given)
     if out:
         check_unused(out)
-    spec = run_async(plan_run(RunOptions(**given, machine=machine), confirm))
+    spec = run_async(plan_run(as_run_options(given, machine), confirm))
     with new_folder(out, spec.task.settings.name, [spec.task]) as folder:
         launch(folder, Plan.of_run(spec), mode, spec.dollars)

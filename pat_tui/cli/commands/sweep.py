@@ -7,13 +7,19 @@ from typing import Any
 import click
 
 from pat_tui.cli.options.completion import complete_task
-from pat_tui.cli.options.shared import Mode, count, run_options, take_machine_options, take_mode
+from pat_tui.cli.options.shared import (
+    Mode,
+    as_run_options,
+    count,
+    run_options,
+    take_machine_options,
+    take_mode,
+)
 from pat_tui.cli.options.sweep import SHARD, SIZES, take_axes
 from pat_tui.cli.output.terminal import confirm, show
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput, PatError
 from pat_tui.domain.experiment.grid import CellOptions, Grid, NamedTask
-from pat_tui.domain.experiment.options import RunOptions
 from pat_tui.domain.experiment.teams import Shard
 
 
@@ -26,6 +32,7 @@ from pat_tui.domain.experiment.teams import Shard
 @click.option(
     "--vary", multiple=True, metavar="OPTION=A,B", help="Try each value of an option. Repeatable."
 )
+@click.option("--repeats", type=count(limits.CELLS), default=1, help="Runs of each cell. [1]")
 @click.option("--shard", type=SHARD, default="1/1", help="Run only this part, as in a job array.")
 @click.option("--dry-run", is_flag=True, help="Print the size and an estimate, and start nothing.")
 @run_options
@@ -45,8 +52,9 @@ def command(**given: Any) -> None:
         raise BadInput("--team-size is for one size", "List them all with --team-sizes.")
     tasks = [NamedTask(task, load_task(task).settings.name) for task in given.pop("tasks")]
     machine = take_machine_options(given, use_environment="server" not in axes)
-    base = RunOptions(task="", **given, machine=machine)
-    grid = Grid(tasks, sizes or ([size] if size else []), teams, list(axes.values()), base)
+    sizes, repeats = sizes or ([size] if size else []), given.pop("repeats")
+    base = as_run_options({"task": "", **given}, machine)
+    grid = Grid(tasks, sizes, teams, list(axes.values()), base, repeats)
     _start(grid.cells(), shard, out, None if dry_run else mode)
 
 

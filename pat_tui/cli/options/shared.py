@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,8 @@ from pat_tui.cli.options.completion import complete_model, complete_run, complet
 from pat_tui.cli.output.terminal import is_interactive
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.experiment.options import MachineOptions
+from pat_tui.domain.experiment.options import MachineOptions, RunOptions
+from pat_tui.domain.experiment.rules import parse_keep, parse_share
 from pat_tui.domain.text import well_formed
 from pat_tui.domain.units import parse_count, parse_duration, parse_size
 
@@ -66,6 +68,18 @@ def _switch(text: str) -> bool:
     return words[text.strip().lower()]
 
 
+def _unless_none(parse: Callable[[str], object]) -> Callable[[str], object]:
+    """So that a sweep can compare an option with its absence."""
+    return lambda text: None if text.strip().lower() in ("none", "off") else parse(text)
+
+
+def _score(text: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(score := float(text)):
+            return score
+    raise ValueError(f"{text!r} is not a score, such as 2.63")
+
+
 def count(most: int, least: int = 1) -> Parsed:
     return Parsed("N", parse_count, least, most)
 
@@ -74,7 +88,8 @@ PATH = click.Path(path_type=Path)
 TEXT = Parsed("TEXT", well_formed)
 _SWITCH = Parsed("on|off", _switch)
 _MODELS = "A preset, FILE.toml, FILE.gguf or OWNER/REPO:FILE.gguf."
-_TIME = Parsed("TIME", parse_duration, most=365 * 86400)
+TIME = Parsed("TIME", parse_duration, most=365 * 86400)
+TOKENS, TURNS = count(10**12), count(10**9)
 _SIZE = Parsed("SIZE", lambda text: 0 if text.strip() == "0" else parse_size(text))
 
 
@@ -123,7 +138,7 @@ engine_options = _all_of(
 
 # The options that may change when a run is resumed.
 session_options = _all_of(
-    option("--wall-time", type=_TIME, help="Stop the run, resumably, after this long."),
+    option("--wall-time", type=TIME, help="Stop the run, resumably, after this long."),
     option(
         "--dollars",
         type=Parsed("D", _dollars, most=10**9),
@@ -136,7 +151,7 @@ session_options = _all_of(
         callback=lambda _, __, urls: ",".join(urls) or None,
         help="Use a running OpenAI-compatible server. Repeat it for replicas.",
     ),
-    option("--server-timeout", type=_TIME, help="The longest silence. [90s to 10m]"),
+    option("--server-timeout", type=TIME, help="The longest silence. [90s to 10m]"),
     engine_options,
     task_gpus_option,
     option("--replicas", type=count(64), help="Servers to start. [the fastest number]"),
@@ -153,9 +168,32 @@ run_options = _all_of(
     option("--seed", type=int, default=0, help="Fixes each agent's sampling seed. [0]"),
     option("--out", type=PATH, help="The folder for the run or the sweep."),
     option("--label", type=TEXT, help="A name stored with the run."),
-    option("--tokens", type=count(10**12), help="Generated tokens per agent. [100k]"),
-    option("--turns", type=count(10**9), help="Turns per agent."),
-    option("--working-time", type=_TIME, help="Time per agent, without waits, such as 2h."),
+    option("--tokens", type=TOKENS, help="Generated tokens per agent. [100k]"),
+    option("--turns", type=TURNS, help="Turns per agent."),
+    option("--working-time", type=TIME, help="Time per agent, without waits, such as 2h."),
+    option(
+        "--keep",
+        type=Parsed("6@10%,2@25%", _unless_none(parse_keep)),
+        help="Go on with only the best teams, at each share of the budget.",
+    ),
+    option(
+        "--refill", is_flag=True, help="Replace teams that --keep stops with forks of the best."
+    ),
+    option(
+        "--target",
+        type=Parsed("SCORE", _unless_none(_score), -math.inf),
+        help="Finish once a score reaches this.",
+    ),
+    option(
+        "--plateau",
+        type=Parsed("20%", _unless_none(parse_share)),
+        help="Stop a team that spends this much of its budget with no gain.",
+    ),
+    option(
+        "--from",
+        type=Parsed("RUN[:TEAM]", _unless_none(str)),
+        help="Start every workspace with an earlier run's or team's winning files.",
+    ),
     model_option(),
     option("--prices", type=PATH, metavar="FILE", help="Token prices, in TOML. [the preset's]"),
     option("--temperature", type=Parsed("T", float, 0, 10), help="[the preset's]"),
@@ -203,6 +241,11 @@ def take_mode(given: dict[str, Any]) -> Mode:
     if headless and detach:
         raise BadInput("--headless waits for the end, and --detach does not", "Choose one.")
     return "detach" if detach else "headless" if headless or not is_interactive() else "console"
+
+
+def as_run_options(given: dict[str, Any], machine: MachineOptions) -> RunOptions:
+    others = {name: value for name, value in given.items() if name != "from"}
+    return RunOptions(**others, start_from=given["from"], machine=machine)
 
 
 def take_machine_options(given: dict[str, Any], *, use_environment: bool = True) -> MachineOptions:

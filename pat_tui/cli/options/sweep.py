@@ -21,7 +21,7 @@ from pat_tui.host.user_files import by_key, option_key
 _GIVE_LARGEST = "Give the largest number: the report covers every smaller one."
 # The options that cannot be varied, and what to do instead.
 _NOT_VARIED = {
-    **dict.fromkeys(("agents", "teams"), _GIVE_LARGEST),
+    **dict.fromkeys(("agents", "teams", "repeats"), _GIVE_LARGEST),
     **dict.fromkeys(("team_size", "team_sizes"), "List the sizes with --team-sizes."),
     "seed": "Every agent has a seed of its own already: give more --agents.",
     "tasks": "Name several tasks.",
@@ -167,6 +167,8 @@ def _resolve(file: Path | None, key: str, text: str) -> str:
     if file is None:
         return text
     path = file.parent / os.path.expanduser(text)
+    if key == "from" and os.path.exists(re.sub(r":[tT]\d+$", "", str(path))):
+        return str(path)
     return str(path) if key == "out" or (key in _MAY_BE_PATHS and os.path.exists(path)) else text
 
 

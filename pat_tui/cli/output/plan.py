@@ -35,6 +35,10 @@ def show_plan(plan: Plan, cap: float | None, *, resuming: bool) -> None:
 def _run_rows(spec: RunSpec, resuming: bool) -> Iterator[tuple[str, str]]:
     yield "Task", f"{spec.task.settings.name}, by {spec.lineup}"
     yield "Budget", f"{spec.budget} for each agent"
+    if spec.rules:
+        yield "Rules", str(spec.rules)
+    if spec.start:
+        yield "Start", f"the files of {spec.start.source}"
     if spec.prompts:
         yield "Prompts", f"your own {', '.join(spec.prompts)}"
     yield from _serving_rows([spec])
@@ -43,7 +47,8 @@ def _run_rows(spec: RunSpec, resuming: bool) -> Iterator[tuple[str, str]]:
     if speed := spec.serving.tokens_per_second:
         only_tokens = spec.budget == Budget(spec.budget.tokens)
         each = (GUESS if only_tokens else token_rates(spec.model.name)).tokens(spec.budget)
-        duration = format_duration(len(spec.members) * each / speed)
+        agents = len(spec.members) * spec.rules.share_spent(spec.agents // spec.team_size)
+        duration = format_duration(agents * each / speed)
         basis = f"at the {speed:,.0f} tokens a second that `pat tune` found"
         yield "Time", f"about {duration} {basis}; prompts and commands add to that"
     elif spec.serving.replicas[0].gpus:
@@ -82,7 +87,8 @@ def show_size(
         count = cell.teams(shard)
         skipped = min(done.get(cell.name, 0), count)
         teams, agents, finished = teams + count, agents + count * cell.team_size, finished + skipped
-        agents_left.append((count - skipped) * cell.team_size)
+        spent = cell.options.rules.share_spent(count)
+        agents_left.append((count - skipped) * cell.team_size * spent)
         rows.append((cell.name, count, count * cell.team_size, cell.options.budget))
     show_table([("Cell", "Teams", "Agents", "Each agent's budget"), *rows[:_CELLS_SHOWN]])
     if rows[_CELLS_SHOWN:]:
@@ -99,7 +105,7 @@ def show_size(
         show(f"These need servers of their own, so they run in turn: {'; '.join(stages)}")
 
 
-def _show_estimate(cells: Sequence[CellOptions], agents_left: Sequence[int]) -> None:
+def _show_estimate(cells: Sequence[CellOptions], agents_left: Sequence[float]) -> None:
     by_model = {model: token_rates(model) for model in {cell.options.model for cell in cells}}
     tokens = seconds = one_agent = 0.0
     for cell, agents in zip(cells, agents_left, strict=True):

@@ -8,6 +8,7 @@ from pat_tui.cli.output.terminal import show, show_table
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.experiment.health import TurnHealth
 from pat_tui.domain.experiment.plan import Plan
+from pat_tui.domain.experiment.rules import percent
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.experiment.status import ExperimentStatus, RunStatus, forum_use
 from pat_tui.domain.inference.money import format_dollars
@@ -46,10 +47,13 @@ def show_status(plan: Plan, status: ExperimentStatus, most_teams: int | None = N
 def _show_run(status: RunStatus, spec: RunSpec, most: int | None) -> None:
     duration = format_duration(status.seconds)
     show(f"{status.task}, by {spec.lineup}: {status.state} after {duration}")
+    if spec.rules:
+        show(f"Rules: {spec.rules}")
     rows = []
     for team in status.leaderboard[:most]:
         rank, score = "-" if team.score is None else team.rank, format_score(team.score)
-        state = team.state + (", excluded" if team.excluded else "")
+        state = f"waits at {percent(team.waits_at)}" if team.waits_at else team.state
+        state += f", fork of {team.parent}" * bool(team.parent) + ", excluded" * bool(team.excluded)
         counts = (team.submissions, team.posts, team.reads)
         rows.append((rank, team.id, score, f"{team.budget_used:.0%}", state, *counts))
     head = ("Rank", "Team", "Score", "Budget", "State", "Submissions", "Posts", "Reads")

@@ -18,6 +18,9 @@ class Spent:
             self.tokens + other.tokens, self.turns + other.turns, self.seconds + other.seconds
         )
 
+    def __sub__(self, other: "Spent") -> "Spent":
+        return self + Spent(-other.tokens, -other.turns, -other.seconds)
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -46,6 +49,10 @@ class Budget:
     def nothing(self) -> "Budget":
         """A budget of zero in each unit that this one limits."""
         return self - self
+
+    def plus(self, spent: Spent) -> "Budget":
+        """A budget that leaves as much as this one once `spent` is spent."""
+        return self + Budget(spent.tokens, spent.turns, spent.seconds)
 
     def less(self, spent: Spent) -> "Budget":
         """What remains after `spent`, never below zero."""

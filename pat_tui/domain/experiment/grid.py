@@ -10,8 +10,7 @@ from typing import Any
 
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
-from pat_tui.domain.experiment.options import MachineOptions, RunOptions
-from pat_tui.domain.experiment.spec import FORUM_SETTINGS
+from pat_tui.domain.experiment.options import FORUM_SETTINGS, MachineOptions, RunOptions
 from pat_tui.domain.experiment.teams import Shard, cell_seed, plan_teams
 
 _MACHINE = {field.name for field in fields(MachineOptions)}
@@ -32,7 +31,8 @@ class Variant:
     def applied(self, options: RunOptions) -> RunOptions:
         if self.option in _MACHINE:
             return replace(options, machine=replace(options.machine, **{self.option: self.value}))
-        return replace(options, **{self.option: self.value})
+        name = "start_from" if self.option == "from" else self.option
+        return replace(options, **{name: self.value})
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,10 @@ class CellOptions:
         return self.options.team_size or 1
 
     def teams(self, shard: Shard) -> int:
-        members = plan_teams(self.options.agents or 1, self.team_size, self.options.seed, shard)
-        return len(members) // self.team_size
+        options, size = self.options, self.team_size
+        together = bool(options.rules)
+        members = plan_teams(options.agents or 1, size, options.seed, shard, together=together)
+        return len(members) // size
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Grid:
     teams: int | None
     axes: Sequence[Sequence[Variant]]  # the values of each varied option
     base: RunOptions
+    repeats: int = 1
 
     def cells(self) -> list[CellOptions]:
         self._check()
@@ -79,14 +82,18 @@ class Grid:
         return list(cells.values())
 
     def _cells(self) -> Iterator[CellOptions]:
-        for variants, task, size in product(product(*self.axes), self.tasks, self.team_sizes):
-            own = _with_an_effect(variants, size, self.base.forum)
+        axes = (range(1, self.repeats + 1), product(*self.axes), self.tasks, self.team_sizes)
+        varies_keep = any(axis[0].option == "keep" for axis in self.axes)
+        for repeat, variants, task, size in product(*axes):
+            own = _with_an_effect(variants, size, self.base)
             options = self.base
             for variant in own:
                 options = variant.applied(options)
             name = "-".join(map(_slug, (task.name, f"k{size}", *map(str, own))))
+            name += f"-r{repeat}" if repeat > 1 else ""
             options = replace(
                 options,
+                refill=options.refill and bool(options.keep or not varies_keep),
                 task=task.given,
                 team_size=size,
                 agents=self.teams * size if self.teams else self.base.agents,
@@ -106,7 +113,7 @@ class Grid:
                 "a sweep needs either --agents or --teams",
                 "--agents 100 gives every team size 100 agents, and --teams 20 gives it 20 teams.",
             )
-        count = len(self.tasks) * len(sizes) * math.prod(map(len, self.axes))
+        count = self.repeats * len(self.tasks) * len(sizes) * math.prod(map(len, self.axes))
         if count > limits.CELLS:
             raise BadInput(
                 f"that is {count:,} cells, and a sweep holds at most {limits.CELLS}",
@@ -128,10 +135,13 @@ class Grid:
             )
 
 
-def _with_an_effect(variants: Sequence[Variant], size: int, forum: bool) -> list[Variant]:
-    """Agents with no forum get one cell for all the values of its settings."""
-    forum = next((variant.value for variant in variants if variant.option == "forum"), forum)
+def _with_an_effect(variants: Sequence[Variant], size: int, base: RunOptions) -> list[Variant]:
+    """A cell with no forum, or no rounds, serves for all values of the settings that need one."""
+    values = {variant.option: variant.value for variant in variants}
+    forum = values.get("forum", base.forum)
     unused = {*FORUM_SETTINGS} if size == 1 else set() if forum else {*FORUM_SETTINGS} - {"forum"}
+    if "keep" in values and not values["keep"]:
+        unused.add("refill")
     return [variant for variant in variants if variant.option not in unused]
 
 

@@ -39,12 +39,16 @@ class PastSubmission:
 
 @dataclass(frozen=True)
 class TeamSubmission:
-    """A submission as agents know it: by `team_number`. Its folder is named for `number`."""
+    """A submission as agents know it: by `team_number`. Its folder is named for `number`.
+
+    `owner` is the member whose own it is. In a fork, that is the copy of the `agent` who made it.
+    """
 
     team: str
     team_number: int
     agent: str
     number: int
+    owner: str | None
     has_files: bool
     score: float | None = None
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from pat_tui.domain.experiment.budget import DEFAULT_TOKENS, Budget
+from pat_tui.domain.experiment.rules import Round, Rules
 
 KvType = Literal["f16", "q8_0"]
 Sharing = Literal["files", "text"]
@@ -13,6 +14,7 @@ Sharing = Literal["files", "text"]
 AgentVersion = Literal[1, 2]
 
 AGENT_VERSION: AgentVersion = 2
+FORUM_SETTINGS = ("forum", "sharing", "notify", "manager")  # which mean nothing to a solo agent
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,16 @@ class RunOptions:
     manager: bool = False
     agent_version: AgentVersion = AGENT_VERSION  # older only when an older sweep is extended
     harness: str = "native"
+    keep: tuple[Round, ...] | None = None
+    refill: bool = False
+    target: float | None = None
+    plateau: float | None = None
+    start_from: str | None = None  # RUN or RUN:TEAM
     machine: MachineOptions = MachineOptions()
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.keep or (), self.refill, self.target, self.plateau)
 
     @property
     def budget(self) -> Budget:

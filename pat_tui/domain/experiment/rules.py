@@ -49,6 +49,16 @@ class Rules:
         ]
         return " ".join(option for option in options if option)
 
+    def share_spent(self, teams: int) -> float:
+        """About how much of the budget of so many teams is spent, at most."""
+        if self.refill or not teams:
+            return 1.0
+        counts = [teams, *(round_.teams for round_ in self.keep)]
+        stages = pairwise([0.0, *(round_.share for round_ in self.keep), 1.0])
+        return (
+            sum(n * (end - start) for n, (start, end) in zip(counts, stages, strict=True)) / teams
+        )
+
     def check(self, teams: int) -> None:
         """Raises BadInput if the rules cannot apply to a run that begins with so many teams."""
         if self.refill and not self.keep:

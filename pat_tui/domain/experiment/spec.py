@@ -3,12 +3,14 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field, ValidationInfo, field_validator
 
 from pat_tui.domain.experiment.budget import Budget
 from pat_tui.domain.experiment.options import AgentVersion, Sharing
+from pat_tui.domain.experiment.rules import Rules
 from pat_tui.domain.experiment.teams import Member, Shard, plan_teams
 from pat_tui.domain.inference.model import Api, Sampling, TokenPrices
 from pat_tui.domain.inference.reasoning import BUDGET_MESSAGE, shrink_budget
@@ -17,8 +19,6 @@ from pat_tui.domain.settings import Settings
 from pat_tui.domain.task import Task
 from pat_tui.domain.units import plural
 from pat_tui.domain.verdict import Direction
-
-FORUM_SETTINGS = ("forum", "sharing", "notify", "manager")  # which mean nothing to a solo agent
 
 
 class ModelSpec(Settings):
@@ -61,12 +61,20 @@ class Cell(Settings):
     shard: Shard = Shard()
 
 
+class StartingFiles(Settings):
+    """An earlier winner, which every workspace starts with. The run keeps a copy of `folder`."""
+
+    source: str  # in words
+    folder: Path
+    digest: str
+
+
 @dataclass(frozen=True)
 class Conditions:
     """Every setting that affects an agent. Teams' scores are pooled only if these are equal.
 
-    `task`, `prompts`, `template`, `reasoning_message` and a local `model` are hashes, so a name or
-    a path makes no difference.
+    `task`, `prompts`, `template`, `reasoning_message`, `start` and a local `model` are hashes, so
+    a name or a path makes no difference.
     """
 
     task: str
@@ -86,6 +94,14 @@ class Conditions:
     sharing: Sharing | None = None  # None without a forum, and where there was no choice
     notify: bool = False
     manager: bool = False
+    start: str | None = None
+    rules: Rules = Rules()
+    agents: int | None = None  # only under a rule, where a team's fate depends on the others
+
+    @property
+    def but_for_allocation(self) -> "Conditions":
+        """The conditions that ways of spending a budget must share to be compared."""
+        return replace(self.solo, budget=Budget(), rules=Rules(), agents=None)
 
     @property
     def solo(self) -> "Conditions":
@@ -119,6 +135,8 @@ class RunSpec(Settings):
     label: str | None
     cell: Cell | None = None
     budget: Budget
+    rules: Rules = Rules()
+    start: StartingFiles | None = None
     wall_time: float | None = None
     dollars: float | None = None
     model: ModelSpec
@@ -160,16 +178,11 @@ class RunSpec(Settings):
     def shares_files(self) -> bool:
         return self.has_forum and self.sharing == "files"
 
-    def manager_of(self, team: str) -> str | None:
-        """The team's first agent, if teams have managers."""
-        first = f"a{(int(team[1:]) - 1) * self.team_size + 1}"
-        return first if self.has_forum and self.manager else None
-
     @property
     def members(self) -> list[Member]:
         """The agents of this run, in their first teams. A shard keeps the whole cell's ids."""
         shard = self.cell.shard if self.cell else Shard()
-        return plan_teams(self.agents, self.team_size, self.seed, shard)
+        return plan_teams(self.agents, self.team_size, self.seed, shard, together=bool(self.rules))
 
     @property
     def conditions(self) -> Conditions:
@@ -195,6 +208,9 @@ class RunSpec(Settings):
             sharing=self.sharing if self.has_forum and self.agent_version > 1 else None,
             notify=self.has_forum and self.notify,
             manager=self.has_forum and self.manager,
+            start=self.start.digest if self.start else None,
+            rules=self.rules,
+            agents=self.agents if self.rules else None,
         )
 
     @property

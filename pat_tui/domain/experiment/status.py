@@ -30,6 +30,12 @@ class AgentStatus:
     remaining: Budget
     forfeited: Budget
     pending_tokens: int = 0  # an estimate of the reply in progress, which no other field counts
+    inherited: Spent = Spent()  # in a fork; of the other fields, only `budget_used` counts it
+    waits_at: float | None = None  # the share of its budget at which it waits for a round to end
+
+    @property
+    def last_turn(self) -> int:
+        return self.inherited.turns + self.turns
 
     @property
     def tokens_so_far(self) -> int:
@@ -38,7 +44,8 @@ class AgentStatus:
     @property
     def budget_so_far(self) -> float:
         """The share of its budget that is used, including the reply in progress."""
-        return max(self.budget_used, self.granted.share_used(Spent(self.tokens_so_far)))
+        so_far = Spent(self.inherited.tokens + self.tokens_so_far)
+        return max(self.budget_used, self.granted.plus(self.inherited).share_used(so_far))
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,20 @@ class TeamStatus:
     excluded: str | None
     agents: tuple[AgentStatus, ...]
     checkouts: int = 0  # of a teammate's submission
+    parent: str | None = None
+    inherited_posts: int = 0  # which `posts` includes
+    decision: str | None = None  # the latest that a rule has made about it
+
+    @property
+    def stopped_by_rule(self) -> bool:
+        spent = all(agent.remaining.empty for agent in self.agents)
+        return self.state == "stopped" and self.decision is not None and spent
+
+    @property
+    def waits_at(self) -> float | None:
+        """The round that all of its working agents wait at."""
+        rounds = {agent.waits_at for agent in self.agents if agent.state == "running"}
+        return rounds.pop() if len(rounds) == 1 else None
 
     @property
     def budget_used(self) -> float:
@@ -118,7 +139,8 @@ class RunStatus:
 
     @property
     def teams_finished(self) -> int:
-        return sum(team.state == "finished" for team in self.teams)
+        """Those that a rule stopped count too."""
+        return sum(team.state == "finished" or team.stopped_by_rule for team in self.teams)
 
     @property
     def has_work(self) -> bool:
@@ -183,7 +205,7 @@ def team_state(members: Collection[MemberState]) -> MemberState:
 
 def forum_use(teams: Sequence[TeamStatus]) -> str:
     counts = {
-        "post": sum(team.posts for team in teams),
+        "post": sum(team.posts - team.inherited_posts for team in teams),
         "read": sum(team.reads for team in teams),
         "checkout": sum(team.checkouts for team in teams),
     }

@@ -1,7 +1,6 @@
-"""The operator's commands, and the state of the run that they ask for."""
+"""The commands of the operator and of a run's rules, and the state of the run that they ask for."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 from uuid import uuid4
 
@@ -12,7 +11,14 @@ from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.budget import Budget
 from pat_tui.domain.settings import Settings
 
-Action = Literal["pause", "resume", "stop", "move", "reallocate", "post", "exclude"]
+Action = Literal[
+    "pause", "resume", "stop", "move", "reallocate", "post", "exclude", "fork", "add-team", "grant"
+]
+RuleAction = Literal["keep", "end-round", "finish"]
+
+ALL = "all"  # as the target of a grant
+GROWING: tuple[Action, ...] = ("fork", "add-team", "grant")  # these add to the run's budget
+WITHOUT_ENGINE: tuple[Action, ...] = ("exclude", *GROWING)
 
 STEERING_COST = (
     "Reports will read this run, and all that is compared with it, only as far as its slowest team "
@@ -21,41 +27,50 @@ STEERING_COST = (
 
 
 class Command(Settings):
-    """One with no `target` is for the whole run. One with a repeated `key` is ignored."""
+    """One with no `target` is for the whole run. One with a repeated `key` is ignored.
 
-    action: Action
+    `amount` is for each agent. A new team is named in `to`, and its members in `agents`, when the
+    command is stored. `rule` names the rule that gave the command, if no person did.
+    """
+
+    action: Action | RuleAction
     target: str | None = None
     to: str | None = None
     title: str | None = None
     body: str | None = None
     reason: str | None = None
+    amount: Budget | None = None
+    agents: tuple[str, ...] | None = None
+    rule: str | None = None
     key: str = Field(default_factory=lambda: uuid4().hex, max_length=200)
 
     @property
     def steers(self) -> bool:
         """Whether an agent could notice it, so that later scores are no longer fair samples."""
-        return self.action in ("stop", "move", "reallocate", "post") and self.target is not None
+        noticed = self.action in ("stop", "move", "reallocate", "post", "grant")
+        return noticed and self.target is not None and not self.rule
 
     def __str__(self) -> str:
+        named, each = f" as {self.to}" * bool(self.to), f"{self.amount} for each agent"
         words = {
+            "fork": f"fork {self.target}{named}{f', with {each}' * bool(self.amount)}",
+            "add-team": f"add a team{named}{f', with {each}' * bool(self.amount)}",
+            "grant": f"grant {self.target} {each}",
+            "end-round": "end the round",
             "move": f"move {self.target} to {self.to}",
             "reallocate": f"reallocate {self.target} to {self.to}",
             "post": f"post to {self.target}: {self.title}",
             "exclude": f"exclude {self.target}: {self.reason}",
         }
-        return words.get(self.action, f"{self.action} {self.target or 'the run'}")
-
-
-@dataclass(frozen=True)
-class Transfer:
-    agent: str
-    budget: Budget
+        text = words.get(self.action, f"{self.action} {self.target or 'the run'}")
+        return f"{text}: {self.reason}" if self.rule and self.reason else text
 
 
 class DesiredState:
     """The teams, pauses and stops that have been ordered. Agents comply between their turns.
 
     It is computed from the initial teams and the stored commands, so it survives any crash.
+    `copied` names the forks that already have their copy of their parent.
     """
 
     def __init__(
@@ -64,7 +79,9 @@ class DesiredState:
         commands: Iterable[Command] = (),
         *,
         forum: bool = True,
-        managers: Container[str | None] = (),
+        managed: bool = False,
+        budget: Budget | None = None,
+        copied: Iterable[str] = (),
     ) -> None:
         self.team_of = dict(teams)
         self.stops: dict[str, Command] = {}
@@ -76,10 +93,20 @@ class DesiredState:
         self.teams = list(self._members)
         self._solo = len(self.teams) == len(teams)
         self._forum = forum
-        self._managers = managers
+        self._budget = budget or Budget()
+        self._managed = managed
+        self._managers = {team: members[0] for team, members in self._members.items()}
         self._paused: set[str | None] = set()
+        self._takers: dict[str, list[str]] = {}  # by the key of a command that passes budget on
+        self.uncopied: dict[str, Command] = {}  # by the fork's name
+        self.rounds_ended = 0
+        self.places_taken = 0  # in the round that is open
+        self._kept: set[str] = set()  # in that round
+        self.target_reached = False
         for command in commands:
             self.apply(command)
+        for team in copied:
+            self.uncopied.pop(team, None)
 
     @property
     def run_paused(self) -> bool:
@@ -90,12 +117,33 @@ class DesiredState:
 
     def members(self, target: str | None) -> list[str]:
         """The agents of a team, the agent itself, or with None all of the run's agents."""
-        if target is None:
+        if target in (None, ALL):
             return list(self.team_of)
-        return [target] if target in self.team_of else list(self._members.get(target, ()))
+        return [target] if target in self.team_of else list(self._members.get(str(target), ()))
 
     def unstopped(self, target: str | None) -> list[str]:
         return [agent for agent in self.members(target) if agent not in self.stops]
+
+    def manager_of(self, team: str) -> str | None:
+        return self._managers.get(team) if self._managed else None
+
+    def rounds_passed(self, team: str) -> int:
+        """A team that is sure of its place passes a round before the round ends."""
+        return self.rounds_ended + (team in self._kept)
+
+    def is_being_forked(self, team: str) -> bool:
+        return any(command.target == team for command in self.uncopied.values())
+
+    def takers(self, stop: Command) -> list[str]:
+        """Who gets the budget that a command frees. If they have since been stopped, it follows
+        theirs, just as if it had reached them first."""
+        named, followed = list(self._takers.get(stop.key, ())), {stop.key}
+        for agent in named:  # the list grows meanwhile
+            if (later := self.stops.get(agent)) and later.key not in followed:
+                followed.add(later.key)
+                named += self._takers.get(later.key, ())
+        working = [agent for agent in dict.fromkeys(named) if agent not in self.stops]
+        return working or (self.unstopped(stop.to) if stop.to else [])
 
     def changes(self, command: Command) -> bool:
         """Whether the command would change anything. Raises BadInput if it cannot be done."""
@@ -108,7 +156,7 @@ class DesiredState:
             case "reallocate":
                 return self._changes_budgets(command)
             case "post":
-                self._require_forum(target)
+                self._require_copied(self._require_forum(target))
                 _check_post(command)
                 return True
             case "exclude":
@@ -116,6 +164,11 @@ class DesiredState:
                 if not (command.reason or "").strip():
                     raise BadInput("an exclusion needs a reason", "Give one; reports show it.")
                 return self.excluded.get(str(target)) != command.reason
+            case "fork" | "add-team" | "grant":
+                self._check_growth(command)
+                return True
+            case _:
+                raise BadInput(f"only a rule can {command}", "See `pat ctl --help`.")
 
     def apply(self, command: Command) -> None:
         target = command.target
@@ -123,14 +176,49 @@ class DesiredState:
             self._paused.add(target)
         elif command.action == "resume":
             self._paused.discard(target)
-        elif command.action in ("stop", "reallocate") and target:
+        elif command.action == "finish" or (command.action in ("stop", "reallocate") and target):
             self.stops |= dict.fromkeys(self.unstopped(target), command)
+            self._takers[command.key] = self.unstopped(command.to) if command.to else []
+            self.target_reached |= command.action == "finish"
         elif command.action == "move" and target and command.to:
             self._members[self.team_of[target]].remove(target)
             self.team_of[target], self.moves[target] = command.to, command
             self._members[command.to] = [a for a, to in self.team_of.items() if to == command.to]
         elif command.action == "exclude" and target:
             self.excluded[target] = command.reason or ""
+        elif command.to and command.agents:
+            self._add_team(command.to, command.agents, command)
+        elif command.action == "keep" and target:
+            self._kept.add(target)
+            self.places_taken += 1
+        elif command.action == "end-round":
+            self.rounds_ended, self.places_taken, self._kept = self.rounds_ended + 1, 0, set()
+
+    def _add_team(self, team: str, agents: Sequence[str], command: Command) -> None:
+        self.teams.append(team)
+        self.team_of |= dict.fromkeys(agents, team)
+        self._members[team], self._managers[team] = list(agents), agents[0]
+        if parent := command.target:
+            copies = dict(zip(self.members(parent), agents, strict=True))
+            self._managers[team] = copies.get(self._managers[parent], agents[0])
+            self.uncopied[team] = command
+            if parent in self._kept:
+                self._kept.add(team)
+
+    def _check_growth(self, command: Command) -> None:
+        if command.action == "fork":
+            team = self._require(command.target, self.teams, "team")
+            if not self.members(team):
+                raise BadInput(f"{team} has no agents", "Fork another team.")
+        elif command.action == "grant":
+            if command.target != ALL:
+                self._require(command.target, self.teams, "team")
+            if not self.unstopped(command.target):
+                fix = "Fork a stopped team with `pat ctl RUN fork TEAM`, and grant to the fork."
+                whom = "every team" if command.target == ALL else command.target
+                raise BadInput(f"{whom} has been stopped, which is final", fix)
+        if command.amount is not None or command.action == "grant":
+            _check_amount(command.amount or Budget(), self._budget)
 
     def _changes_state(self, command: Command) -> bool:
         target = command.target
@@ -154,7 +242,8 @@ class DesiredState:
         if self.team_of[agent] == team:
             return False
         self._require_unstopped(agent)
-        if agent in self._managers:
+        self._require_no_fork_pending(self.team_of[agent], team)
+        if agent == self.manager_of(self.team_of[agent]):
             raise BadInput(f"{agent} manages {self.team_of[agent]}", "Move another of its agents.")
         if self.members(team):
             self._require_unstopped(team)
@@ -190,6 +279,15 @@ class DesiredState:
             raise BadInput("this run's teams have no forum", "Use a run with --forum on.")
         return self._require(team, self.teams, "team")
 
+    def _require_copied(self, team: str) -> None:
+        if team in self.uncopied:
+            raise BadInput(f"{team} is still being forked", "Try again once it has begun.")
+
+    def _require_no_fork_pending(self, *teams: str) -> None:
+        for fork, command in self.uncopied.items():
+            if fork in teams or command.target in teams:
+                self._require_copied(fork)
+
     def _require_unstopped(self, target: str) -> None:
         if not self.unstopped(target):
             state = "has been stopped, which is final" if self.members(target) else "has no agents"
@@ -203,24 +301,18 @@ def _span(ids: Sequence[str]) -> str:
     return ", ".join(ids[:5]) + (" and more" if ids[5:] else "")
 
 
+def _check_amount(amount: Budget, budget: Budget) -> None:
+    flags = {"tokens": "--tokens", "turns": "--turns", "seconds": "--working-time"}
+    limited = [flag for unit, flag in flags.items() if getattr(budget, unit) is not None]
+    given = {flag: n for unit, flag in flags.items() if (n := getattr(amount, unit)) is not None}
+    if not given or not all(0 < n <= 10**12 for n in given.values()):
+        raise BadInput("the command needs an amount above zero", f"Give {' or '.join(limited)}.")
+    if unlimited := [flag for flag in given if flag not in limited]:
+        raise BadInput(f"this run has no limit of {unlimited[0]}", f"Give {' or '.join(limited)}.")
+
+
 def _check_post(command: Command) -> None:
     if not 0 < len((command.title or "").strip()) <= limits.POST_TITLE:
         raise BadInput(f"a title has 1 to {limits.POST_TITLE} characters", "Change the title.")
     if len(command.body or "") > limits.POST_BODY:
         raise BadInput(f"a post has at most {limits.POST_BODY:,} characters", "Shorten it.")
-
-
-def split(budget: Budget, received: Mapping[str, Budget]) -> list[Transfer]:
-    """Splits a budget evenly. Leftover tokens and turns go to those who have `received` least."""
-    count = len(received)
-
-    def shares(amount: int | None, had: Mapping[str, int]) -> dict[str, int | None]:
-        if amount is None:
-            return dict.fromkeys(had)
-        order = sorted(had, key=lambda agent: had[agent])
-        return {agent: amount // count + (n < amount % count) for n, agent in enumerate(order)}
-
-    tokens = shares(budget.tokens, {agent: had.tokens or 0 for agent, had in received.items()})
-    turns = shares(budget.turns, {agent: had.turns or 0 for agent, had in received.items()})
-    seconds = None if budget.seconds is None else budget.seconds / max(1, count)
-    return [Transfer(agent, Budget(tokens[agent], turns[agent], seconds)) for agent in received]

@@ -37,8 +37,13 @@ def shard_of(team: int, seed: int, count: int) -> Shard:
     return Shard((team + _hashed(seed)) % count + 1, count)
 
 
-def plan_teams(agents: int, team_size: int, seed: int, shard: Shard = _WHOLE) -> list[Member]:
-    """Agents a1, a2, ... in teams t1, t2, ..., each with a sampling seed of its own."""
+def plan_teams(
+    agents: int, team_size: int, seed: int, shard: Shard = _WHOLE, *, together: bool = False
+) -> list[Member]:
+    """Agents a1, a2, ... in teams t1, t2, ..., each with a sampling seed of its own.
+
+    Teams that must run `together`, under a rule, are all in the shard of the first.
+    """
     check_split(agents, team_size)
     # Seeds count up from a hashed start, so none repeats in a run, and runs with neighbouring
     # seeds share none. 31 bits suit every server.
@@ -46,7 +51,7 @@ def plan_teams(agents: int, team_size: int, seed: int, shard: Shard = _WHOLE) ->
     return [
         Member(f"a{index + 1}", f"t{team}", (start + index) % 2**31)
         for team in range(1, agents // team_size + 1)
-        if shard_of(team, seed, shard.count) == shard
+        if shard_of(1 if together else team, seed, shard.count) == shard
         for index in range((team - 1) * team_size, team * team_size)
     ]
 
@@ -54,6 +59,11 @@ def plan_teams(agents: int, team_size: int, seed: int, shard: Shard = _WHOLE) ->
 def cell_seed(seed: int, cell: str) -> int:
     """A cell's own seed. Cells are compared as independent samples, so they must not share one."""
     return _hashed(f"{seed} {cell}")
+
+
+def added_seed(seed: int, agent: str) -> int:
+    """The seed of an agent that joins a run later."""
+    return _hashed(f"{seed} {agent}") % 2**31
 
 
 def later_seed(seed: int, steps: int) -> int:

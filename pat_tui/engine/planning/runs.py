@@ -21,6 +21,7 @@ from pat_tui.engine.planning.model_settings import check_prices, model_spec
 from pat_tui.engine.planning.models import Confirm, default_context, local_model
 from pat_tui.engine.planning.reasoning import check_remote_reasoning, with_reasoning_budget
 from pat_tui.engine.planning.remote import hosted_preset, plan_remote
+from pat_tui.engine.planning.starting_files import starting_files
 from pat_tui.engine.task_resources import divide_gpus, prepare_tasks
 from pat_tui.host.install import packages
 from pat_tui.serving.llamacpp.template import template_of
@@ -91,6 +92,13 @@ def draft_run(
             "the sweep in --out began before pat had --sharing files, --notify and --manager",
             "Leave them out, or choose another --out.",
         )
+    options.rules.check(agents // team_size)
+    if options.rules and task.settings.verifier.when == "deadline":
+        raise BadInput(
+            f"{options.rules} needs scores during the run, and {task.settings.name} is graded "
+            "only at its deadline",
+            "Leave that out.",
+        )
     draft = RunSpec(
         pat_version=version("pat-tui"),
         task=task,
@@ -109,6 +117,8 @@ def draft_run(
         seed=options.seed,
         label=options.label,
         budget=options.budget,
+        rules=options.rules,
+        start=starting_files(options.start_from, task) if options.start_from else None,
         wall_time=options.wall_time,
         dollars=options.dollars,
         model=model_spec("", None, DEFAULT_CONTEXT, None, RunOptions(options.task)),

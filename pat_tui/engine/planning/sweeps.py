@@ -6,9 +6,9 @@ from dataclasses import replace
 from pat_tui.domain import limits
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.grid import CellOptions
-from pat_tui.domain.experiment.options import KvType, RunOptions
+from pat_tui.domain.experiment.options import FORUM_SETTINGS, KvType, RunOptions
 from pat_tui.domain.experiment.plan import CellPlan, Plan
-from pat_tui.domain.experiment.spec import FORUM_SETTINGS, Cell, ModelSpec, RunSpec
+from pat_tui.domain.experiment.spec import Cell, ModelSpec, RunSpec
 from pat_tui.domain.experiment.teams import Shard
 from pat_tui.domain.inference.serving import LocalServing
 from pat_tui.engine.planning.models import Confirm, model_source
@@ -122,6 +122,8 @@ def _require_same_settings(stored: Plan, name: str, spec: RunSpec, is_draft: boo
     old, expected = closest.spec, {"team size"}
     if is_draft:  # its model and servers have yet to be planned
         spec = spec.model_copy(update={"model": old.model, "serving": old.serving})
+    if old.team_size != spec.team_size:
+        expected.add("agents")
     if old.task.settings.name != task:
         expected.add("task")
     if 1 in (old.team_size, spec.team_size):

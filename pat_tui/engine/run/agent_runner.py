@@ -1,4 +1,4 @@
-"""Runs one agent: its turns, and between them whatever the operator has ordered."""
+"""Runs one agent: its turns, and between them whatever the operator or a rule has ordered."""
 
 import asyncio
 from collections.abc import Callable
@@ -9,24 +9,26 @@ from pat_tui.agent.harnesses.registry import make_harness
 from pat_tui.agent.prompting import Prompts
 from pat_tui.agent.protocols import AgentDeps, LiveAgent
 from pat_tui.domain.errors import AgentLost
-from pat_tui.domain.experiment.budget import Budget
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.experiment.status import MemberState
-from pat_tui.domain.experiment.steering import Command, Transfer, split
+from pat_tui.domain.experiment.steering import Command
 from pat_tui.domain.inference.chat import TurnWithdrawn
 from pat_tui.engine.health.auto_pause import AutoPause
 from pat_tui.engine.health.turn_monitor import TurnMonitor
+from pat_tui.engine.run.allocation.budgets import Allocation
 from pat_tui.engine.run.forums import Forums
 from pat_tui.engine.run.model_client import ModelClient
 from pat_tui.engine.run.submissions import Submissions
-from pat_tui.engine.run.team_submissions import TeamSubmissions
 from pat_tui.sandbox.shell import ContainerShell
 from pat_tui.store.reader import Reader
 from pat_tui.store.writer import Writer
 
 
 class RunContext:
-    """The state that all of one run's agents share."""
+    """The state that all of one run's agents share.
+
+    An agent is in `agents` from the command that adds it, and has a runner once it is set up.
+    """
 
     def __init__(
         self,
@@ -39,9 +41,9 @@ class RunContext:
         self.spec = spec
         self.reader = reader
         self.writer = writer
-        self.desired = reader.desired()
+        self.allocation = Allocation(spec, reader)
+        self.desired, self.agents = self.allocation.desired, self.allocation.agents
         self.forums = Forums(reader, writer, self.desired)
-        self.team_submissions = TeamSubmissions(reader.team_submissions())
         self.auto_pause = AutoPause(show_pause, writer.incident, self.wake_all)
         self.turn_monitor = TurnMonitor(writer, self.auto_pause)
         self.working = working  # set from the first turn until the run halts
@@ -52,11 +54,16 @@ class RunContext:
     @property
     def finished(self) -> bool:
         # A sweep's teams end in order, so the last agent nearly always decides it.
-        return all(runner.ended for runner in reversed(self.runners.values()))
+        ended = (runner.ended for runner in reversed(self.runners.values()))
+        return len(self.runners) == len(self.agents) and all(ended)
 
     def members(self, target: str | None) -> list["AgentRunner"]:
         """The runners of a team or an agent, or with None of the whole run."""
-        return [self.runners[agent] for agent in self.desired.members(target)]
+        return [self.runners[a] for a in self.desired.members(target) if a in self.runners]
+
+    def is_at_rest(self, agent: str) -> bool:
+        """Whether it has done all that it can: no turn, verdict or order is outstanding."""
+        return agent in self.runners and self.runners[agent].idle
 
     def wake_all(self) -> None:
         for runner in self.runners.values():
@@ -85,13 +92,13 @@ class AgentRunner:
         self._submissions = submissions
         self._deps = AgentDeps(agent, run.spec, model, shell, submissions, run.forums, run.writer)
         self._harness: NativeAgent | None = None
-        self._idle = False
+        self.idle = False
+        self._suspended = False  # by a pause or a rule, or while its team is forked
         self._woken = asyncio.Event()
-        self._received: dict[str, Budget] = {}  # by the key of the command that reallocated it
 
     @property
     def ended(self) -> bool:
-        return self._idle and not self.has_work
+        return self.idle and not self.has_work
 
     @property
     def has_work(self) -> bool:
@@ -103,10 +110,15 @@ class AgentRunner:
 
     def wake(self) -> None:
         """Makes it look again at its orders and its budget, and stop waiting for a slot."""
-        self._idle = False
+        self.idle = False
         self.complied.clear()
         self._woken.set()
         self._model.withdraw(self.agent.id)
+
+    def wake_if_released(self) -> None:
+        waiting = self._suspended and self.idle and self.has_work and not self.paused
+        if waiting and not self._run.allocation.holds(self.agent):
+            self.wake()
 
     def admit(self) -> None:
         """Joins the scheduler at the same moment as its teammates, so none has a head start."""
@@ -126,7 +138,8 @@ class AgentRunner:
             except AgentLost as loss:
                 self.loss, stepped = loss, True
             if not stepped and not self._woken.is_set():
-                self._idle = True
+                self.idle = True
+                self._run.allocation.changed.set()
                 self.complied.set()
                 if self._run.finished:
                     self._run.halting.set()
@@ -149,12 +162,14 @@ class AgentRunner:
             return False
         elif agent.left.empty:
             return await self._finish()
-        elif self.paused:
+        elif self.paused or self._run.allocation.holds(agent):
+            self._suspended = True
             self._model.pause(agent.id)
             await self.shell.signal_jobs("STOP")
-            await self._record_state("paused")
+            await self._record_state("paused" if self.paused else "running")
             return False
-        elif agent.state != "running":
+        elif agent.state != "running" or self._suspended:
+            self._suspended = False
             await self.shell.signal_jobs("CONT")
             await self._record_state("running")
         elif agent.team not in self._run.admitted:
@@ -179,10 +194,10 @@ class AgentRunner:
 
     async def _move(self, team: str, command: Command) -> None:
         agent, others = self.agent, len(self._run.desired.members(team)) - 1
-        manager = self._run.spec.manager_of(team)
+        manager = self._run.desired.manager_of(team)
         note = self._prompts.note("moved", team=team, others=others, manager=manager)
         harness = await self._load_harness()
-        agent.team = team
+        self._run.allocation.move(agent, team)
         await self._run.writer.moved(agent.id, team, agent.spent.turns, note, command.key)
         harness.add_note(note)
 
@@ -195,23 +210,13 @@ class AgentRunner:
                 await self._submissions.submit_if_changed()  # its budget ended before the stop
             await self._submissions.judge_last()
         left = agent.left
-        transfers = self._reallocate(left, command)
+        transfers = self._run.allocation.pass_on(left, command)
+        for taker in filter(None, (self._run.runners.get(each.agent) for each in transfers)):
+            taker.loss = None  # a lost agent tries again
+            taker.wake()
         agent.state = "lost" if self.loss else "finished" if left.empty else "stopped"
         agent.closed, agent.budget = True, agent.budget - left
         await self._run.writer.closed(agent.id, agent.state, left, transfers, command.key)
-
-    def _reallocate(self, budget: Budget, command: Command) -> list[Transfer]:
-        runners, key = self._run.runners, command.key
-        takers = self._run.desired.unstopped(command.to) if command.to else []
-        received = {taker: runners[taker]._received.get(key, budget.nothing) for taker in takers}
-        transfers = split(budget, received)
-        for transfer in transfers:
-            taker = runners[transfer.agent]
-            taker._received[key] = transfer.budget + received[transfer.agent]
-            taker.agent.budget += transfer.budget
-            taker.loss = None  # a lost agent tries again
-            taker.wake()
-        return transfers
 
     async def _finish(self) -> bool:
         if self.agent.state == "finished":

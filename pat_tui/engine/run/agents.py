@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from pat_tui.agent.harnesses.cli_protocol import CLI_FOLDER
@@ -14,17 +13,17 @@ from pat_tui.domain.errors import PatError
 from pat_tui.engine.health.health_checks import MachineHealth
 from pat_tui.engine.health.retrying_judge import RetryingJudge
 from pat_tui.engine.run.agent_runner import AgentRunner
+from pat_tui.engine.run.allocation.new_teams import NewTeams
+from pat_tui.engine.run.allocation.rule_decisions import RuleDecisions
 from pat_tui.engine.run.live_run import LiveRun
 from pat_tui.engine.run.model_client import ModelClient
 from pat_tui.engine.run.submissions import Submissions
-from pat_tui.host.folders import remove_tree
-from pat_tui.host.together import together
+from pat_tui.engine.run.workspaces import prepare_workspace, put_winner_in
+from pat_tui.host.together import task_group, together
 from pat_tui.judge.allocator import ResourceAllocator
 from pat_tui.judge.judge import Judge
 from pat_tui.sandbox.image import Mount
-from pat_tui.sandbox.podman import restore_owner
 from pat_tui.sandbox.sandbox import Sandbox, copy_for_container
-from pat_tui.store.queries.accounts import Account
 
 _GRACE_SECONDS = 5.0  # for turns under way when the run halts
 _ERRORS, _ERRORS_PER_AGENT = 20, 2  # allowed from a verifier that has never worked
@@ -40,24 +39,24 @@ class RunAgents:
     judge: RetryingJudge
     health: MachineHealth
     mounts: Sequence[Mount]
+    first_workspace: Path | None
 
-    async def add(self, account: Account) -> None:
+    async def add(self, agent: LiveAgent) -> AgentRunner:
         """Gives a stored agent a workspace and a runner. Every agent joins the run through this."""
-        run, name = self.run, account.agent
-        budget = account.granted - account.forfeited
-        agent = LiveAgent(
-            name, account.seed, account.team, budget, account.spent, account.state, account.closed
-        )
-        workspace = run.folder.workspace(name)
-        await asyncio.to_thread(_prepare_workspace, self.sandbox.workspace, workspace)
+        run, workspace = self.run, self.run.folder.workspace(agent.id)
+        await asyncio.to_thread(prepare_workspace, self.first_workspace, workspace)
         resources = self.allocator.for_agent(run.spec.task.settings)
-        wait = partial(run.auto_pause.wait_until_clear, "containers", self.health.trouble)
-        shell = self.sandbox.shell(workspace, resources, mounts=self.mounts, wait=wait)
-        past = run.reader.submissions(name)
+        shell = self.sandbox.shell(workspace, resources, mounts=self.mounts, wait=self._wait)
+        teams, past = run.allocation.submissions, run.reader.submissions(agent.id)
         submissions = Submissions(
-            agent, self.judge, run.spec.task, run.folder, run.writer, run.team_submissions, past
+            agent, self.judge, run.spec.task, run.folder, run.writer, teams, past
         )
-        run.runners[name] = AgentRunner(run, agent, self.model, self.prompts, shell, submissions)
+        runner = AgentRunner(run, agent, self.model, self.prompts, shell, submissions)
+        run.runners[agent.id] = runner
+        return runner
+
+    async def _wait(self) -> bool:
+        return await self.run.auto_pause.wait_until_clear("containers", self.health.trouble)
 
     async def work(self) -> None:
         """Runs them until all have ended or the run halts. A failure is kept on the run and not
@@ -81,6 +80,7 @@ class RunAgents:
         async def halt() -> None:
             await run.halting.wait()
             run.working.clear()
+            run.allocation.changed.set()
             if run.finished:
                 deadline.reschedule(0)
             else:
@@ -89,13 +89,31 @@ class RunAgents:
 
         try:
             async with asyncio.timeout(None) as deadline:
-                await together([halt(), *(runner.run() for runner in runners)])
+                await together([halt(), self._allocate(), *(runner.run() for runner in runners)])
         except TimeoutError:
             if not deadline.expired():
                 raise
         losses = [runner.loss for runner in runners]
         if losses[0] and all(losses):
             raise PatError(f"every agent was lost: {losses[0].cause}", losses[0].fix)
+
+    async def _allocate(self) -> None:
+        """Applies the run's rules, and sets up and runs the teams that commands add."""
+        run, rules = self.run, RuleDecisions(self.run)
+        new_teams = NewTeams(run, self.model, self.prompts, self.sandbox, self._wait)
+        async with task_group() as group:
+            while not run.halting.is_set():
+                run.allocation.changed.clear()
+                await rules.apply()
+                for team in new_teams.ready():
+                    runners = [await self.add(agent) for agent in await new_teams.set_up(team)]
+                    run.admitted.add(team)
+                    for runner in runners:
+                        runner.admit()
+                        group.create_task(runner.run())
+                for runner in run.runners.values():
+                    runner.wake_if_released()
+                await run.allocation.changed.wait()
 
     def close(self) -> None:
         for agent, runner in self.run.runners.items():
@@ -127,22 +145,14 @@ async def prepare_agents(
     start = await asyncio.to_thread(copy_for_container, sandbox.workspace, scratch / "start")
     untouched = await judge.snapshot(start, scratch / "untouched")
     health = MachineHealth(run.folder_health, sandbox, copy_for_container(None, scratch / "empty"))
-    accounts = run.reader.accounts()
-    max_errors = _ERRORS + _ERRORS_PER_AGENT * len(accounts)
+    max_errors = _ERRORS + _ERRORS_PER_AGENT * len(run.agents)
     retrying = RetryingJudge(judge, run.auto_pause, health, untouched, max_errors)
 
-    agents = RunAgents(run, model, prompts, sandbox, allocator, retrying, health, mounts)
-    for account in accounts:
-        await agents.add(account)
+    first = sandbox.workspace
+    if spec.start:
+        await asyncio.to_thread(put_winner_in, first := start, untouched.folder, spec, run.folder)
+
+    agents = RunAgents(run, model, prompts, sandbox, allocator, retrying, health, mounts, first)
+    for agent in [a for a in run.agents.values() if a.team not in run.desired.uncopied]:
+        await agents.add(agent)
     return agents
-
-
-def _prepare_workspace(source: Path | None, workspace: Path) -> None:
-    """A new workspace appears whole or not at all. An existing one keeps its files."""
-    if workspace.exists():
-        restore_owner(workspace)
-        return
-    draft = workspace.with_suffix(".new")
-    if draft.exists():
-        remove_tree(draft)
-    copy_for_container(source, draft).rename(workspace)

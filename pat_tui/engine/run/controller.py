@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 from contextlib import suppress
+from dataclasses import replace
 
 from pat_tui.domain.errors import PatError
 from pat_tui.domain.experiment.forum import OPERATOR, Heading
@@ -10,6 +11,15 @@ from pat_tui.domain.experiment.steering import Command
 from pat_tui.engine.run.agent_runner import RunContext
 
 _COMPLY_SECONDS = 2.0
+
+
+def _as_stored(command: Command) -> Command:
+    """Only the engine names a rule or new agents. A post's key makes sending it again harmless."""
+    key = command.key
+    if command.action == "post":
+        content = command.model_dump_json(exclude={"key", "amount", "agents", "rule"}).encode()
+        key = hashlib.sha256(content).hexdigest()
+    return command.model_copy(update={"rule": None, "agents": None, "key": key})
 
 
 class RunController:
@@ -20,9 +30,7 @@ class RunController:
     async def handle(self, command: Command) -> str:
         """Returns the answer for the operator, or raises PatError to refuse the command."""
         run = self._run
-        if command.action == "post":  # so that sending the same post again is harmless too
-            content = command.model_dump_json(exclude={"key"}).encode()
-            command = command.model_copy(update={"key": hashlib.sha256(content).hexdigest()})
+        command = _as_stored(command)
         stops_run = command.action == "stop" and command.target is None
         overrules = command.action == "resume" and not command.target and run.turn_monitor.pausing
         if overrules:
@@ -38,13 +46,15 @@ class RunController:
             title = " ".join((command.title or "").split())
             draft = Heading(0, OPERATOR, title, None, None)
             post = run.forums.post(command.target, draft, command.body or "")
+        change = replace(run.allocation.apply(command), post=post)
+        command, stored = change.command, run.writer.changes(change)
         self._keys.add(command.key)
-        run.desired.apply(command)
-        stored = run.writer.command(command, post)
+        if change.agents:
+            run.forums.load(str(command.to))
         complied = True
         if stops_run:
             run.halting.set()
-        elif command.action not in ("post", "exclude") and run.working.is_set():
+        elif command.action not in ("post", "exclude", "add-team") and run.working.is_set():
             complied = await self._wake(command.target)
         await stored
 

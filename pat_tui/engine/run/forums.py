@@ -13,15 +13,27 @@ class Forums:
     """`team` must be the agent's own. It never comes from anything that an agent wrote."""
 
     def __init__(self, reader: Reader, writer: Writer, desired: DesiredState) -> None:
+        self._reader = reader
         self._writer = writer
         self._desired = desired
         self._authors_have_read = reader.spec.agent_version > 1
-        self._headings: dict[str, list[Heading]] = {team: [] for team in desired.teams}
+        self._headings: dict[str, list[Heading]] = {}
         self._attached: set[tuple[str, int | None]] = set()
-        self._read = {team: reader.posts_read(team) for team in desired.teams}
+        self._read: dict[str, dict[str, set[int]]] = {}
         for team in desired.teams:
-            for heading in reader.headings(team):
-                self._add(team, heading)
+            self.load(team)
+
+    def load(self, team: str) -> None:
+        """Reads a team's forum from the store."""
+        self._headings[team], self._read[team] = [], self._reader.posts_read(team)
+        for heading in self._reader.headings(team):
+            self._add(team, heading)
+
+    def members(self, team: str) -> list[str]:
+        return self._desired.members(team)
+
+    def manager_of(self, team: str) -> str | None:
+        return self._desired.manager_of(team)
 
     def count(self, team: str) -> int:
         return len(self._headings[team])

@@ -56,6 +56,9 @@ class ModelClient:
         self._withdrawn.add(agent)
         self._scheduler.withdraw(self._prefix + agent)
 
+    async def share_context(self, parent: str, child: str) -> None:
+        await self._pool.share_context(self._prefix + parent, self._prefix + child)
+
     def leave(self, agent: str) -> None:
         self._pool.leave(self._prefix + agent)
         if self._costs:

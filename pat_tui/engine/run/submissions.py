@@ -39,13 +39,13 @@ class Submissions:
         self._direction = task.settings.score.direction
         self._at_deadline = task.settings.verifier.when == "deadline"
         self._timed = task.settings.verifier.exclusive
-        self._count = len(past)
+        self._count = past[-1].number if past else 0
         self._last_digest = past[-1].digest if past else judge.untouched.digest
         self._last_team = past[-1].team if past else None
         self._judged: dict[str, dict[str, Submission]] = {}  # by digest, and then by team
         self._pending: Snapshot | None = None  # stored, but not yet judged
         for entry in past:
-            files = folder.submission(agent.id, entry.number)
+            files = folder.submission(entry.agent, entry.number)
             snapshot = Snapshot(files, entry.digest, entry.fault)
             self._pending = None if entry.verdict else snapshot
             if entry.verdict:
@@ -53,6 +53,8 @@ class Submissions:
                     entry.digest, entry.team, self._numbered(entry.number, entry.verdict)
                 )
                 judge.remember(snapshot, entry.verdict)
+        if self._pending and past[-1].agent != agent.id:  # a fork needs a verdict of its own
+            self._pending, self._last_digest = None, ""
 
     @property
     def best_number(self) -> int | None:

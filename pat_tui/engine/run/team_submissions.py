@@ -1,25 +1,36 @@
-"""Numbers each team's submissions, so that agents can refer to them."""
+"""Numbers each team's submissions, so that agents can refer to them, and keeps its best score."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from pat_tui.domain.experiment.history import PastSubmission, TeamSubmission
+from pat_tui.domain.verdict import Direction
 
 
 class TeamSubmissions:
-    """The store numbers submissions in the order of its writes, which is the order of `add`."""
+    """The store numbers submissions in the order of its writes, which is the order of `add`.
 
-    def __init__(self, stored: Iterable[TeamSubmission]) -> None:
+    `on_gain` is called with a team's name when a verdict improves its best score.
+    """
+
+    def __init__(self, direction: Direction, on_gain: Callable[[str], None]) -> None:
+        self.best: dict[str, float] = {}
+        self._direction = direction
+        self._on_gain = on_gain
         self._by_team: dict[str, list[TeamSubmission]] = defaultdict(list)
-        self._places: dict[tuple[str, int], tuple[str, int]] = {}
+        self._places: dict[tuple[str | None, int], tuple[str, int]] = {}
+
+    def load(self, stored: Iterable[TeamSubmission]) -> None:
         for entry in stored:
-            self._keep(entry)
+            self._by_team[entry.team].append(entry)
+            self._places[entry.owner, entry.number] = entry.team, entry.team_number
+            self._count(entry.team, entry.score)
 
     def add(self, new: PastSubmission) -> None:
         """The caller must store it before its next await."""
-        team_number = len(self._by_team[new.team]) + 1
-        self._keep(TeamSubmission(new.team, team_number, new.agent, new.number, not new.fault))
+        place = new.team, len(self._by_team[new.team]) + 1
+        self.load([TeamSubmission(*place, new.agent, new.number, new.agent, not new.fault)])
 
     def find(self, team: str, team_number: int) -> TeamSubmission | None:
         entries = self._by_team[team]
@@ -32,7 +43,11 @@ class TeamSubmissions:
         team, team_number = self._places[agent, number]
         entries = self._by_team[team]
         entries[team_number - 1] = replace(entries[team_number - 1], score=score)
+        if self._count(team, score):
+            self._on_gain(team)
 
-    def _keep(self, entry: TeamSubmission) -> None:
-        self._by_team[entry.team].append(entry)
-        self._places[entry.agent, entry.number] = entry.team, entry.team_number
+    def _count(self, team: str, score: float | None) -> bool:
+        if score is None or not self._direction.beats(score, self.best.get(team)):
+            return False
+        self.best[team] = score
+        return True

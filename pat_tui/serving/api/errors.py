@@ -35,7 +35,11 @@ _PARSING = re.compile(
 )
 _CALL = re.compile(r"(tool|function).(call|use)", re.IGNORECASE)
 # llama-server shows the template's source, and then what the template raised.
-_TEMPLATE = re.compile(r"[\s-]*While executing .*?Error: (?:Jinja Exception: )?(.*)", re.DOTALL)
+_TEMPLATE = re.compile(
+    r"(?:Unable to generate parser for this template\.[\w ]*:)?"
+    r"[\s-]*While executing .*?Error: (?:Jinja Exception: )?(.*)",
+    re.DOTALL,
+)
 # OpenAI gives these the status of a rate limit, but no wait will end them.
 _QUOTA = re.compile(r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_exceeded")
 # A prompt of more tokens than the account may send in a minute. Only a shorter one can pass.

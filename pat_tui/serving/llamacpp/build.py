@@ -235,7 +235,19 @@ def _unpack(archive: Path, source: Path) -> None:
         raise BadInput(f"{archive} is missing or damaged", fix) from error
     if not (found := next(unpacked.glob("*/vendor/llama.cpp/CMakeLists.txt"), None)):
         raise BadInput(f"{archive} holds no vendor/llama.cpp", fix)
+    _keep_tile_config(found.parent / "ggml/src/ggml-cpu/amx/mmq.cpp")
     found.parent.rename(source)
+
+
+def _keep_tile_config(file: Path) -> None:
+    """GCC 12 takes `_tile_loadconfig` to read only 8 bytes, and drops the stores of the rest.
+
+    On a processor with AMX, the server would then crash on any quantized model.
+    """
+    if file.exists():
+        barrier = r'__asm__ volatile("" : : "r"(\1) : "memory"); \g<0>'
+        text = re.sub(r"_tile_loadconfig\((&\w+)\);", barrier, file.read_text(encoding="utf-8"))
+        file.write_text(text, encoding="utf-8")
 
 
 def _is_source_file(member: tarfile.TarInfo) -> bool:

@@ -117,6 +117,14 @@ class ContextLoader:
             await self._save(server, slot.index, agent.id, slot.tokens, order, soon=soon)
         await server.erase(slot.index)
 
+    async def share(self, parent: str, child: str) -> None:
+        """Lets `child` restore the parent's context as its own."""
+        if self.can_save and parent in self._last:
+            await self._scheduler.park(parent)
+            if last := self._last.get(parent):
+                self._last[child] = last
+                self.store.share(parent, child)
+
     def forget(self, agent: str) -> None:
         self.store.discard(agent)
         self._last.pop(agent, None)

@@ -22,6 +22,7 @@ class SlotFile:
     tier: Tier
     size: int
     busy: bool = True
+    owners: int = 1
 
 
 @dataclass(frozen=True)
@@ -86,14 +87,23 @@ class KvStore:
             file.busy = True
         return file
 
+    def share(self, owner: str, other: str) -> None:
+        """Gives `other` the same file, which stays until both have discarded it."""
+        if file := self._files.get(owner):
+            self.discard(other)
+            self._files[other] = file
+            file.owners += 1
+
     def put_back(self, owner: str) -> None:
         if file := self._files.get(owner):
             file.busy = False
 
     def discard(self, owner: str) -> None:
         if file := self._files.pop(owner, None):
-            self._used[file.tier] -= file.size
-            self._delete(file)
+            file.owners, file.busy = file.owners - 1, False
+            if not file.owners:
+                self._used[file.tier] -= file.size
+                self._delete(file)
 
     def _fits(self, tier: Tier, size: int) -> bool:
         return self.used(tier) + size <= self._stores[tier].cap

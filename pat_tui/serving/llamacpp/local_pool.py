@@ -135,6 +135,9 @@ class LocalPool:
         except ServerError as error:
             raise _failed(error, self._failed_last) from error
 
+    async def share_context(self, parent: str, child: str) -> None:
+        await self.contexts.share(parent, child)
+
     def leave(self, agent: str) -> None:
         self.scheduler.leave(agent)
         self.contexts.forget(agent)

@@ -96,6 +96,12 @@ async def start_server(config: ServerConfig, socket: Path, log: Path) -> AsyncIt
                 f"llama-server ran out of memory:\n{log_tail(log, 3)}",
                 "Lower --context, free some memory, or use a smaller model.",
             )
+        elif (status := process.poll() or 0) in (-signal.SIGSEGV, -signal.SIGILL):
+            raise PatError(
+                f"llama-server crashed with {signal.Signals(-status).name}:\n{log_tail(log, 3)}",
+                f"Its build may not suit this processor. If pat built {config.program}, remove "
+                "that file's folder and run `pat setup`.",
+            )
         else:
             raise PatError(
                 f"llama-server did not start:\n{log_tail(log)}",

@@ -124,6 +124,10 @@ class StickyRouter:
         self._current[agent] = chosen
         return chosen
 
+    def share_home(self, parent: str, child: str) -> None:
+        if home := self._current.get(parent):
+            self._home[child] = home
+
     def _least_loaded(self) -> Endpoint:
         if available := [each for each in self._endpoints if not each.cooldown_left]:
             load = Counter(self._current.values())

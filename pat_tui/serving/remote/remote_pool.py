@@ -133,6 +133,9 @@ class RemotePool:
         except errors.ServerError as error:
             raise self._failed_last.explained(error) from None
 
+    async def share_context(self, parent: str, child: str) -> None:
+        self._router.share_home(parent, child)
+
     def leave(self, agent: str) -> None:
         self.scheduler.leave(agent)
         self._router.forget(agent)

@@ -71,6 +71,14 @@ class Scheduler:
         """If the agent is waiting for a slot, its wait ends with TurnWithdrawn."""
         self._refuse(agent, TurnWithdrawn())
 
+    async def park(self, agent: str) -> None:
+        """Waits until the context of an agent that is between turns has left its slot."""
+        known = self.state.agents.get(agent)
+        if known and known.slot and known.slot.state == "free":
+            self._start_eviction(known.slot)
+        if self._evictions:
+            await asyncio.wait(self._evictions)
+
     def fail(self, failure: BaseException) -> None:
         """Makes every wait for a slot, now and later, raise `failure`."""
         self._failure = failure
@@ -155,10 +163,7 @@ class Scheduler:
                 if deadline := self._leases[decision.slot].deadline:
                     deadline.reschedule(now)
             else:
-                decision.slot.state = "saving"
-                task = self._loop.create_task(self._evict(decision.slot))
-                self._evictions.add(task)
-                task.add_done_callback(self._evictions.discard)
+                self._start_eviction(decision.slot)
         if (when := next_change(state, now)) is not None:
             self._timer = self._loop.call_at(when + 0.001, self.schedule)
 
@@ -167,6 +172,12 @@ class Scheduler:
         lease = self._leases[slot] = Lease(slot, warm=slot.resident is agent)
         self.state.grant(agent, slot, now, grant.ahead_of)
         self._waiting.pop(agent.id).set_result(lease)
+
+    def _start_eviction(self, slot: Slot) -> None:
+        slot.state = "saving"
+        task = self._loop.create_task(self._evict(slot))
+        self._evictions.add(task)
+        task.add_done_callback(self._evictions.discard)
 
     async def _evict(self, slot: Slot) -> None:
         try:

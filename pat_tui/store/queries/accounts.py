@@ -1,4 +1,4 @@
-"""Each agent's team, state and budget, and the operator's commands that changed them."""
+"""Each agent's team, state and budget, and the commands that changed them."""
 
 import json
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from pat_tui.domain.experiment.budget import Budget, Spent
 from pat_tui.domain.experiment.status import MemberState
 from pat_tui.domain.experiment.steering import Command, DesiredState
 from pat_tui.domain.inference.chat import Usage
+from pat_tui.domain.verdict import Direction
 from pat_tui.store.queries.base import Queries
 
 _ACCOUNTS = """
@@ -23,6 +24,20 @@ _LEDGER = """
 SELECT agent, kind = 'forfeit', sum(tokens), sum(turns), sum(seconds) FROM ledger GROUP BY 1, 2
 """
 _COMMANDS = "SELECT at, key, action, target, detail FROM commands ORDER BY rowid"
+_INHERITANCES = "SELECT agent, parent, tokens, turns, seconds FROM inheritances"
+_FORKS = "SELECT team, parent, copied_at, posts, tokens, score FROM forks ORDER BY rowid"
+# What each agent had spent when it joined its team or that team last improved, whichever is later.
+_AT_LAST_GAIN = """
+WITH since AS (
+    SELECT m.agent, max(m.at, coalesce(
+        (SELECT at FROM bests b JOIN verdicts v ON v.id = b.verdict WHERE b.team = m.team
+         ORDER BY b.score {order}, b.verdict LIMIT 1), 0)) AS at
+    FROM memberships m WHERE id IN (SELECT max(id) FROM memberships GROUP BY agent))
+SELECT s.agent, sum(generated_tokens), count(*),
+       total(seconds) + (SELECT total(seconds) FROM calls
+                         WHERE agent = s.agent AND ended_at <= s.at)
+FROM since s JOIN turns t ON t.agent = s.agent AND t.at <= s.at GROUP BY s.agent
+"""
 
 
 @dataclass(frozen=True)
@@ -41,6 +56,28 @@ class Account:
     context_tokens: int
     waited: float
     cache_misses: int
+    parent: str | None = None
+    inherited: Spent = Spent()  # what `parent` had spent, which no other field counts
+
+    @property
+    def position(self) -> Spent:
+        return self.inherited + self.spent
+
+    @property
+    def left(self) -> Budget:
+        return (self.granted - self.forfeited).less(self.spent)
+
+
+@dataclass(frozen=True)
+class Fork:
+    """`posts`, `tokens` and `score` are what it inherited."""
+
+    team: str
+    parent: str
+    copied_at: float | None
+    posts: int
+    tokens: int
+    score: float | None
 
 
 @dataclass(frozen=True)
@@ -53,10 +90,25 @@ class AccountQueries(Queries):
     def accounts(self) -> list[Account]:
         with self._transaction() as db:
             ledger = {(agent, lost): Budget(*units) for agent, lost, *units in db.execute(_LEDGER)}
-            return [_account(row, ledger) for row in db.execute(_ACCOUNTS)]
+            parents = {
+                a: (parent, Spent(*units)) for a, parent, *units in db.execute(_INHERITANCES)
+            }
+            return [_account((*r, *parents.get(r[0], ())), ledger) for r in db.execute(_ACCOUNTS)]
+
+    def forks(self) -> dict[str, Fork]:
+        return {row[0]: Fork(*row) for row in self._rows(_FORKS)}
+
+    def spent_at_last_gain(self) -> dict[str, Spent]:
+        """Without what the agent inherited. An agent that had taken no turn is left out."""
+        rows = self._rows(_AT_LAST_GAIN.format(order=self._best_first))
+        return {agent: Spent(*units) for agent, *units in rows}
+
+    @property
+    def _best_first(self) -> str:
+        return "DESC" if self.spec.direction is Direction.MAXIMIZE else "ASC"
 
     def interventions(self) -> list[Intervention]:
-        """The operator's commands, in order. A post's body is in its forum, not here."""
+        """The operator's and the rules' commands, in order. A post's body is in its forum."""
         with self._transaction() as db:
             return [
                 Intervention(at, Command(key=key, action=action, target=target, **json.loads(rest)))
@@ -64,11 +116,17 @@ class AccountQueries(Queries):
             ]
 
     def desired(self) -> DesiredState:
-        """The teams, pauses and stops that the operator's commands add up to."""
-        commands = (intervention.command for intervention in self.interventions())
-        teams = {member.agent: member.team for member in self.spec.members}
-        managers = set(map(self.spec.manager_of, teams.values()))
-        return DesiredState(teams, commands, forum=self.spec.forum, managers=managers)
+        """The teams, pauses and stops that the commands add up to."""
+        spec = self.spec
+        with self._transaction():
+            return DesiredState(
+                {member.agent: member.team for member in spec.members},
+                (intervention.command for intervention in self.interventions()),
+                forum=spec.forum,
+                managed=spec.has_forum and spec.manager,
+                budget=spec.budget,
+                copied=(team for team, fork in self.forks().items() if fork.copied_at),
+            )
 
 
 def _account(row: tuple[Any, ...], ledger: dict[tuple[str, bool], Budget]) -> Account:

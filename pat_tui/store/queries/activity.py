@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from pat_tui.domain.experiment.steering import Command
 from pat_tui.domain.text import one_line
 from pat_tui.domain.units import format_score
 from pat_tui.store.queries.base import Queries
+from pat_tui.store.queries.posts import OWN_POST
 
 EventKind = Literal[
     "valid",
@@ -26,8 +28,8 @@ _KEPT_CHARACTERS = 2000  # of an event's text, unless it is one of the PROBLEMS
 _EVENTS = {
     "verdicts": """SELECT v.at, v.status, s.team, v.agent, v.score, v.feedback FROM verdicts v
         JOIN submissions s ON s.agent = v.agent AND s.number = v.submission WHERE v.id > ?""",
-    "posts": """SELECT at, 'post', team, coalesce(agent, 'operator'), score,
-        '#' || number || ' ' || title FROM posts WHERE id > ?""",
+    "posts": f"""SELECT at, 'post', team, coalesce(agent, 'operator'), score,
+        '#' || number || ' ' || title FROM posts WHERE id > ? AND {OWN_POST}""",
     "checkouts": """SELECT at, 'checkout', team, c.agent, NULL,
         'submission ' || team_number || ' (' || t.agent || '-' || number || ')'
         FROM checkouts c JOIN team_submissions t USING (team, team_number) WHERE id > ?""",
@@ -35,11 +37,9 @@ _EVENTS = {
         ORDER BY id DESC LIMIT 1), agent, NULL, reason FROM states s
         WHERE id > ? AND state IN ('finished', 'stopped', 'lost')""",
     "incidents": "SELECT at, 'incident', '', '', NULL, text FROM incidents WHERE id > ?",
-    "commands": """SELECT at, 'command', '', 'operator', NULL,
-        action || ' ' || coalesce(target, 'the run')
-        || coalesce(' to ' || json_extract(detail, '$.to'), '')
-        || coalesce(': ' || json_extract(detail, '$.reason'), '')
-        FROM commands WHERE rowid > ? AND action != 'post'""",
+    "commands": """SELECT at, 'command', '', coalesce(json_extract(detail, '$.rule'), 'operator'),
+        NULL, json_set(detail, '$.action', action, '$.target', target)
+        FROM commands WHERE rowid > ? AND action NOT IN ('post', 'end-round')""",
 }
 
 
@@ -88,6 +88,12 @@ class Bookmark:
     ids: tuple[int, ...] = (0,) * len(_EVENTS)
 
 
+def _kept(kind: EventKind, text: str) -> str:
+    if kind == "command":
+        text = str(Command.model_validate_json(text))
+    return text if kind in PROBLEMS else text[:_KEPT_CHARACTERS]
+
+
 class ActivityQueries(Queries):
     def bookmark(self) -> Bookmark:
         """The end of the feed, for a caller that wants only what happens from now on."""
@@ -100,6 +106,5 @@ class ActivityQueries(Queries):
         with self._transaction() as db:  # or an event could precede the new bookmark, unread
             for query, last in zip(_EVENTS.values(), since.ids, strict=True):
                 for at, kind, team, agent, score, text in db.execute(query, (last,)):
-                    kept = text if kind in PROBLEMS else text[:_KEPT_CHARACTERS]
-                    events.append(Event(at, kind, team, agent, score, kept))
+                    events.append(Event(at, kind, team, agent, score, _kept(kind, text)))
             return sorted(events, key=lambda event: event.at), self.bookmark()

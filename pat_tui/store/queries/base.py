@@ -4,11 +4,12 @@ Queries select columns in the order of their result type's fields, so `Kind(*row
 Looking columns up by name, with sqlite3.Row, doubles the time to read a large run's status.
 """
 
+import math
 import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic import ValidationError
 
@@ -16,6 +17,16 @@ from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.store.database import open_for_reading
 from pat_tui.store.folder import RunFolder
+
+_PARENT = "SELECT parent, at, turns FROM inheritances WHERE agent = ?"
+
+
+class Ancestor(NamedTuple):
+    """An agent whose history, up to this time and this turn, is part of another's."""
+
+    agent: str
+    until: float = math.inf
+    last_turn: int = 2**62
 
 
 class Queries:
@@ -42,6 +53,13 @@ class Queries:
     def close(self) -> None:
         with self._lock:
             self._db.close()
+
+    def _lineage(self, agent: str) -> list[Ancestor]:
+        """The agent itself, then its parent if it is in a fork, then that one's parent."""
+        lineage = [Ancestor(agent)]
+        while rows := self._rows(_PARENT, lineage[-1].agent):
+            lineage.append(Ancestor(*rows[0]))
+        return lineage
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         with self._transaction() as db:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from pat_tui.domain.experiment.forum import Heading, Post
 from pat_tui.domain.verdict import Direction
@@ -11,7 +12,19 @@ from pat_tui.store.queries.base import Queries
 
 _HEADING = """number, coalesce(agent, 'operator'), title, score, reply_to,
 (SELECT team_number FROM attachments a WHERE a.team = posts.team AND a.post = posts.number)"""
+# A condition on `posts` that leaves out those that a fork inherited.
+OWN_POST = "number > coalesce((SELECT f.posts FROM forks f WHERE f.team = posts.team), 0)"
 _MATCH = r"(title LIKE ? ESCAPE '\' OR body LIKE ? ESCAPE '\')"
+_FIRST_MEMBERS_OF_FORK = """
+SELECT agent FROM forks CROSS JOIN memberships USING (team)
+WHERE team = ? AND copied_at AND command IS NULL
+"""
+_READ_BY_PARENT = """
+WITH forked AS (SELECT parent FROM forks
+                WHERE team = (SELECT team FROM memberships WHERE agent = ?1 ORDER BY id LIMIT 1))
+SELECT post FROM reads WHERE team IN forked AND agent = ?2 AND at <= ?3
+UNION SELECT number FROM posts WHERE team IN forked AND agent = ?2 AND at <= ?3
+"""
 _FIRST_READS = """
 SELECT r.agent, r.turn,
        (SELECT {best}(score) FROM verdicts WHERE agent = r.agent AND at <= r.at),
@@ -61,13 +74,17 @@ class PostQueries(Queries):
         patterns = ["%" + re.sub(r"[\\%_]", r"\\\g<0>", word) + "%" for word in words]
         values = [pattern for pattern in patterns for _ in ("title", "body")]
         matches = " AND ".join([_MATCH] * len(words))
-        return self._listings(f"{matches} ORDER BY id DESC LIMIT ?", *values, most)
+        return self._listings(f"{matches} AND {OWN_POST} ORDER BY id DESC LIMIT ?", *values, most)
 
     def posts_read(self, team: str) -> dict[str, set[int]]:
-        """The numbers of the posts that each agent has read."""
+        """The numbers of the posts that each agent has read, or its ancestors read or wrote."""
         read: dict[str, set[int]] = defaultdict(set)
         for agent, post in self._rows("SELECT agent, post FROM reads WHERE team = ?", team):
             read[agent].add(post)
+        for (agent,) in self._rows(_FIRST_MEMBERS_OF_FORK, team):
+            for child, parent in pairwise(self._lineage(agent)):
+                rows = self._rows(_READ_BY_PARENT, child.agent, parent.agent, parent.until)
+                read[agent].update(post for (post,) in rows)
         return read
 
     def read_counts(self, team: str) -> dict[int, int]:

@@ -11,6 +11,7 @@ from typing import Any
 from pat_tui.domain.errors import PatError
 from pat_tui.store.database import open_for_reading, upgrade
 from pat_tui.store.folder import RunFolder
+from pat_tui.store.queries.posts import OWN_POST
 
 # Columns are named here, so that a change of the schema cannot change the export unnoticed.
 _QUERIES = {
@@ -18,6 +19,10 @@ _QUERIES = {
     "command": "SELECT at, action, target, detail FROM commands ORDER BY rowid",
     "membership": "SELECT at, agent, team, after_turn FROM memberships ORDER BY id",
     "budget": "SELECT at, agent, kind, tokens, turns, seconds FROM ledger ORDER BY id",
+    "fork": """SELECT i.at, team, f.parent AS parent_team, agent, i.parent, i.tokens, turns,
+        seconds, posts FROM inheritances i
+        JOIN memberships USING (agent) JOIN forks f USING (team)
+        WHERE command IS NULL ORDER BY i.at""",
     "message": "SELECT at, agent, after_turn, role, content FROM messages ORDER BY id",
     "compaction": "SELECT at, agent, after_turn, first_kept, summary FROM compactions ORDER BY id",
     "turn": """SELECT at, agent, team, number AS turn, content, reasoning, cut_off, prompt_tokens,
@@ -26,9 +31,9 @@ _QUERIES = {
     "call": """SELECT coalesce(c.ended_at, t.at) AS at, c.agent, turn, position, name, arguments,
         result, c.seconds FROM calls c JOIN turns t ON t.agent = c.agent AND t.number = c.turn
         ORDER BY 1""",
-    "post": """SELECT at, team, number AS post, agent, turn, score, reply_to, title, body,
-        (SELECT team_number FROM attachments a WHERE a.team = p.team AND a.post = p.number)
-        AS attached FROM posts p ORDER BY id""",
+    "post": f"""SELECT at, team, number AS post, agent, turn, score, reply_to, title, body,
+        (SELECT team_number FROM attachments a WHERE a.team = posts.team AND a.post = number)
+        AS attached FROM posts WHERE {OWN_POST} ORDER BY id""",
     "read": "SELECT at, team, post, agent, turn FROM reads ORDER BY id",
     "submission": """SELECT at, agent, team, number AS submission, turn, automatic, digest,
         team_number FROM submissions JOIN team_submissions USING (team, agent, number)

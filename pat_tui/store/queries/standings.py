@@ -3,11 +3,14 @@
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from pat_tui.domain.experiment.health import TurnHealth
+from pat_tui.domain.experiment.rules import has_reached
 from pat_tui.domain.experiment.status import (
     AgentStatus,
     Best,
+    MemberState,
     RunState,
     RunStatus,
     TeamStatus,
@@ -16,7 +19,6 @@ from pat_tui.domain.experiment.status import (
 )
 from pat_tui.domain.inference.chat import Usage
 from pat_tui.domain.inference.money import Spending
-from pat_tui.domain.verdict import Direction
 from pat_tui.store.pause_file import read_pause_file
 from pat_tui.store.queries.accounts import Account, AccountQueries
 from pat_tui.store.queries.progress import ProgressQueries
@@ -27,15 +29,21 @@ _ENGINE = "SELECT pid, at, wall_time, outcome, error FROM engines ORDER BY id DE
 _ENGINE_SECONDS = "SELECT total(max(0, coalesce(ended_at, ?) - at)) FROM engines"
 _RUN_PAUSED = """
 SELECT action = 'pause' FROM commands
-WHERE target IS NULL AND action != 'stop' ORDER BY rowid DESC LIMIT 1
+WHERE target IS NULL AND action IN ('pause', 'resume') ORDER BY rowid DESC LIMIT 1
 """
 # Stopping the whole run is no intervention: it changes nothing that an agent could notice.
 _COUNTS = """
-SELECT (SELECT count(*) FROM commands WHERE target IS NOT NULL OR action != 'stop'),
+SELECT (SELECT count(*) FROM commands
+        WHERE (target IS NOT NULL OR action != 'stop') AND json_extract(detail, '$.rule') IS NULL),
        (SELECT count(*) FROM verdicts WHERE status = 'error')
 """
 # Each agent's best in each team. Best first; of equal scores, the one verified first.
-_BESTS = "SELECT team, agent, score, submission FROM bests ORDER BY score {order}, verdict"
+_BESTS = """
+SELECT team, agent, score, submission,
+       (SELECT owner FROM team_submissions t
+        WHERE t.agent = b.agent AND t.number = b.submission AND t.team = b.team)
+FROM bests b ORDER BY score {order}, verdict, b.rowid
+"""
 _TEAMS = """
 SELECT id, posts, reads, submissions, gpu_seconds, coalesce(checkouts, 0)
 FROM teams LEFT JOIN checkout_totals ON team = id ORDER BY teams.rowid
@@ -62,10 +70,11 @@ class StatusQueries(AccountQueries, ProgressQueries):
             if pause_reason or (alive and any(paused for (paused,) in db.execute(_RUN_PAUSED))):
                 state = "paused"
             accounts = self.accounts()
-            if state == "finished" and any(account.state == "running" for account in accounts):
-                state = "stopped"  # its sweep has since been given more teams
             best, team_scores, agent_scores = self._best_scores()
             pending = self._pending_tokens() if alive else {}
+            if state == "finished" and any(_state(account) == "running" for account in accounts):
+                state = "stopped"  # it has since been given more teams, or more budget
+            members = _members(accounts, state, agent_scores, pending, self._waits(accounts))
             now = self._engine_time(started or 0.0, alive)
             seconds_left = max(0, started + wall_time - now) if alive and wall_time else None
             interventions, verifier_errors = db.execute(_COUNTS).fetchone()
@@ -76,7 +85,7 @@ class StatusQueries(AccountQueries, ProgressQueries):
                 interventions=interventions,
                 best=best,
                 usage=sum((account.usage for account in accounts), Usage()),
-                teams=self._teams(_members(accounts, state, agent_scores, pending), team_scores),
+                teams=self._teams(members, team_scores),
                 run=str(self.run.path),
                 task=self.spec.task.settings.name,
                 label=self.spec.label,
@@ -92,6 +101,34 @@ class StatusQueries(AccountQueries, ProgressQueries):
                 health=self._health(accounts) if self.spec.agent_version > 1 else None,
             )
 
+    def best(self, team: str | None = None) -> Best | None:
+        """The team's best submission, or else the best of all teams that are not excluded."""
+        excluded = dict(self._rows(_EXCLUDED))
+        for name, agent, score, number, _ in self._bests():
+            if name == team or (team is None and name not in excluded):
+                return Best(name, agent, score, str(self.run.submission(agent, number)))
+        return None
+
+    def _bests(self) -> list[Any]:
+        return self._rows(_BESTS.format(order=self._best_first))
+
+    def _waits(self, accounts: Sequence[Account]) -> dict[str, float]:
+        """The agents that have reached a round which their team has not passed, and its share."""
+        if not (rounds := self.spec.rules.keep):
+            return {}
+        desired, waits = self.desired(), {}
+        for account in accounts:
+            for round_ in rounds[desired.rounds_passed(account.team) :][:1]:
+                if has_reached(self.spec.budget.share_used(account.position), round_.share):
+                    waits[account.agent] = round_.share
+        return waits
+
+    def _decisions(self) -> dict[str | None, str]:
+        """The latest decision of a rule about each team. Under None is any about them all."""
+        commands = (each.command for each in self.interventions()) if self.spec.rules else ()
+        ruled = (c for c in commands if c.rule and c.action != "end-round")
+        return {c.to if c.action == "fork" else c.target: str(c) for c in ruled}
+
     def _health(self, accounts: Sequence[Account]) -> TurnHealth:
         outcomes = dict(self._rows("SELECT outcome, turns FROM outcome_totals"))
         return TurnHealth.of(sum(account.spent.turns for account in accounts), outcomes)
@@ -101,6 +138,7 @@ class StatusQueries(AccountQueries, ProgressQueries):
     ) -> tuple[TeamStatus, ...]:
         rows, excluded = self._rows(_TEAMS), dict(self._rows(_EXCLUDED))
         order = dict.fromkeys([*scores, *(row[0] for row in rows)])
+        forks, decisions = self.forks(), self._decisions()
         ranks = {team: rank for rank, team in enumerate(order, start=1)}
         return tuple(
             TeamStatus(
@@ -115,6 +153,9 @@ class StatusQueries(AccountQueries, ProgressQueries):
                 excluded=excluded.get(team),
                 agents=tuple(members[team]),
                 checkouts=checkouts,
+                parent=forks[team].parent if team in forks else None,
+                inherited_posts=forks[team].posts if team in forks else 0,
+                decision=decisions.get(team, decisions.get(None)),
             )
             for team, posts, reads, submissions, gpu_seconds, checkouts in rows
         )
@@ -124,11 +165,10 @@ class StatusQueries(AccountQueries, ProgressQueries):
         best = None
         by_team: dict[str, float] = {}
         by_agent: dict[str, float] = {}
-        order = "DESC" if self.spec.direction is Direction.MAXIMIZE else "ASC"
-        for team, agent, score, number in self._rows(_BESTS.format(order=order)):
+        for team, agent, score, number, owner in self._bests():
             best = best or Best(team, agent, score, str(self.run.submission(agent, number)))
             by_team.setdefault(team, score)
-            by_agent.setdefault(agent, score)
+            by_agent.setdefault(owner, score)
         return best, by_team, by_agent
 
     def _spending(self) -> Spending:
@@ -145,29 +185,38 @@ class StatusQueries(AccountQueries, ProgressQueries):
         return now if alive and 0 <= (now := time.time()) - last < _LONGEST_SILENCE else last
 
 
+def _state(account: Account) -> MemberState:
+    """A grant gives a finished agent work, even if no engine has noticed it yet."""
+    return "running" if account.state == "finished" and not account.left.empty else account.state
+
+
 def _members(
     accounts: Sequence[Account],
     run_state: RunState,
     scores: Mapping[str, float],
     pending: Mapping[str, int],
+    waits: Mapping[str, float],
 ) -> dict[str, list[AgentStatus]]:
     """The status of each agent, by team."""
     members = defaultdict(list)
     for account in accounts:
+        state = agent_state(_state(account), run_state)
         status = AgentStatus(
             id=account.agent,
-            state=agent_state(account.state, run_state),
+            state=state,
             score=scores.get(account.agent),
             turns=account.spent.turns,
             generated_tokens=account.spent.tokens,
             context_tokens=account.context_tokens,
             working_seconds=round(account.spent.seconds, 3),
             waiting_seconds=round(account.waited, 3),
-            budget_used=account.granted.share_used(account.spent),
+            budget_used=account.granted.plus(account.inherited).share_used(account.position),
             granted=account.granted,
-            remaining=(account.granted - account.forfeited).less(account.spent),
+            remaining=account.left,
             forfeited=account.forfeited,
             pending_tokens=pending.get(account.agent, 0),
+            inherited=account.inherited,
+            waits_at=waits.get(account.agent) if state == "running" else None,
         )
         members[account.team].append(status)
     return members

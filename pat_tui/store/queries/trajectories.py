@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from pat_tui.domain.experiment.budget import Spent
 from pat_tui.domain.experiment.health import TurnOutcome
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.verdict import Verdict
-from pat_tui.store.queries.accounts import AccountQueries, Intervention
+from pat_tui.store.queries.accounts import AccountQueries, Fork, Intervention
+from pat_tui.store.queries.posts import OWN_POST
 
 _FIRST_TEAMS = "SELECT agent, team FROM memberships WHERE command IS NULL ORDER BY id"
 _STATES = "SELECT agent, at, state, reason FROM states ORDER BY id"
@@ -27,9 +29,11 @@ _SUBMISSIONS = """
 SELECT s.agent, s.turn, v.status, v.score, v.metrics FROM submissions s
 LEFT JOIN verdicts v ON v.agent = s.agent AND v.submission = s.number ORDER BY s.agent, s.number
 """
+_INHERITED = "SELECT agent, tokens, turns, seconds FROM inheritances"
+_POSTS = f"SELECT agent, turn FROM posts WHERE agent IS NOT NULL AND {OWN_POST}"
 _CHECKOUTS = """
 SELECT c.agent, turn FROM checkouts c JOIN team_submissions t USING (team, team_number)
-WHERE t.agent != c.agent
+WHERE t.owner IS NOT c.agent
 """
 _TEAMMATES_POSTS_READ = """
 SELECT r.agent, r.turn FROM reads r JOIN posts p ON p.team = r.team AND p.number = r.post
@@ -75,6 +79,7 @@ class Trajectory:
     teammate_reads: list[int] = field(default_factory=list)  # not of its own or the operator's
     checkouts: list[int] = field(default_factory=list)
     outcomes: dict[int, TurnOutcome] = field(default_factory=dict)  # by turn, unless it worked
+    inherited: Spent = Spent()  # in a fork; its marks do not count it
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,7 @@ class RunTrajectories:
     created: float
     teams: Mapping[str, Mapping[str, Trajectory]]
     interventions: tuple[Intervention, ...]
+    forks: Mapping[str, Fork] = field(default_factory=dict)
 
 
 class TrajectoryQueries(AccountQueries):
@@ -102,7 +108,9 @@ class TrajectoryQueries(AccountQueries):
                 agents[agent].attempts.append(Attempt(turn, verdict))
             for agent, *change in db.execute(_STATES):
                 agents[agent].changes.append(StateChange(*change))
-            for agent, turn in db.execute("SELECT agent, turn FROM posts WHERE agent IS NOT NULL"):
+            for agent, *inherited in db.execute(_INHERITED):
+                agents[agent].inherited = Spent(*inherited)
+            for agent, turn in db.execute(_POSTS):
                 agents[agent].posts.append(turn)
             for agent, turn in db.execute("SELECT agent, turn FROM reads"):
                 agents[agent].reads.append(turn)
@@ -113,7 +121,8 @@ class TrajectoryQueries(AccountQueries):
             for agent, turn, outcome in db.execute("SELECT agent, turn, outcome FROM outcomes"):
                 agents[agent].outcomes[turn] = outcome
             (created,) = db.execute("SELECT at FROM run").fetchone()
-            return RunTrajectories(self.spec, created, teams, tuple(self.interventions()))
+            commands = tuple(self.interventions())
+            return RunTrajectories(self.spec, created, teams, commands, self.forks())
 
 
 def _marks(turns: Sequence[Sequence[Any]]) -> list[Mark]:

@@ -12,7 +12,7 @@ from pat_tui.ui.run.poller import RunSnapshot
 from pat_tui.ui.widgets import styled
 from pat_tui.ui.widgets.table import Column, Table
 
-_SLOT = "a slot"
+_SLOT, _ROUND = "a slot", "the round"
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ def _row(snapshot: RunSnapshot, team: str, agent: AgentStatus) -> AgentRow:
     if step.tool is not None:
         awaited = "the verifier" if step.tool == "submit" else one_line(step.tool, 20) or "a tool"
     else:
-        awaited = "the model" if agent.id in snapshot.generating else _SLOT
+        idle = _ROUND if agent.waits_at else _SLOT
+        awaited = "the model" if agent.id in snapshot.generating else idle
     # Measured at the engine's last sample, which is also when it said who was generating.
     return AgentRow(agent, team, awaited, max(0, int(snapshot.machine[-1].at - step.since)))
 
@@ -42,7 +43,7 @@ def _row(snapshot: RunSnapshot, team: str, agent: AgentStatus) -> AgentRow:
 def _waiting(row: AgentRow, _: int) -> Content:
     if not row.waiting_for:
         return styled.state(row.agent.state)
-    if row.waiting_for == _SLOT:
+    if row.waiting_for in (_SLOT, _ROUND):
         return styled.quiet(f"○ {row.waiting_for}")
     if tokens := row.agent.pending_tokens:
         return Content.styled("● model", "$success") + styled.quiet(f" +{styled.count(tokens)}")

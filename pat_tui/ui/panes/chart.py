@@ -10,6 +10,7 @@ from itertools import groupby
 
 from textual.content import Content
 
+from pat_tui.domain.experiment.status import TeamStatus
 from pat_tui.ui.run.curves import ScoreCurve, ScoreRange
 from pat_tui.ui.run.poller import RunSnapshot
 from pat_tui.ui.widgets import styled
@@ -36,7 +37,7 @@ class ScoreChart(Page, can_focus=False):
         if not (curves := {team: curve for team, curve in ranked if curve.gains}):
             return [styled.quiet("No valid score yet.")]
         size = (max(2, width - _AXIS_WIDTH - 1 - _NAME_WIDTH), max(2, self.inner_size.height - 1))
-        return _StepPlot(curves, snapshot.scale, *size).lines(self._selected)
+        return _StepPlot(curves, snapshot.scale, *size).lines(self._selected, snapshot.teams)
 
 
 class _StepPlot:
@@ -52,7 +53,7 @@ class _StepPlot:
         self._max_tokens = _round_up(max(curve.tokens for curve in curves.values()))
         self._grid = [[(" ", "")] * (width + _NAME_WIDTH) for _ in range(height)]
 
-    def lines(self, selected: str) -> list[Content]:
+    def lines(self, selected: str, teams: Mapping[str, TeamStatus]) -> list[Content]:
         styles = dict(zip(self._curves, _LEADER_COLOURS, strict=False))
         if selected in self._curves:
             styles[selected] = "bold $primary"
@@ -63,6 +64,8 @@ class _StepPlot:
             for x, y, stroke in self._strokes(self._curves[team]):
                 if 0 <= y < self._height:
                     self._grid[y][x] = (glyphs[stroke], style)
+        for team in reversed(order):
+            self._mark(self._curves[team], teams[team], styles.get(team, "$quiet"))
         self._name_lines([team for team in order if team in styles], styles)
         rows = [self._y_axis(y) + _joined(row) for y, row in enumerate(self._grid)]
         return [*rows, self._x_axis()]
@@ -79,6 +82,15 @@ class _StepPlot:
             corner = 2 if y < before else 4
             yield from ((x, between, 1) for between in range(min(y, before), max(y, before)))
             yield from ((x, before, corner), (x, y, corner + 1))
+
+    def _mark(self, curve: ScoreCurve, team: TeamStatus, style: str) -> None:
+        """Shows where the team was forked, and where it was stopped for good."""
+        marks = [("↳", *curve.gains[0])] if team.parent else []
+        if team.state == "stopped" and all(agent.remaining.empty for agent in team.agents):
+            marks.append(("\N{MULTIPLICATION SIGN}", curve.tokens, curve.gains[-1][1]))
+        for mark, tokens, score in marks:
+            if 0 <= (y := self._y(score)) < self._height:
+                self._grid[y][self._x(tokens)] = (mark, style)
 
     def _name_lines(self, teams: Sequence[str], styles: Mapping[str, str]) -> None:
         """Names that would cover one another stand side by side, as far as there is room."""

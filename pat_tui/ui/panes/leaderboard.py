@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from textual.content import Content
 
+from pat_tui.domain.experiment.rules import percent
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.experiment.status import TeamStatus
 from pat_tui.domain.verdict import Direction
@@ -27,8 +28,10 @@ def leaderboard_rows(snapshot: RunSnapshot) -> list[LeaderboardRow]:
 
 class Leaderboard(Table[LeaderboardRow]):
     def __init__(self, spec: RunSpec) -> None:
-        digits = len(str(spec.agents // spec.team_size))
+        digits = len(str(spec.agents // spec.team_size * (1 + len(spec.rules.keep))))
         ids = [Column("#", digits, _rank, right=True), Column("team", digits + 3, _name)]
+        if spec.rules.refill:
+            ids.append(Column("from", max(4, digits + 1), lambda row, _: row.team.parent or ""))
         figures = [column for column in _COLUMNS if spec.has_forum or column.title != "posts"]
         better = "higher" if spec.direction is Direction.MAXIMIZE else "lower"
         super().__init__(ids + figures, lambda r: r.team.id, "Leaderboard", f"{better} is better")
@@ -39,7 +42,14 @@ def _rank(row: LeaderboardRow, _: int) -> Content:
 
 
 def _name(row: LeaderboardRow, _: int) -> Content:
-    return Content.assemble((row.team.id, "bold"), (" ⊘" if row.team.excluded else "", "$warning"))
+    mark = (" ⊘", "$warning") if row.team.excluded else (" ↳" * bool(row.team.parent), "$quiet")
+    return Content.assemble((row.team.id, "bold"), mark)
+
+
+def _state(row: LeaderboardRow, _: int) -> Content:
+    if share := row.team.waits_at:
+        return styled.quiet(f"○ at {percent(share)}")
+    return styled.state(row.team.state)
 
 
 def _tokens(row: LeaderboardRow, _: int) -> str:
@@ -62,7 +72,7 @@ _COLUMNS: list[Column[LeaderboardRow]] = [
     Column("trend", 6, _trend, grows=True),
     Column("flat", 5, lambda r, _: styled.count(r.curve.tokens_since_gain), right=True, needs=60),
     Column("budget", 6, lambda row, width: styled.meter(row.team.budget_used, width), grows=True),
-    Column("state", 10, lambda row, _: styled.state(row.team.state)),
+    Column("state", 10, _state),
     Column("tokens", 6, _tokens, right=True, needs=94),
     Column("posts", 5, lambda row, _: styled.count(row.team.posts), right=True),
     Column("subs", 5, lambda row, _: styled.count(row.team.submissions), right=True, needs=72),

@@ -66,7 +66,7 @@ class TranscriptTable(Table[_TranscriptLine]):
         self._newest = 0  # the only loaded turn that can still gain results and notes
 
     async def show(self, row: AgentRow) -> None:
-        agent, count = row.agent.id, row.agent.turns
+        agent, count = row.agent.id, row.agent.last_turn
         if agent != self._agent:
             self._agent, self.cursor_key, self._newest = agent, _END, 0
             self._turns, self._lines, self._unfolded = {}, {}, set()

@@ -9,7 +9,10 @@ from pat_tui.domain.verdict import Direction
 
 @dataclass(frozen=True)
 class ScoreCurve:
-    """`gains` holds (tokens, score) for each new best. `tokens` is the team's total so far."""
+    """`gains` holds (tokens, score) for each new best. `tokens` is the team's total so far.
+
+    A fork's curve goes on from its parent's, so both count the tokens that it inherited.
+    """
 
     gains: tuple[tuple[int, float], ...] = ()
     tokens: int = 0

@@ -76,12 +76,17 @@ class RunPoller:
         reader, curves, direction = self.reader, self._curves, self.reader.spec.direction
         self._machine += reader.machine(KEPT_SAMPLES, self._machine[-1].at if self._machine else 0)
         status = reader.status()
+        tokens = reader.team_tokens()
+        for team, fork in reader.forks().items():
+            tokens[team] = tokens.get(team, 0) + fork.tokens
+            if fork.score is not None:
+                curves[team] = curves[team].with_score(fork.tokens, fork.score, direction)
         for new in reader.scores(self._last_score_id):
             curves[new.team] = curves[new.team].with_score(new.tokens, new.score, direction)
             self._last_score_id = new.id
         return RunSnapshot(
             status=status,
-            curves={t: replace(curves[t], tokens=n) for t, n in reader.team_tokens().items()},
+            curves={t: replace(curves[t], tokens=n) for t, n in tokens.items()},
             steps=reader.steps(),
             generating=reader.generating(),
             machine=tuple(self._machine),

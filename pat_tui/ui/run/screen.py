@@ -6,17 +6,18 @@ from contextlib import suppress
 from typing import ClassVar, cast
 
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.widgets import Tabs
 
 from pat_tui.control.sending import deliver
-from pat_tui.domain.experiment.steering import Action, Command
+from pat_tui.domain.experiment.steering import ALL, WITHOUT_ENGINE, Action, Command
 from pat_tui.ui.experiment_screen import BASIC_KEYS, ExperimentScreen
 from pat_tui.ui.run.header import RunHeader
 from pat_tui.ui.run.poller import RunPoller
 from pat_tui.ui.run.steering import CommandDialogs
 from pat_tui.ui.run.view import AGENT_ACTIONS, TEAM_ACTIONS, View
 from pat_tui.ui.views import all_views
-from pat_tui.ui.widgets.key_bar import KeyBar
+from pat_tui.ui.widgets.key_bar import OPTIONAL, KeyBar
 
 _FRAME_HOLD_SECONDS = 0.1
 _KEYS: dict[Action, str] = BASIC_KEYS | {
@@ -52,6 +53,9 @@ class RunScreen(ExperimentScreen):
         *((view.KEY, f"open('{view.TITLE}')") for view in all_views()),
         *((key, f"steer_selected('{action}')", action.title()) for action, key in _KEYS.items()),
         *((key.upper(), f"steer('{action}')") for action, key in BASIC_KEYS.items()),
+        Binding("f", "steer_selected('fork')", "Fork", id=OPTIONAL),
+        Binding("plus", "steer_selected('grant')", "Grant", id=OPTIONAL),
+        ("A", "steer('add-team')"),
         ("z", "zoom"),
     ]
 
@@ -94,7 +98,7 @@ class RunScreen(ExperimentScreen):
     def allows(self, action: Action) -> bool:
         if action in ("move", "post") and not self._poller.reader.spec.has_forum:
             return False
-        return self.live or action == "exclude"
+        return self.live or action in WITHOUT_ENGINE
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "open" and parameters[0] not in self._views:
@@ -111,10 +115,12 @@ class RunScreen(ExperimentScreen):
         targets = [named] if named else dict.fromkeys([selected, team_of.get(selected, selected)])
         for target in targets:
             for action in filter(self.allows, TEAM_ACTIONS if target in teams else AGENT_ACTIONS):
-                verb = "Post to" if action == "post" else action.title()
+                verb = f"{action.title()} to" if action in ("post", "grant") else action.title()
                 yield f"{verb} {target}", f"steer('{action}', '{target}')"
         for action in filter(self.allows, BASIC_KEYS):
             yield f"{action.title()} the run", f"steer('{action}')"
+        yield "Add a team", "steer('add-team')"
+        yield "Grant to all teams", f"steer('grant', '{ALL}')"
         where = f" at {named}" if named else ""
         for title in self._views:
             yield f"Open {title}{where}", f"open('{title}', {named!r})"

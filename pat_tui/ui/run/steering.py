@@ -1,17 +1,27 @@
 """The dialogs that complete a command to a run, and confirm one that cannot be undone."""
 
 import asyncio
+from collections.abc import Callable
 from functools import reduce
 from operator import add
+from typing import Any
 
 from textual.app import App
 
 from pat_tui.domain.errors import BadInput
+from pat_tui.domain.experiment.budget import Budget
 from pat_tui.domain.experiment.steering import STEERING_COST, Command, DesiredState
 from pat_tui.domain.text import one_line
+from pat_tui.domain.units import parse_count, parse_duration
 from pat_tui.ui.panes.leaderboard import Leaderboard, leaderboard_rows
 from pat_tui.ui.run.poller import RunPoller
 from pat_tui.ui.widgets.dialogs import Form, Picker, Question
+
+_UNITS: dict[str, tuple[str, Callable[[str], Any]]] = {
+    "tokens": ("tokens", parse_count),
+    "turns": ("turns", parse_count),
+    "seconds": ("working time", parse_duration),
+}
 
 
 class CommandDialogs:
@@ -48,9 +58,29 @@ class CommandDialogs:
                     lambda reason, _: _validated(draft, desired, reason=reason),
                     line="Reason",
                 )
+            case "grant":
+                return await self._ask_amount(draft, desired)
             case _:
                 return draft
         return await self._app.push_screen_wait(form)
+
+    async def _ask_amount(self, draft: Command, desired: DesiredState) -> Command | None:
+        budget = self._poller.reader.spec.budget
+        units = [unit for unit in _UNITS if getattr(budget, unit) is not None]
+
+        def parse(text: str, _: str) -> Command:
+            parts = text.split(",") if len(units) > 1 else [text]
+            try:
+                amounts = {u: _UNITS[u][1](part) for u, part in zip(units, parts, strict=False)}
+            except ValueError as error:
+                raise BadInput(str(error)) from None
+            return _validated(draft, desired, amount=Budget(**amounts))
+
+        detail = f"Each agent gets this much more. It began with {budget}."
+        names = ", ".join(_UNITS[unit][0] for unit in units)
+        return await self._app.push_screen_wait(
+            Form(f"Grant to {draft.target}", detail, parse, line=names.capitalize())
+        )
 
     async def _pick_team(self, draft: Command, desired: DesiredState) -> Command | None:
         """Offers the other teams that can still take the agent or the budget, best first."""
@@ -85,6 +115,10 @@ class CommandDialogs:
                 detail = f"{target} stops, and {command.to} gets {self._unspent(target)}.\n{final}"
             case "exclude":
                 detail = f"Reports will leave it out, and say: {command.reason}\n{final}"
+            case "fork":
+                detail = f"Its copy gets a new grant of {self._unspent(target)}.\n{final}"
+            case "add-team":
+                detail = f"Each of its agents gets {self._poller.reader.spec.budget}.\n{final}"
             case _ if biases_sweep:
                 detail = final
             case _:
@@ -101,7 +135,7 @@ class CommandDialogs:
         return (str(reduce(add, left)) if left else "") or "nothing"
 
 
-def _validated(draft: Command, desired: DesiredState, **fields: str) -> Command:
+def _validated(draft: Command, desired: DesiredState, **fields: object) -> Command:
     """The draft with the fields filled in. Raises BadInput if the run would refuse it."""
     command = draft.model_copy(update=fields)
     desired.changes(command)

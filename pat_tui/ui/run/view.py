@@ -13,7 +13,10 @@ from pat_tui.store.reader import Reader
 from pat_tui.ui.run.poller import RunSnapshot
 from pat_tui.ui.widgets.table import Table
 
-TEAM_ACTIONS: tuple[Action, ...] = ("pause", "resume", "stop", "reallocate", "post", "exclude")
+TEAM_ACTIONS: tuple[Action, ...] = (
+    *("pause", "resume", "stop", "reallocate", "post", "exclude"),
+    *("fork", "grant"),
+)
 AGENT_ACTIONS: tuple[Action, ...] = ("pause", "resume", "stop", "move")
 
 

@@ -17,7 +17,8 @@ from pat_tui.ui.widgets.table import Column, Table
 
 def _command(entry: Intervention, _: int) -> Content:
     text = Content(one_line(str(entry.command), 300))
-    return text.stylize("bold $accent", 0, len(entry.command.action))
+    style = "bold $primary" if entry.command.rule else "bold $accent"
+    return text.stylize(style, 0, len(text.plain.partition(" ")[0]))
 
 
 _COLUMNS: list[Column[Intervention]] = [
@@ -27,9 +28,10 @@ _COLUMNS: list[Column[Intervention]] = [
 
 
 class InterventionTable(Table[Intervention]):
-    def __init__(self) -> None:
+    def __init__(self, *, rules: bool) -> None:
+        title = "Interventions and rules' decisions" if rules else "Interventions"
         empty = "Nobody has steered this run."
-        super().__init__(_COLUMNS, lambda row: row.command.key, "Interventions", empty=empty)
+        super().__init__(_COLUMNS, lambda row: row.command.key, title, empty=empty)
 
     def action_choose(self) -> None:
         if row := self.selected:
@@ -48,7 +50,7 @@ class LogView(View):
     """
 
     def __init__(self, reader: Reader) -> None:
-        self._commands = InterventionTable()
+        self._commands = InterventionTable(rules=bool(reader.spec.rules))
         self._problems, self._activity = EventTable(problems=True), EventTable()
         super().__init__(reader, Vertical(self._commands, self._problems), self._activity)
 

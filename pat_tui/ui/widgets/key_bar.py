@@ -4,11 +4,15 @@ Textual's Footer mounts a widget for each key whenever the focus moves, and so l
 the whole screen twice more. This is one line of text.
 """
 
+from collections.abc import Iterable
+
 from textual.binding import Binding
 from textual.content import Content
 from textual.screen import Screen
 from textual.style import Style
 from textual.widgets import Static
+
+OPTIONAL = "optional"  # the id of a binding that is listed only if there is room
 
 
 class KeyBar(Static):
@@ -35,11 +39,19 @@ class KeyBar(Static):
         for active in screen.active_bindings.values():
             if active.binding.show:
                 keys.setdefault(active.binding.action, active.binding)
-        labels = [
+        labels = self._labels(keys.values())
+        if not _fit(labels, screen):
+            labels = self._labels(binding for binding in keys.values() if binding.id != OPTIONAL)
+        self.update(Content("  " if _fit(labels, screen) else " ").join(labels), layout=False)
+
+    def _labels(self, bindings: Iterable[Binding]) -> list[Content]:
+        return [
             Content.assemble(
                 (self.app.get_key_display(binding), "bold $accent"), f" {binding.description}"
             ).stylize(Style.from_meta({"@click": f"app.simulate_key('{binding.key}')"}))
-            for binding in keys.values()
+            for binding in bindings
         ]
-        fits = sum(label.cell_length + 2 for label in labels) <= screen.size.width
-        self.update(Content("  " if fits else " ").join(labels), layout=False)
+
+
+def _fit(labels: Iterable[Content], screen: Screen[object]) -> bool:
+    return sum(label.cell_length + 2 for label in labels) <= screen.size.width

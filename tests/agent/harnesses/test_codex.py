@@ -112,9 +112,9 @@ def test_two_teams_post_read_and_submit_through_a_pause_and_a_kill(lab, serve):
     system, task = server.requests[0].messages
     assert system["content"].startswith("You are a coding agent running in the Codex CLI")
     assert "You are in a team with 1 other agent" in system["content"]
-    assert task["content"].endswith("Write a number to the file answer.")
-    forum = ["forum_post", "forum_list", "forum_read"]
-    assert tools(server.requests[0]) == ["exec_command", "write_stdin", "submit", *forum]
+    assert task["content"].rpartition("\n\nYou are agent a")[0].endswith("the file answer.")
+    pats = ["submit", "checkout", "notes", "forum_post", "forum_list", "forum_read"]
+    assert tools(server.requests[0]) == ["exec_command", "write_stdin", *pats]
     assert_totals_are_the_servers(lab, server.requests)
 
     lab.pat("export", lab.run_folder, "--format", "atif", "--out", lab.folder / "atif")
@@ -281,7 +281,8 @@ def test_an_agent_that_is_resumed_over_its_disk_limit_can_delete_files(lab, serv
     wait_until(lambda: not lab.processes())
     lab.pat("resume", lab.run_folder)
     first, _, full, freed = server.requests
-    assert (tools(full), freed.body["tools"]) == (["exec_command", "submit"], first.body["tools"])
+    assert tools(full) == ["exec_command", "submit", "checkout", "notes"]
+    assert freed.body["tools"] == first.body["tools"]
     assert lab.agents()["a1"]["score"] == 7
 
 
@@ -313,7 +314,7 @@ def test_working_time_counts_codexs_commands_and_ends_them_but_not_the_verifier(
     server = serve(steps(together(call("submit"), execute("sleep 600"))))
     lab.run(server, harness="codex", agents=1, working_time="1s")
     (verdict, waited), (cut_off, worked) = lab.rows("SELECT result, seconds FROM calls")
-    assert (verdict, waited) == ("Invalid. not a number", 0)
+    assert (verdict, waited) == ("Submission 1. Invalid. not a number", 0)
     assert "Timed out" in cut_off
     assert worked >= 1
     assert (lab.status()["state"], len(server.requests)) == ("finished", 1)

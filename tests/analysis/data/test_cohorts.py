@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from pat_tui.analysis import glance, report, to_html, to_json, to_text
+from pat_tui.domain.experiment.growth import Change
 from pat_tui.domain.experiment.steering import Command
 from pat_tui.domain.experiment.teams import Shard
 from pat_tui.store.folder import RunFolder
@@ -75,7 +76,7 @@ async def test_a_copy_counts_once_and_an_exclusion_in_either_holds(tmp_path):
     first = await finished_run(tmp_path / "a", spec_of(3, 1), [1, 2, 3])
     copy = shutil.copytree(first, tmp_path / "b")
     async with open_writer(RunFolder(copy)) as writer:
-        await writer.command(Command(action="exclude", target="t3", reason="cheated"))
+        await writer.changes(Change(Command(action="exclude", target="t3", reason="cheated")))
     found = report(first, copy)
     assert (found.groups[0].samples, reasons(found)) == (2, {"t3": "excluded: cheated"})
     assert "given more than once, as a and b" in found.warnings[0]

@@ -3,6 +3,7 @@ import pytest
 from pat_tui.analysis import glance, report, team_results, to_text
 from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.budget import Budget
+from pat_tui.domain.experiment.growth import Change
 from pat_tui.domain.experiment.spec import Cell
 from pat_tui.domain.experiment.steering import Command
 from pat_tui.domain.inference.chat import Usage
@@ -31,7 +32,7 @@ async def test_teams_that_are_left_out_are_counted_and_named(tmp_path):
         await run.writer.state("a2", "lost", "its container died")
         await work(run, "a3", 9, 9)
         await work(run, "a5", 9, 9, 9, 9)
-        await run.writer.command(Command(action="exclude", target="t5", reason="gamed it"))
+        await run.writer.changes(Change(Command(action="exclude", target="t5", reason="gamed it")))
         await work(run, "a6", None, None, None, None)
         await run.submit("a6", Verdict.error("crashed"))
         await run.turn("a7", Usage(1, 0, 10_000))  # its last submission is still to come
@@ -127,7 +128,7 @@ async def test_a_steered_run_and_its_rivals_are_read_where_all_stood_before(tmp_
     async with stored_run(tmp_path / "teams", spec_of(4, 2)) as run:
         for agent, scores in {"a1": (1, 2, 9), "a2": (1, 1), "a3": (3, 4), "a4": (1, 1, 9)}.items():
             await work(run, agent, *scores)
-        await run.writer.command(command)
+        await run.writer.changes(Change(command))
         await work(run, "a2", 9, 9)
     async with stored_run(tmp_path / "solo", spec_of(2, 1)) as run:
         await work(run, "a1", 1, 5, 9, 9)
@@ -142,8 +143,8 @@ async def test_a_steered_run_and_its_rivals_are_read_where_all_stood_before(tmp_
 
 async def test_pauses_and_stopping_the_whole_run_are_not_steering(tmp_path):
     async with stored_run(tmp_path, spec_of(1, 1)) as run:
-        await run.writer.command(Command(action="pause", target="t1"))
-        await run.writer.command(Command(action="stop"))
+        await run.writer.changes(Change(Command(action="pause", target="t1")))
+        await run.writer.changes(Change(Command(action="stop")))
         await work(run, "a1", 1, 2, 3, 4)
     assert scores_of(report(tmp_path)) == [4]
 
@@ -151,7 +152,7 @@ async def test_pauses_and_stopping_the_whole_run_are_not_steering(tmp_path):
 async def test_turns_that_a_reallocation_paid_for_do_not_count(tmp_path):
     async with stored_run(tmp_path, spec_of(2, 1, cell=Cell(name="k1"))) as run:
         await work(run, "a1", 1, 2, 3, 4)
-        await run.writer.command(Command(action="reallocate", target="t2", to="t1"))
+        await run.writer.changes(Change(Command(action="reallocate", target="t2", to="t1")))
         await run.writer.state("a1", "running")
         await work(run, "a1", 9, 9, 9, 9)
     found = report(tmp_path)
@@ -162,7 +163,7 @@ async def test_a_lost_team_does_not_hold_the_point_back(tmp_path):
     async with stored_run(tmp_path, spec_of(2, 1)) as run:
         await run.writer.state("a1", "lost", "no container")
         await work(run, "a2", 1, 2)
-        await run.writer.command(Command(action="stop", target="t2"))
+        await run.writer.changes(Change(Command(action="stop", target="t2")))
     found = report(tmp_path)
     assert (scores_of(found), reasons(found)) == ([2], {"t1": "lost: no container"})
 
@@ -171,10 +172,10 @@ async def test_a_lost_team_does_not_hold_the_point_back(tmp_path):
 async def test_a_team_yet_to_begin_holds_only_a_plain_run_at_zero(tmp_path, cell):
     async with stored_run(tmp_path, spec_of(4, 1, cell=cell)) as run:
         await work(run, "a1", 1, 2)
-        await run.writer.command(Command(action="stop", target="t1"))
+        await run.writer.changes(Change(Command(action="stop", target="t1")))
         await work(run, "a2", 3, 4, 9, 9)
         await work(run, "a3", 5)
-        await run.writer.command(Command(action="stop", target="a3"))
+        await run.writer.changes(Change(Command(action="stop", target="a3")))
         await run.turn("a3", QUARTER)
     found = report(tmp_path)
     assert scores_of(found) == ([2, 4] if cell else [])
@@ -185,7 +186,7 @@ async def test_a_team_yet_to_begin_holds_only_a_plain_run_at_zero(tmp_path, cell
 async def test_stopping_a_cells_team_that_has_not_begun_moves_no_reading_point(tmp_path):
     async with stored_run(tmp_path, spec_of(2, 1, cell=Cell(name="k1"))) as run:
         await work(run, "a1", 1)
-        await run.writer.command(Command(action="stop", target="t2"))
+        await run.writer.changes(Change(Command(action="stop", target="t2")))
         await work(run, "a1", 2, 3, 4)
         await run.writer.state("a1", "finished")
     assert scores_of(report(tmp_path)) == [4]

@@ -43,7 +43,7 @@ async def test_runs_with_unlike_forums_are_named_and_kept_apart(tmp_path):
 
 
 def test_a_sweep_varies_the_forums_settings_and_reports_its_health(lab, serve):
-    script = steps(Say(finish="length"), *[call("submit")] * 2)
+    script = steps(Say(finish="length"), *[call("notes", text="")] * 2)
     server = serve(lambda asked: script(replace_turn(asked)))
     vary = ("--vary=sharing=files,text", "--vary=manager=off,on")
     said = sweeps.sweep(lab, server, *vary, team_sizes="1,2", agents=2, turns=4).stdout

@@ -7,6 +7,7 @@ import pytest
 from rich.cells import cell_len
 
 from pat_tui.analysis import plot_lines, report, to_html, to_text
+from pat_tui.domain.experiment.growth import Change
 from pat_tui.domain.experiment.steering import Command
 from pat_tui.domain.verdict import Verdict
 from tests.analysis.made import QUARTER, sheet, spec_of
@@ -24,7 +25,7 @@ async def _hostile_runs(root):
                     await run.turn(member.agent, QUARTER, gpu_seconds=2)
                 verdict = Verdict("valid", index**0.5, metrics={HOSTILE: index % 3})
                 await run.submit(member.agent, verdict)
-            await run.writer.command(Command(action="exclude", target="t1", reason=HOSTILE))
+            await run.writer.changes(Change(Command(action="exclude", target="t1", reason=HOSTILE)))
             await run.finish()
 
 

@@ -165,9 +165,14 @@ def test_thirty_kills_lose_and_double_nothing(lab, serve):
 
 def test_an_agent_that_was_lost_has_its_submission_judged_and_tries_again(lab, serve):
     write_task(lab.task, verifier_keys='when = "deadline"')
-    server = serve(
-        lambda a: steps(submit(9), web.Response(status=400))(a) if a.number == 2 else Say()
-    )
+
+    def script(asked):
+        first_engine = lab.value("SELECT count(*) FROM engines") == 1
+        if asked.number == 2 and first_engine:
+            return web.Response(status=400) if asked.turn else submit(9)
+        return Say()
+
+    server = serve(script)
     assert "`pat resume` retries them" in lab.run(server, agents=2, turns=3).stdout
     assert (lab.agents()["a2"]["state"], lab.agents()["a2"]["score"]) == ("lost", 9)
     lab.pat("resume", lab.run_folder)

@@ -14,7 +14,7 @@ from pat_tui.domain.experiment.steering import Command
 from pat_tui.store.folder import RunFolder
 from pat_tui.store.reader import Reader
 from tests.support.lab import wait_until
-from tests.support.scripted import Say, call, paced, shell, steps, submit
+from tests.support.scripted import Say, busy, call, paced, shell, steps, submit
 
 
 def states(lab):
@@ -33,7 +33,7 @@ def test_a_paused_team_spends_nothing_and_its_slots_go_to_the_others(lab, serve)
         seen.append((time.time(), set(in_flight)))
         await asyncio.sleep(0.2)
         in_flight.remove(asked.number)
-        return Say()
+        return busy()
 
     lab.run(serve(script), agents=4, team_size=2, slots=2, working_time="1h", detach=True)
     wait_until(lambda: turns(lab, "t1"))
@@ -83,7 +83,7 @@ def test_a_moved_agent_takes_its_context_and_files_and_leaves_its_posts_and_scor
         if "moved to team t2" in asked.last:
             return Say(calls=(*shell("cat answer").calls, *call("forum_list").calls))
         post = call("forum_post", title="old", body="")
-        return steps(submit(7), post)(asked) if asked.number == 1 else Say()
+        return steps(submit(7), post)(asked) if asked.number == 1 else busy()
 
     server = serve(paced(script))
     lab.run(server, agents=4, team_size=2, detach=True)
@@ -92,7 +92,7 @@ def test_a_moved_agent_takes_its_context_and_files_and_leaves_its_posts_and_scor
         lab.ctl("post", "t2", "Welcome", "- a body")
         lab.ctl("move", "a1", "t2")
     wait_until(lambda: len(lab.results()) == 5 and lab.results()[-1])
-    assert lab.results()[-2:] == ["7", "1 post:\n#1 by operator (score none): Welcome"]
+    assert lab.results()[-2:] == ["7", "1 post:\n#1 by operator (score none, unread): Welcome"]
     assert "Score: 7" in json.dumps(server.asked_by(1)[-1].messages)
     status = lab.status()
     assert [(t["score"], t["posts"], len(t["agents"])) for t in status["teams"]] == [
@@ -105,7 +105,7 @@ def test_a_moved_agent_takes_its_context_and_files_and_leaves_its_posts_and_scor
 def test_reallocation_splits_the_unspent_budget_and_revives_finished_agents(lab, serve):
     async def script(asked):
         await asyncio.sleep(0 if asked.number > 2 else 0.5)
-        return Say()
+        return busy()
 
     lab.run(serve(script), agents=4, team_size=2, turns=40, detach=True)
     wait_until(lambda: lab.status()["teams"][1]["state"] == "finished")
@@ -193,7 +193,8 @@ def test_a_paused_agents_background_jobs_stand_still(lab, serve):
 
 def test_budget_that_is_given_to_a_lost_agent_revives_it(lab, serve):
     def script(asked):
-        return web.Response(status=400) if (asked.number, asked.turn) == (2, 0) else Say()
+        refused = asked.number == 2 and not lab.rows("SELECT * FROM commands")
+        return web.Response(status=400) if refused else busy()
 
     lab.run(serve(paced(script)), agents=2, team_size=1, turns=10_000, detach=True)
     wait_until(lambda: states(lab)["a2"] == "lost")

@@ -5,8 +5,9 @@ from unittest.mock import AsyncMock
 from pat_tui.agent.protocols import LiveAgent
 from pat_tui.catalog.tasks import load_task
 from pat_tui.domain.experiment.budget import Budget, Spent
-from pat_tui.domain.verdict import Verdict
+from pat_tui.domain.verdict import Direction, Verdict
 from pat_tui.engine.run.submissions import Submissions
+from pat_tui.engine.run.team_submissions import TeamSubmissions
 from pat_tui.judge.snapshot import Snapshot
 from pat_tui.store.folder import RunFolder
 from tests.support.lab import write_task
@@ -21,6 +22,7 @@ async def test_a_timed_verifiers_new_best_is_measured_again_and_the_worse_counts
         verdict=AsyncMock(side_effect=measured),
     )
     agent = LiveAgent("a1", 0, "t1", Budget(), Spent())
-    submissions = Submissions(agent, judge, task, RunFolder(tmp_path), AsyncMock(), [])
+    teams = TeamSubmissions(Direction.MAXIMIZE, on_gain=lambda _: None)
+    submissions = Submissions(agent, judge, task, RunFolder(tmp_path), AsyncMock(), teams, [])
     assert [(await submissions.submit()).score for _ in range(4)] == [5, 4, 6, None]
     assert submissions.best.score == 6

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from tests.support.lab import wait_until
-from tests.support.scripted import Say, by_seed, paced
+from tests.support.scripted import Say, busy, by_seed, paced
 from tests.support.sweeps import cells, report, rows, sweep
 
 
@@ -35,7 +35,7 @@ def test_each_cell_gets_its_own_settings_and_seeds_on_one_server(lab, serve):
 
 
 def test_cells_advance_together_and_few_teams_are_under_way_at_once(lab, serve):
-    server = serve(paced(talk, 0.02))
+    server = serve(paced(lambda _: busy(), 0.02))
     sweep(lab, server, "--vary=temperature=0.2,0.9", team_sizes="1,3", agents=12, turns=4, slots=2)
 
     query = "SELECT min(t.at), max(t.at), count(DISTINCT agent) FROM turns t GROUP BY team"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.lab import write_task
-from tests.support.scripted import Say, call, shell, steps, submit
+from tests.support.scripted import Say, busy, call, shell, steps, submit
 
 
 @pytest.mark.parametrize("size", [10, 1, 100])
@@ -21,7 +21,7 @@ def test_a_hundred_agents_finish_with_the_right_winner_and_no_word_between_teams
         scoring = submit(number * 37 % 101) if number % 5 == 0 else shell("cat answer")
         posting = call("forum_post", title=f"canary-{number}", body=f"canary-{number}")
         sharing = [posting, call("forum_list"), call("forum_read", id=1)]
-        return steps(scoring, *(sharing if size > 1 else []))(asked)
+        return steps(scoring, *(sharing if size > 1 else [busy()] * 3))(asked)
 
     server = serve(script)
     printed = lab.run(server, agents=100, team_size=size, turns=5).stdout
@@ -65,7 +65,9 @@ def test_nothing_of_a_forum_is_pushed_to_an_agent_that_does_not_ask(lab, serve):
 def test_an_unchanged_snapshot_is_judged_once_and_metrics_stay_hidden(lab, serve):
     server = serve(steps(submit(1), submit(2), submit(1)))
     lab.run(server, agents=1, turns=4)
-    assert lab.results()[-1] == "Same files as submission 1. Score: 1. read"
+    assert lab.results()[-1] == (
+        "Submission 1. Same files as before. Score: 1. No better than your best. read"
+    )
     assert lab.rows("SELECT score, metrics ->> 'holdout' FROM verdicts") == [
         (1, 7654321),
         (2, 7654321),
@@ -84,7 +86,7 @@ def test_a_workspace_is_submitted_at_the_end_only_if_it_has_changed(lab, serve):
 def test_with_a_deadline_only_the_last_snapshot_is_judged(lab, serve):
     write_task(lab.task, verifier_keys='when = "deadline"')
     lab.run(serve(steps(submit(9), submit(2))), agents=1, turns=3)
-    assert lab.results()[1].startswith("Received.")
+    assert lab.results()[1].startswith("Submission 1. Received.")
     assert lab.rows("SELECT submission, score FROM verdicts") == [(2, 2)]
 
 

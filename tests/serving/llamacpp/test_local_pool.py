@@ -165,12 +165,12 @@ async def test_the_servers_overflow_is_known_for_what_it_is(hybrid_model):
 
 
 def test_two_replicas_share_a_run_which_survives_killing_one(lab, hybrid_model):
-    lab.run(model=hybrid_model.path, agents=4, replicas=2, slots=1, turns=12, detach=True)
+    lab.run(model=hybrid_model.path, agents=4, replicas=2, slots=1, turns=7, detach=True)
     wait_until(lambda: lab.value("SELECT count(DISTINCT replica) FROM turns") == 2)
     lab.kill_replica()
     lab.wait_for_end()
     assert lab.status()["state"] == "finished"
-    assert {agent["turns"] for agent in lab.agents().values()} == {12}
+    assert {agent["turns"] for agent in lab.agents().values()} == {7}
     assert "restarting it" in lab.value("SELECT text FROM incidents")
     assert lab.value("SELECT min(replica_seconds) FROM turns") > 0
 

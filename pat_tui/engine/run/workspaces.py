@@ -1,0 +1,63 @@
+"""Making agents' workspaces: from the task's, with an earlier winner in it, or from a parent's."""
+
+import asyncio
+from pathlib import Path, PurePosixPath
+
+from pat_tui.domain import limits
+from pat_tui.domain.errors import PatError
+from pat_tui.domain.experiment.spec import RunSpec
+from pat_tui.domain.shell import Resources
+from pat_tui.domain.text import one_line
+from pat_tui.host.folders import remove_tree
+from pat_tui.judge.checkout import copy_into
+from pat_tui.judge.snapshot import FileSelection, take_snapshot
+from pat_tui.sandbox.image import Mount
+from pat_tui.sandbox.podman import restore_owner
+from pat_tui.sandbox.sandbox import Sandbox, copy_for_container
+from pat_tui.sandbox.shell import WaitForRuntime
+from pat_tui.store.folder import RunFolder
+
+# BusyBox's cp, in a task's own image, may not know --reflink.
+_COPY = "if cp --version >/dev/null 2>&1; then r=--reflink=auto; fi; cp -a $r /parent/. ."
+
+
+def prepare_workspace(source: Path | None, workspace: Path) -> None:
+    """A new workspace appears whole or not at all. An existing one keeps its files."""
+    if workspace.exists():
+        restore_owner(workspace)
+        return
+    remove_tree(draft := workspace.with_suffix(".new"))
+    copy_for_container(source, draft).rename(workspace)
+
+
+def put_winner_in(workspace: Path, replaced: Path, spec: RunSpec, run: RunFolder) -> None:
+    """Puts the files of --from in place of the task's own submission, which is `replaced`."""
+    assert spec.start
+    if not run.start.exists():
+        remove_tree(draft := run.start.with_suffix(".new"))
+        copy = take_snapshot(spec.start.folder, FileSelection.of(spec.task), draft)
+        if copy.digest != spec.start.digest:
+            raise PatError(
+                f"the files of --from are no longer in {spec.start.folder}",
+                "Put that run back, or start a new one.",
+            )
+        draft.rename(run.start)
+    for file in filter(Path.is_file, replaced.rglob("*")):
+        (workspace / file.relative_to(replaced)).unlink()
+    copy_into(run.start, workspace, PurePosixPath())
+
+
+async def copy_workspace(
+    sandbox: Sandbox, parent: Path, workspace: Path, resources: Resources, wait: WaitForRuntime
+) -> str | None:
+    """Copies in a container, since the files are untrusted. Returns what went wrong, if any did."""
+    await asyncio.to_thread(remove_tree, workspace)  # a crash may have left part of a copy
+    copy_for_container(None, workspace)
+    shell = sandbox.shell(workspace, resources, mounts=[Mount(parent, "/parent")], wait=wait)
+    try:
+        result = await shell.run(_COPY, limits.COMMAND_SECONDS_MOST, 1000)
+    except BaseException:
+        shell.abandon()
+        raise
+    await shell.end()
+    return one_line(result.remark or result.output, 300) if result.status else None
