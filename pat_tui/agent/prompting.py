@@ -103,6 +103,7 @@ class Prompts:
             "machine": _machine(settings),
             "sharing": spec.shares_files,
             "managed": spec.conditions.manager,
+            "notify": spec.conditions.notify,
             "started": spec.start is not None,
         }
         # A user's own system prompt goes to every model, or an ablation could have no effect.
@@ -137,10 +138,20 @@ class Prompts:
     def note(self, name: Note, /, **variables: object) -> Message:
         return Message("note", self._render(name, **variables))
 
-    def status(self, left: Budget, best: Submission | None, number: int | None, unread: int) -> str:
-        """`number` is that of `best` in the agent's team."""
+    def status(
+        self,
+        left: Budget,
+        best: Submission | None,
+        number: int | None,
+        unread: int,
+        tool: str = "",
+        *,
+        improved: bool = False,
+    ) -> str:
+        """`number` is that of `best` in the agent's team, and `tool` the turn's last call."""
         budget = "nothing" if left.empty else str(left)
-        return self._render("status", left=budget, unread=unread, **_best(best, number))
+        turn = {"unread": unread, "tool": tool, "improved": improved}
+        return self._render("status", left=budget, **turn, **_best(best, number))
 
     def summary(
         self, best: Submission | None, number: int | None, notes: str, recalled: Sequence[str]

@@ -63,7 +63,8 @@ async def send(socket: Path | None, command: Command) -> str:
             "the run is not running",
             "`pat status RUN` shows how it ended, and `pat resume RUN` continues it.",
         )
-    if len(line := command.model_dump_json().encode()) > limits.CONTROL_MESSAGE:
+    # An older engine refuses any field that it does not know, even a null one.
+    if len(line := command.model_dump_json(exclude_none=True).encode()) > limits.CONTROL_MESSAGE:
         raise BadInput(TOO_LONG, "Shorten it.")
     try:
         async with asyncio.timeout(_TIMEOUT):

@@ -103,7 +103,9 @@ def offered(*replies, result="Same."):
 def test_a_model_without_tools_is_not_offered_the_action_that_it_keeps_repeating():
     def withheld(*replies):
         return (
-            {tool.name for tool in ALL_TOOLS} - set(offered(*replies)) - {"forum_read", "checkout"}
+            {tool.name for tool in ALL_TOOLS}
+            - set(offered(*replies))
+            - {"forum_read", "forum_post", "checkout", "edit_file"}
         )
 
     first, second = ({"tool": "shell", "command": command} for command in ("ls", "pwd"))
@@ -118,7 +120,9 @@ def test_a_model_without_tools_is_not_offered_the_action_that_it_keeps_repeating
 def test_a_model_without_tools_submits_only_after_work_and_reads_only_listed_posts():
     work, hand_in, look = ({"tool": tool} for tool in ("shell", "submit", "forum_list"))
     assert not {"submit", "forum_read"} & (set(offered()) | set(offered(work, hand_in, look)))
-    actions = offered(work, look, result="2 posts:\n#1 by a2 (score 3): #9 by\n#4 by a3")
+    actions = offered(
+        work, look, result="2 posts:\n#1 by a2 (score 3, unread): #9 by\n#4 by a3 (unread)"
+    )
     assert "submit" in actions
     assert "write_file" in actions.keys() - offered({"tool": "write_file", "path": "a"})
     assert actions["forum_read"]["id"] == {"enum": [1, 4]}
@@ -127,16 +131,22 @@ def test_a_model_without_tools_submits_only_after_work_and_reads_only_listed_pos
 def test_a_model_without_tools_is_offered_only_the_submissions_that_it_was_shown():
     work, look = ({"tool": tool} for tool in ("shell", "forum_list"))
     assert "checkout" not in offered(work)
-    assert "attach" not in offered(work)["forum_post"]
+    hand_in = {"tool": "submit"}
+    assert "attach" not in offered(work, hand_in)["forum_post"]
+    assert "forum_post" not in offered(work, hand_in, {"tool": "forum_post", "title": "x"})
     listing = (
         "2 posts:\n#1 by a2 (score 3): x\n#2 by a3 (score 4, submission 5 attached, unread): y"
     )
     actions = offered(
-        work, look, result=f"{listing}\n\n[Left: 2 turns. Your best: 1, submission 2.]"
+        hand_in, look, result=f"{listing}\n\n[Left: 2 turns. Your best: 1, submission 2.]"
     )
-    assert actions["checkout"]["submission"] == {"enum": [2, 5]}
     assert actions["forum_post"]["attach"] == {"enum": [2]}
     assert actions["forum_read"]["id"] == {"enum": [2]}
+    post = "#2 by a3 (score 4): y\nTo get its files (score 4), checkout submission 5.\n\nMine."
+    assert offered(work, look, result=post)["checkout"] == {
+        "tool": {"const": "checkout"},
+        "submission": {"enum": [5]},
+    }
 
 
 def test_a_model_without_tools_is_not_shown_its_reply_that_ran_on():

@@ -27,7 +27,7 @@ def test_each_round_must_stop_a_team():
     Rules(parse_keep("2@10%,2@50%"), refill=True).check(teams=3)
     with pytest.raises(BadInput, match="2@50% would stop no team"):
         Rules(parse_keep("2@10%,2@50%")).check(teams=3)
-    with pytest.raises(BadInput, match="there is no --keep"):
+    with pytest.raises(BadInput, match="there is neither"):
         Rules(refill=True).check(teams=3)
 
 

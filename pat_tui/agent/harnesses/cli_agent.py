@@ -156,7 +156,7 @@ class CliAgent(NativeAgent):
         if text.strip():
             max_chars = 8 * deps.spec.model.reply_tokens
             summary = cut_middle(_joined(exchange.messages) or text, max_chars)
-            summary = self._prompts.with_notes(summary, self._agent.notes)
+            summary = self._with_name(self._prompts.with_notes(summary, self._agent.notes))
             await self._record_compaction(None, summary)
             preface = [Message("user", summary)]
             self._context = Context(self._max_prompt_tokens, self._context.opening, preface)

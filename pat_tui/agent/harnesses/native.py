@@ -29,6 +29,7 @@ from pat_tui.domain.inference.chat import (
     ToolCall,
     Usage,
 )
+from pat_tui.domain.verdict import Submission
 
 _MAX_OVERFLOWS = 8  # in one turn
 
@@ -120,7 +121,8 @@ class NativeAgent:
                 results.append(result)
                 if len(results) == len(calls):
                     self._repeats.add(calls, results)
-                    results[-1] = replace(result, text=with_status(result.text, *self._status()))
+                    status = self._status(calls[-1], result)
+                    results[-1] = replace(result, text=with_status(result.text, *status))
                 await self._deps.writer.result(self._agent.id, turn, len(results) - 1, results[-1])
         self._add_turn(turn, reply, calls, [result.text for result in results])
         if not calls:
@@ -129,14 +131,16 @@ class NativeAgent:
             return "refused"
         return "repeat" if self._repeats.in_a_row else "worked" if reply == as_sent else "recovered"
 
-    def _status(self) -> list[str]:
+    def _status(self, call: ToolCall, result: ToolResult) -> list[str]:
         deps, submissions = self._deps, self._deps.submissions
         if deps.spec.agent_version == 1:
             return []
         unread = deps.unread_posts if deps.spec.has_forum and deps.spec.notify else 0
         left, best, number = self._agent.left, submissions.best, submissions.best_number
         repeat = self._prompts.note("repeat").content if self._repeats.stuck else ""
-        return [self._prompts.status(left, best, number, unread), repeat]
+        improved = isinstance(result.effect, Submission) and result.effect.new_best
+        status = self._prompts.status(left, best, number, unread, call.name, improved=improved)
+        return [status, repeat]
 
     def _batches(self, calls: Sequence[ToolCall]) -> list[list[ToolCall]]:
         """Groups the calls that may run at the same time. Here each one runs alone."""
@@ -158,13 +162,19 @@ class NativeAgent:
 
     async def _record_opening(self, opening: Sequence[Message]) -> None:
         """Before the first turn. Any notes that came earlier are put after the opening."""
-        forum, team = self._deps.forum, self._agent.team
-        own = self._prompts.introduction(
-            self._agent.id, forum.members(team), forum.manager_of(team)
-        )
-        opening = [*opening, *own]
+        opening = [*opening, *self._introduction()]
         await self._deps.writer.messages(self._agent.id, self._agent.spent.turns, opening)
         self._context = Context(self._max_prompt_tokens, opening, self._context.messages)
+
+    def _introduction(self) -> list[Message]:
+        forum, agent = self._deps.forum, self._agent
+        members, manager = forum.members(agent.team), forum.manager_of(agent.team)
+        return self._prompts.introduction(agent.id, members, manager)
+
+    def _with_name(self, summary: str) -> str:
+        """After a fork or a move, the opening's name or manager is out of date."""
+        news = (each.content for each in self._introduction() if each not in self._context.opening)
+        return "\n\n".join([summary, *news])
 
     async def _record_note(self, note: Message) -> None:
         await self._deps.writer.messages(self._agent.id, self._agent.spent.turns, [note])
@@ -218,7 +228,8 @@ class NativeAgent:
 
     def _summariser(self) -> Callable[[Sequence[str]], str]:
         best, number = self._deps.submissions.best, self._deps.submissions.best_number
-        return partial(self._prompts.summary, best, number, self._agent.notes)
+        summary = partial(self._prompts.summary, best, number, self._agent.notes)
+        return lambda recalled: self._with_name(summary(recalled))
 
     async def _record_compaction(self, first_kept: int | None, summary: str) -> None:
         turns, self._warned_after = self._agent.spent.turns, None

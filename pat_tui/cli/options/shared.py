@@ -177,7 +177,7 @@ run_options = _all_of(
         help="Go on with only the best teams, at each share of the budget.",
     ),
     option(
-        "--refill", is_flag=True, help="Replace teams that --keep stops with forks of the best."
+        "--refill", is_flag=True, help="Replace teams that a rule stops with forks of the best."
     ),
     option(
         "--target",

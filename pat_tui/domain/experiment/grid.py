@@ -83,7 +83,7 @@ class Grid:
 
     def _cells(self) -> Iterator[CellOptions]:
         axes = (range(1, self.repeats + 1), product(*self.axes), self.tasks, self.team_sizes)
-        varies_keep = any(axis[0].option == "keep" for axis in self.axes)
+        varies_rule = any(axis[0].option in ("keep", "plateau") for axis in self.axes)
         for repeat, variants, task, size in product(*axes):
             own = _with_an_effect(variants, size, self.base)
             options = self.base
@@ -93,7 +93,7 @@ class Grid:
             name += f"-r{repeat}" if repeat > 1 else ""
             options = replace(
                 options,
-                refill=options.refill and bool(options.keep or not varies_keep),
+                refill=options.refill and bool(options.keep or options.plateau or not varies_rule),
                 task=task.given,
                 team_size=size,
                 agents=self.teams * size if self.teams else self.base.agents,
@@ -136,11 +136,12 @@ class Grid:
 
 
 def _with_an_effect(variants: Sequence[Variant], size: int, base: RunOptions) -> list[Variant]:
-    """A cell with no forum, or no rounds, serves for all values of the settings that need one."""
+    """A cell with no forum or no rule serves for all values of the settings that need one."""
     values = {variant.option: variant.value for variant in variants}
     forum = values.get("forum", base.forum)
     unused = {*FORUM_SETTINGS} if size == 1 else set() if forum else {*FORUM_SETTINGS} - {"forum"}
-    if "keep" in values and not values["keep"]:
+    stopping = (values.get("keep", base.keep), values.get("plateau", base.plateau))
+    if values.keys() & {"keep", "plateau"} and not any(stopping):
         unused.add("refill")
     return [variant for variant in variants if variant.option not in unused]
 

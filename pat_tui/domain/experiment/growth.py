@@ -57,6 +57,11 @@ def change_for(
     if command.action == "grant":
         amount = spec.budget.nothing + (command.amount or Budget())
         takers = desired.unstopped(command.target)
+        if all((balances[agent].left + amount).empty for agent in takers):
+            raise BadInput(
+                "that would let no agent go on, as another of its limits is spent",
+                f"Grant some of each: the budget is {spec.budget}.",
+            )
         return Change(command, grants=tuple(Transfer(agent, amount) for agent in takers))
     if command.action not in ("fork", "add-team"):
         return Change(command)
@@ -67,8 +72,9 @@ def change_for(
             f"a run holds at most {limits.AGENTS:,} agents that have not been stopped",
             "Stop a team first.",
         )
-    # A sweep can be extended, so its cells leave room for the ids that it may yet plan.
-    reserved = limits.AGENTS if spec.cell and not spec.rules else 0
+    # A sweep can be extended, so its cells leave room for ids that it may yet plan, and for
+    # those of other shards.
+    reserved = limits.AGENTS * spec.cell.shard.index if spec.cell and not spec.rules else 0
     team = max(reserved, int(desired.teams[-1][1:])) + 1
     first = max(reserved, int(next(reversed(desired.team_of))[1:])) + 1
     agents = []

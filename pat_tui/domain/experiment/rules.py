@@ -61,9 +61,9 @@ class Rules:
 
     def check(self, teams: int) -> None:
         """Raises BadInput if the rules cannot apply to a run that begins with so many teams."""
-        if self.refill and not self.keep:
+        if self.refill and not (self.keep or self.plateau):
             raise BadInput(
-                "--refill replaces the teams that --keep stops, and there is no --keep",
+                "--refill replaces the teams that --keep or --plateau stops, and there is neither",
                 "Add --keep, such as --keep 2@25%, or leave out --refill.",
             )
         for round_ in self.keep:

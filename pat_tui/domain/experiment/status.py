@@ -67,8 +67,7 @@ class TeamStatus:
 
     @property
     def stopped_by_rule(self) -> bool:
-        spent = all(agent.remaining.empty for agent in self.agents)
-        return self.state == "stopped" and self.decision is not None and spent
+        return self.state == "stopped" and (self.decision or "").startswith(("stop", "finish"))
 
     @property
     def waits_at(self) -> float | None:

@@ -98,6 +98,7 @@ class DesiredState:
         self._managers = {team: members[0] for team, members in self._members.items()}
         self._paused: set[str | None] = set()
         self._takers: dict[str, list[str]] = {}  # by the key of a command that passes budget on
+        self._parents: dict[str, str] = {}
         self.uncopied: dict[str, Command] = {}  # by the fork's name
         self.rounds_ended = 0
         self.places_taken = 0  # in the round that is open
@@ -130,6 +131,12 @@ class DesiredState:
     def rounds_passed(self, team: str) -> int:
         """A team that is sure of its place passes a round before the round ends."""
         return self.rounds_ended + (team in self._kept)
+
+    def is_excluded(self, team: str | None) -> bool:
+        """A fork has its parent's work, so it shares its parent's exclusion."""
+        while team and team not in self.excluded:
+            team = self._parents.get(team)
+        return team is not None
 
     def is_being_forked(self, team: str) -> bool:
         return any(command.target == team for command in self.uncopied.values())
@@ -201,7 +208,7 @@ class DesiredState:
         if parent := command.target:
             copies = dict(zip(self.members(parent), agents, strict=True))
             self._managers[team] = copies.get(self._managers[parent], agents[0])
-            self.uncopied[team] = command
+            self.uncopied[team], self._parents[team] = command, parent
             if parent in self._kept:
                 self._kept.add(team)
 

@@ -101,16 +101,23 @@ class RunAgents:
         """Applies the run's rules, and sets up and runs the teams that commands add."""
         run, rules = self.run, RuleDecisions(self.run)
         new_teams = NewTeams(run, self.model, self.prompts, self.sandbox, self._wait)
+        begun: set[str] = set()
+
+        async def begin(team: str) -> None:
+            runners = [await self.add(agent) for agent in await new_teams.set_up(team)]
+            run.admitted.add(team)
+            for runner in runners:
+                runner.admit()
+                group.create_task(runner.run())
+            run.allocation.changed.set()
+
         async with task_group() as group:
             while not run.halting.is_set():
                 run.allocation.changed.clear()
                 await rules.apply()
-                for team in new_teams.ready():
-                    runners = [await self.add(agent) for agent in await new_teams.set_up(team)]
-                    run.admitted.add(team)
-                    for runner in runners:
-                        runner.admit()
-                        group.create_task(runner.run())
+                for team in (team for team in new_teams.ready() if team not in begun):
+                    begun.add(team)
+                    group.create_task(begin(team))
                 for runner in run.runners.values():
                     runner.wake_if_released()
                 await run.allocation.changed.wait()

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from pat_tui.domain.errors import PatError
-from pat_tui.domain.experiment.forum import OPERATOR, Heading
+from pat_tui.domain.experiment.forum import OPERATOR, Heading, Post
 from pat_tui.domain.experiment.steering import Command
 from pat_tui.engine.run.agent_runner import RunContext
 
@@ -41,14 +41,12 @@ class RunController:
             raise PatError("the run is ending", "Steer it after `pat resume RUN`.")
 
         # There is no await between the check and the write, so commands cannot interleave.
-        post = None
-        if command.action == "post" and command.target:
-            title = " ".join((command.title or "").split())
-            draft = Heading(0, OPERATOR, title, None, None)
-            post = run.forums.post(command.target, draft, command.body or "")
+        post = self._post(command) if command.action == "post" else None
         change = replace(run.allocation.apply(command), post=post)
         command, stored = change.command, run.writer.changes(change)
         self._keys.add(command.key)
+        for runner in run.members(command.target) if change.grants else ():
+            runner.loss = None  # a lost agent tries again
         if change.agents:
             run.forums.load(str(command.to))
         complied = True
@@ -63,6 +61,10 @@ class RunController:
         if post:
             return f"Posted to {post.team} as #{post.heading.id}."
         return f"Done: {command}." if complied else f"Stored: {command}, as the current turns end."
+
+    def _post(self, command: Command) -> Post:
+        draft = Heading(0, OPERATOR, " ".join((command.title or "").split()), None, None)
+        return self._run.forums.post(str(command.target), draft, command.body or "")
 
     async def _already_holds(self, command: Command) -> str:
         if command.action == "resume" and (trouble := self._run.auto_pause.trouble):

@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path, PurePosixPath
 
 from pat_tui.domain import limits
-from pat_tui.domain.errors import PatError
+from pat_tui.domain.errors import AgentLost, PatError
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.shell import Resources
 from pat_tui.domain.text import one_line
@@ -56,8 +56,10 @@ async def copy_workspace(
     shell = sandbox.shell(workspace, resources, mounts=[Mount(parent, "/parent")], wait=wait)
     try:
         result = await shell.run(_COPY, limits.COMMAND_SECONDS_MOST, 1000)
+    except AgentLost as loss:
+        return loss.cause
     except BaseException:
         shell.abandon()
         raise
     await shell.end()
-    return one_line(result.remark or result.output, 300) if result.status else None
+    return None if result.ok else one_line(str(result), 300)

@@ -34,7 +34,7 @@ class Queries:
 
     def __init__(self, run: RunFolder) -> None:
         self.run = run
-        self._db = open_for_reading(run)
+        self._connect()
         self._lock = threading.RLock()
         try:
             with self._transaction() as db:
@@ -54,6 +54,15 @@ class Queries:
         with self._lock:
             self._db.close()
 
+    def _connect(self) -> None:
+        self._db = open_for_reading(self.run)
+        # An older format is read through temporary tables, which others' writes do not update.
+        has_copies = self._db.execute("SELECT 1 FROM sqlite_temp_master").fetchone()
+        self._copied_version = self._data_version() if has_copies else None
+
+    def _data_version(self) -> object:
+        return self._db.execute("PRAGMA data_version").fetchone()
+
     def _lineage(self, agent: str) -> list[Ancestor]:
         """The agent itself, then its parent if it is in a fork, then that one's parent."""
         lineage = [Ancestor(agent)]
@@ -71,6 +80,14 @@ class Queries:
         with self._lock:
             outermost = not self._db.in_transaction
             try:
+                if (
+                    outermost
+                    and (copied := self._copied_version)
+                    and copied != self._data_version()
+                ):
+                    stale = self._db
+                    self._connect()
+                    stale.close()
                 if outermost:
                     self._db.execute("BEGIN")
                 yield self._db

@@ -19,6 +19,7 @@ _FIRST_MEMBERS_OF_FORK = """
 SELECT agent FROM forks CROSS JOIN memberships USING (team)
 WHERE team = ? AND copied_at AND command IS NULL
 """
+_HAD_MOVED = "SELECT 1 FROM memberships WHERE agent = ? AND at <= ? AND command IS NOT NULL"
 _READ_BY_PARENT = """
 WITH forked AS (SELECT parent FROM forks
                 WHERE team = (SELECT team FROM memberships WHERE agent = ?1 ORDER BY id LIMIT 1))
@@ -85,6 +86,8 @@ class PostQueries(Queries):
             for child, parent in pairwise(self._lineage(agent)):
                 rows = self._rows(_READ_BY_PARENT, child.agent, parent.agent, parent.until)
                 read[agent].update(post for (post,) in rows)
+                if self._rows(_HAD_MOVED, parent.agent, parent.until):
+                    break  # what its own ancestors read was in another forum
         return read
 
     def read_counts(self, team: str) -> dict[int, int]:

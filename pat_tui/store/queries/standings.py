@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pat_tui.domain.experiment.health import TurnHealth
@@ -10,13 +11,13 @@ from pat_tui.domain.experiment.rules import has_reached
 from pat_tui.domain.experiment.status import (
     AgentStatus,
     Best,
-    MemberState,
     RunState,
     RunStatus,
     TeamStatus,
     agent_state,
     team_state,
 )
+from pat_tui.domain.experiment.steering import Command
 from pat_tui.domain.inference.chat import Usage
 from pat_tui.domain.inference.money import Spending
 from pat_tui.store.pause_file import read_pause_file
@@ -52,6 +53,7 @@ _EXCLUDED = """
 SELECT target, json_extract(detail, '$.reason') FROM commands
 WHERE action = 'exclude' ORDER BY rowid
 """
+_GRANTED = "SELECT agent FROM ledger WHERE kind = 'grant' AND command IS NOT NULL"
 _SPENT = """
 SELECT (SELECT dollars FROM spent), (SELECT total(dollars) FROM charges WHERE NOT confirmed)
 """
@@ -69,10 +71,10 @@ class StatusQueries(AccountQueries, ProgressQueries):
             state: RunState = outcome or ("running" if alive else "interrupted")
             if pause_reason or (alive and any(paused for (paused,) in db.execute(_RUN_PAUSED))):
                 state = "paused"
-            accounts = self.accounts()
+            accounts = self._with_grants(self.accounts())
             best, team_scores, agent_scores = self._best_scores()
             pending = self._pending_tokens() if alive else {}
-            if state == "finished" and any(_state(account) == "running" for account in accounts):
+            if state == "finished" and any(account.state == "running" for account in accounts):
                 state = "stopped"  # it has since been given more teams, or more budget
             members = _members(accounts, state, agent_scores, pending, self._waits(accounts))
             now = self._engine_time(started or 0.0, alive)
@@ -103,14 +105,24 @@ class StatusQueries(AccountQueries, ProgressQueries):
 
     def best(self, team: str | None = None) -> Best | None:
         """The team's best submission, or else the best of all teams that are not excluded."""
-        excluded = dict(self._rows(_EXCLUDED))
+        desired = self.desired()
         for name, agent, score, number, _ in self._bests():
-            if name == team or (team is None and name not in excluded):
+            if name == team or (team is None and not desired.is_excluded(name)):
                 return Best(name, agent, score, str(self.run.submission(agent, number)))
         return None
 
     def _bests(self) -> list[Any]:
         return self._rows(_BESTS.format(order=self._best_first))
+
+    def _with_grants(self, accounts: Sequence[Account]) -> list[Account]:
+        """A grant gives a finished agent work, even if no engine has noticed it yet."""
+        granted = {agent for (agent,) in self._rows(_GRANTED)}
+        return [
+            replace(a, state="running")
+            if a.agent in granted and a.state == "finished" and not a.left.empty
+            else a
+            for a in accounts
+        ]
 
     def _waits(self, accounts: Sequence[Account]) -> dict[str, float]:
         """The agents that have reached a round which their team has not passed, and its share."""
@@ -124,10 +136,14 @@ class StatusQueries(AccountQueries, ProgressQueries):
         return waits
 
     def _decisions(self) -> dict[str | None, str]:
-        """The latest decision of a rule about each team. Under None is any about them all."""
-        commands = (each.command for each in self.interventions()) if self.spec.rules else ()
-        ruled = (c for c in commands if c.rule and c.action != "end-round")
-        return {c.to if c.action == "fork" else c.target: str(c) for c in ruled}
+        """The latest decision of a rule about each team. Under None is any about all the rest."""
+        latest: dict[str | None, Command] = {}
+        for command in (each.command for each in self.interventions()) if self.spec.rules else ():
+            if command.action == "finish":
+                latest = {team: c for team, c in latest.items() if c.action == "stop"}
+            if command.rule and command.action != "end-round":
+                latest[command.to if command.action == "fork" else command.target] = command
+        return {team: str(command) for team, command in latest.items()}
 
     def _health(self, accounts: Sequence[Account]) -> TurnHealth:
         outcomes = dict(self._rows("SELECT outcome, turns FROM outcome_totals"))
@@ -185,11 +201,6 @@ class StatusQueries(AccountQueries, ProgressQueries):
         return now if alive and 0 <= (now := time.time()) - last < _LONGEST_SILENCE else last
 
 
-def _state(account: Account) -> MemberState:
-    """A grant gives a finished agent work, even if no engine has noticed it yet."""
-    return "running" if account.state == "finished" and not account.left.empty else account.state
-
-
 def _members(
     accounts: Sequence[Account],
     run_state: RunState,
@@ -200,7 +211,7 @@ def _members(
     """The status of each agent, by team."""
     members = defaultdict(list)
     for account in accounts:
-        state = agent_state(_state(account), run_state)
+        state = agent_state(account.state, run_state)
         status = AgentStatus(
             id=account.agent,
             state=state,

@@ -52,7 +52,8 @@ def test_a_sweep_varies_the_forums_settings_and_reports_its_health(lab, serve):
     found = sweeps.report(lab)
     health = {"turns": 8, "ran_nothing": 2, "cut_off": 2, "repeats": 2}
     assert [group["health"] for group in found["groups"]] == [health] * 5
-    assert "Turns that did no work" in lab.pat("report", lab.run_folder).stdout
+    assert "Over a quarter of the turns" in lab.pat("report", lab.run_folder).stdout
+    assert "Turns that did no work" in lab.pat("report", lab.run_folder / "number-k1").stdout
 
 
 def replace_turn(asked):

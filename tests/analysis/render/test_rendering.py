@@ -59,7 +59,7 @@ def test_the_page_stands_alone_and_untrusted_text_stays_text(hostile):
     images = [attrs["src"] for tag, attrs in page.tags if tag == "img"]
     assert images == [attrs["href"] for _, attrs in page.tags if "download" in attrs]
     figures = [ElementTree.fromstring(b64decode(url.partition(",")[2])) for url in images]
-    assert len(figures) == 7
+    assert len(figures) == 8
     assert not any(node.tag.endswith("script") for svg in figures for node in svg.iter())
     assert '<script>"$\\x{$' in "".join(figures[0].itertext())
 

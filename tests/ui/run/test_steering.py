@@ -12,7 +12,7 @@ from pat_tui.ui.panes.transcript import TranscriptTable
 from pat_tui.ui.run.header import RunHeader
 from pat_tui.ui.views.log import InterventionTable
 from tests.support.scripted import paced, steps, submit
-from tests.ui.watching import watching
+from tests.ui.watching import LARGE, watching
 
 TOKENS = 1_000_000
 
@@ -184,3 +184,26 @@ async def test_the_console_stays_open_if_the_run_could_not_be_stopped(run):
         await console.press("q", "s")
         await console.sees("engine did not answer")
         assert console.app.return_code is None
+
+
+async def test_an_ended_run_is_forked_granted_and_added_to_from_the_console(lab, serve):
+    await asyncio.to_thread(lab.run, serve(steps(submit(3))), agents=2, team_size=1, turns=2)
+    async with watching(RunFolder(lab.run_folder), LARGE) as console:
+        await console.sees("f Fork")
+        await console.is_on("finished", Leaderboard)
+        await console.press("f")
+        await console.sees("new grant of nothing")
+        await console.press("y")
+        await console.sees("t3 ↳", Leaderboard)
+        await console.press("plus")
+        await console.sees("Each agent gets this much more")
+        await console.paste("lots")
+        await console.press("enter")
+        await console.sees("✗")
+        await console.press("ctrl+u", "4", "enter")
+        await console.sees("4 turns for each agent")
+        await console.press("A")
+        await console.sees("Each of its agents gets 2 turns")
+        await console.press("y")
+        await console.sees("t4", Leaderboard)
+    assert sorted(agent["granted"]["turns"] for agent in lab.agents().values()) == [0, 2, 2, 6]

@@ -1,6 +1,7 @@
 """Getting ready the teams that `add-team`, `fork` and --refill add to a run."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from pat_tui.agent.prompting import Prompts
 from pat_tui.agent.protocols import LiveAgent
@@ -48,7 +49,10 @@ class NewTeams:
         run, parent = self.run, str(agent.parent)
         folders = run.folder.workspace(parent), run.folder.workspace(agent.id)
         resources = run.spec.task.settings.agent_resources
-        if fault := await copy_workspace(self.sandbox, *folders, resources, self.wait_for_runtime):
+        copy = partial(copy_workspace, self.sandbox, *folders, resources, self.wait_for_runtime)
+        while (fault := await copy()) and await self.wait_for_runtime():
+            pass  # the machine was at fault, as with a full disk, and is now sound again
+        if fault:
             run.writer.incident(f"{agent.id} may lack some files of {parent}: {fault}")
         await self.model.share_context(parent, agent.id)
 

@@ -1,6 +1,6 @@
 """Turns a run's --target, --plateau, --keep and --refill into commands, when they are due."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import cycle
 
 from pat_tui.domain.experiment.growth import Change
@@ -41,20 +41,20 @@ class RuleDecisions:
         if target is None or self._desired.target_reached:
             return
         for team, score in self._best.items():
-            if not direction.beats(target, score) and team not in self._desired.excluded:
+            if not direction.beats(target, score) and not self._desired.is_excluded(team):
                 reason = f"{team} scored {format_score(score)}, which reaches the target"
                 yield self._apply(Command(action="finish", rule="--target", reason=reason))
                 return
 
     def _plateaus(self) -> Iterator[Change]:
-        run = self._run
-        for team in self._desired.teams if (plateau := self._rules.plateau) else ():
-            has_work = any(runner.has_work for runner in run.members(team))
-            if plateau and has_work and self._is_at_rest(team) and run.allocation.is_flat(team):
-                reason = f"it has spent {percent(plateau)} of its budget with no gain"
-                yield self._apply(
-                    Command(action="stop", target=team, rule="--plateau", reason=reason)
-                )
+        if not (plateau := self._rules.plateau):
+            return
+        working = [t for t in self._desired.teams if any(r.has_work for r in self._run.members(t))]
+        flat = list(filter(self._run.allocation.is_flat, working))
+        reason = f"it has spent {percent(plateau)} of its budget with no gain"
+        for team in filter(self._is_at_rest, flat):
+            best = min((t for t in working if t not in flat), key=self._rank, default=None)
+            yield from self._stop(team, "--plateau", reason, best)
 
     def _round(self, round_: Round) -> Iterator[Change]:
         desired = self._desired
@@ -64,37 +64,45 @@ class RuleDecisions:
         to_come = len(undecided) - len(ranked)
         if to_come and self._rules.refill:  # a team must stay as it is until it has been forked
             return
+        lost = list(filter(self._is_lost, ranked))
+        if lost and not any(runner.has_work for runner in self._run.runners.values()):
+            return  # the run ends, and they try again when it is resumed
         kept, dropped = settled(ranked, to_come, round_.teams - desired.places_taken)
         for team in kept:
             reason = self._reason(team, round_, "was")
             yield self._apply(Command(action="keep", target=team, rule="--keep", reason=reason))
-        if not to_come:
+        if to_come:
+            dropped = [team for team in dropped if team not in lost]
+        else:
             yield self._apply(Command(action="end-round", rule="--keep", reason=str(round_)))
-        yield from self._stop(sorted(dropped, key=lambda team: int(team[1:])), kept, round_)
-
-    def _stop(self, dropped: Sequence[str], kept: Sequence[str], round_: Round) -> Iterator[Change]:
-        parents, heir = cycle(kept), None
-        for team in dropped:
-            if self._rules.refill:
-                reason = f"it takes the place and the budget of {team}"
-                fork = Command(action="fork", target=next(parents), rule="--refill", reason=reason)
-                yield (change := self._apply(fork))
-                heir = change.command.to
+        parents = cycle(kept)
+        for team in sorted(dropped, key=lambda team: int(team[1:])):
             reason = self._reason(team, round_, "was not")
-            stop = Command(action="stop", target=team, to=heir, rule="--keep", reason=reason)
-            yield self._apply(stop)
+            yield from self._stop(team, "--keep", reason, next(parents, None))
+
+    def _stop(self, team: str, rule: str, reason: str, parent: str | None) -> Iterator[Change]:
+        """With --refill, a fork of `parent` takes the team's place."""
+        heir = None
+        if self._rules.refill and parent:
+            why = f"it takes the place and the budget of {team}"
+            fork = Command(action="fork", target=parent, rule="--refill", reason=why)
+            yield (change := self._apply(fork))
+            heir = change.command.to
+        yield self._apply(Command(action="stop", target=team, to=heir, rule=rule, reason=reason))
 
     def _reason(self, team: str, round_: Round, was: str) -> str:
-        score = self._best.get(team)
+        score, at = self._best.get(team), percent(round_.share)
         had = "no valid score" if score is None else format_score(score)
+        had = "all its agents lost" if self._is_lost(team) else had
         place = "the best" if round_.teams == 1 else f"among the best {round_.teams}"
-        return f"with {had} at {percent(round_.share)}, it {was} {place}"
+        return f"with {had} at {at}, it {was} {place} of the teams still going"
 
     def _rank(self, team: str) -> tuple[bool, float]:
-        """A team that is excluded, or has lost all its agents, comes last."""
-        lost = all(runner.loss for runner in self._run.members(team))
-        last = lost or team in self._desired.excluded
+        last = self._is_lost(team) or self._desired.is_excluded(team)
         return last, self._run.spec.direction.rank(self._best.get(team))
+
+    def _is_lost(self, team: str) -> bool:
+        return all(runner.loss for runner in self._run.members(team))
 
     def _is_at_rest(self, team: str) -> bool:
         return all(map(self._run.is_at_rest, self._desired.members(team)))

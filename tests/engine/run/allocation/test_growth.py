@@ -3,12 +3,19 @@
 import asyncio
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
+from pat_tui.control.sending import deliver
+from pat_tui.domain.experiment.steering import Command
+from pat_tui.store.folder import RunFolder
+from pat_tui.store.reader import Reader
 from tests.support.directed import Director
 from tests.support.lab import wait_until, write_task
 from tests.support.scripted import call, shell, steps, submit, together
+
+FORMAT_1 = Path(__file__).parents[3] / "fixtures" / "format-1"
 
 
 class Everyone(Director):
@@ -155,3 +162,36 @@ def test_a_forks_first_turn_reuses_its_parents_cache_on_the_real_server(lab, hyb
         assert source in ("memory", "disk")
         assert cached >= parents_prompt - 8
         assert prompt - cached < 0.1 * prompt
+
+
+def test_a_fork_keeps_its_new_name_and_its_parents_notes_through_compactions(lab, serve):
+    server = serve(
+        lambda asked: (
+            shell("seq 2000") if asked.turn or asked.number != 1 else call("notes", text="Up.")
+        )
+    )
+    lab.run(server, agents=1, turns=8, context=4096)
+    lab.ctl("fork", "t1", "--turns", 8)
+    lab.pat("resume", lab.run_folder)
+    assert lab.value("SELECT count(*) FROM compactions WHERE agent = 'a2'")
+    opening = server.requests[-1].messages[1]["content"]
+    assert opening.endswith("Your notes:\nUp.\n\nYou are agent a2.")
+
+
+def test_from_passes_over_the_forks_of_an_excluded_team(lab, serve):
+    server = serve(lambda asked: submit({1: 999, 2: 5}.get(asked.number, "no")))
+    lab.run(server, agents=2, team_size=1, turns=1)
+    lab.ctl("fork", "t1")
+    lab.ctl("exclude", "t1", "--reason", "cheated")
+    first, lab.run_folder = lab.run_folder, lab.folder / "next"
+    assert (
+        "t2 of run, which scored 5" in lab.run(server, agents=1, turns=1, **{"from": first}).stdout
+    )
+
+
+async def test_an_open_reader_follows_a_run_of_format_1_that_is_forked(tmp_path):
+    run = RunFolder(shutil.copytree(FORMAT_1 / "run", tmp_path / "run"))
+    with Reader(run) as reader:
+        await deliver(reader, Command(action="fork", target="t1"))
+        t1, _, t3 = reader.status().teams
+    assert (t3.parent, t3.score, t3.budget_used) == ("t1", t1.score, t1.budget_used)

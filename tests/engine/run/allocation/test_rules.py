@@ -5,6 +5,7 @@ import json
 import random
 
 import pytest
+from aiohttp import web
 
 from tests.support.lab import VERIFIER, wait_until, write_task
 from tests.support.scripted import Say, shell, submit
@@ -192,3 +193,26 @@ def test_a_sweep_compares_whole_runs_of_each_strategy_at_equal_tokens(lab, serve
         "differs in its agents"
         in lab.pat(*words, "--agents", 4, "--vary", "refill=off,on", status=2).stderr
     )
+
+
+def test_a_fault_that_loses_every_agent_stops_no_team(lab, serve):
+    def script(asked):
+        failing = turn_of(asked) > 1 and lab.value("SELECT count(*) FROM engines") == 1
+        return web.Response(status=400) if failing else submit(asked.number)
+
+    lab.run(serve(script), status=1, agents=3, team_size=1, turns=4, keep="1@50%")
+    assert lab.rows("SELECT * FROM commands") == []
+    lab.pat("resume", lab.run_folder)
+    assert [agent["turns"] for agent in lab.agents().values()] == [2, 2, 4]
+
+
+def test_refill_also_replaces_a_team_on_a_plateau(lab, serve):
+    async def script(asked):
+        if asked.number == 1:
+            return shell(f"echo {asked.turn}")
+        await asyncio.sleep(0.3)
+        return submit(turn_of(asked))
+
+    lab.run(serve(script), agents=2, team_size=1, turns=6, plateau="30%", refill=True)
+    assert [team["parent"] for team in lab.status()["teams"]] == [None, None, "t2"]
+    assert [agent["turns"] for agent in lab.agents().values()] == [2, 6, 4]
