@@ -43,7 +43,7 @@ def action_schema(tools: Sequence[ToolSpec], messages: Sequence[Message]) -> Jso
     choices = _choices(steps, messages)
     withheld = [*_repeated(steps[-_REPEAT_WINDOW:]), *_pointless(steps, choices)]
     if any(tool.name == "checkout" for tool in tools):  # older runs keep the rules that they had
-        withheld += _pointless_in_forum(steps, messages[-1].content)
+        withheld += _pointless_in_forum(steps, "".join(m.content for m in messages[-1:]))
     offered = [tool for tool in tools if tool.name not in withheld] or tools
     return {"anyOf": [_action(tool, choices) for tool in offered]}
 

@@ -197,7 +197,7 @@ def test_a_sweep_compares_whole_runs_of_each_strategy_at_equal_tokens(lab, serve
 
 def test_a_fault_that_loses_every_agent_stops_no_team(lab, serve):
     def script(asked):
-        failing = turn_of(asked) > 1 and lab.value("SELECT count(*) FROM engines") == 1
+        failing = asked.turn and lab.value("SELECT count(*) FROM engines") == 1
         return web.Response(status=400) if failing else submit(asked.number)
 
     lab.run(serve(script), status=1, agents=3, team_size=1, turns=4, keep="1@50%")
