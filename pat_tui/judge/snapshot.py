@@ -130,6 +130,7 @@ class _Copier:
 
     def _copy_file(self, handle: int, path: PurePosixPath, mode: int) -> None:
         self._require_room(os.fstat(handle).st_size)
+        modified = os.fstat(handle).st_mtime_ns
         content = hashlib.sha256()
         with (self._target / path).open("xb") as file:
             os.fchmod(file.fileno(), mode)
@@ -137,6 +138,8 @@ class _Copier:
                 self._require_room(len(chunk))
                 self._bytes += file.write(chunk)
                 content.update(chunk)
+        # By these times, make tells which built files are out of date.
+        os.utime(self._target / path, ns=(modified, modified))
         self.digest.update(bytes(path) + f"\0{mode}\0".encode() + content.digest())
 
     def _require_room(self, size: int) -> None:

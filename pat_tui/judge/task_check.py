@@ -55,6 +55,16 @@ async def try_task(task: Task, gpus: Sequence[Gpu] = ()) -> CheckVerdicts:
         return CheckVerdicts(empty, baseline, again, await judge(scratch / "best"))
 
 
+def grader_fault(task: Task, verdicts: CheckVerdicts) -> str | None:
+    """Why the verifier cannot be working, although it gave a verdict on everything."""
+    baseline = verdicts.baseline
+    if task.foreign and task.foreign.format == "OpenEvolve" and baseline.status == "invalid":
+        return f"The evaluator fails on the initial program: {baseline.feedback}"
+    if verdicts.reference and verdicts.empty.score == baseline.score == verdicts.reference.score:
+        return "An empty submission, the baseline and the reference all get the same verdict."
+    return None
+
+
 def task_warnings(task: Task, verdicts: CheckVerdicts) -> Iterator[str]:
     """Warnings about a task whose scores could mislead."""
     beats, empty = task.settings.score.direction.beats, verdicts.empty.score

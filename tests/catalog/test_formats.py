@@ -26,9 +26,6 @@ def names(folder):
 
 
 HARBOR_REFUSALS = {
-    "network_mode in .environment": '[environment]\nnetwork_mode = "public"',
-    "network_mode in .agent": '[agent]\nnetwork_mode = "allowlist"',
-    "allow_internet": "[environment]\nallow_internet = true",
     "mcp_servers": '[[environment.mcp_servers]]\nname = "x"',
     "healthcheck": '[environment.healthcheck]\ncommand = "true"',
     "os in .environment., which is 'windows'": '[environment]\nos = "windows"',
@@ -53,11 +50,34 @@ def test_what_a_harbor_task_asks_and_pat_cannot_give_is_refused_by_name(tmp_path
         ("tests/test.sh", "apt-get -y \\\n install curl", "apt-get -y install curl"),
         ("tests/test.sh", "curl -LsSf https://example.org/x | sh", "no network"),
         ("tests/test.sh", "uvx pytest", "uvx pytest"),
+        ("tests/test.sh", "uv run --with pytest pytest", "uv run --with"),
     ],
 )
 def test_a_harbor_task_that_would_fail_quietly_is_refused(tmp_path, name, text, cause):
     with pytest.raises(BadInput, match=cause):
         load(foreign.harbor(tmp_path / "t", **{name: text}))
+
+
+@pytest.mark.parametrize(
+    "toml",
+    [
+        "",
+        "[environment]\nallow_internet = true",
+        '[environment]\nnetwork_mode = "public"',
+        '[agent]\nnetwork_mode = "allowlist"',
+    ],
+)
+def test_a_harbor_task_that_wants_a_network_runs_with_none_and_pat_says_so(tmp_path, toml):
+    notes = load(foreign.harbor(tmp_path / "t", toml=toml)).foreign.notes
+    assert any("runs with none" in note for note in notes) == bool(toml)
+
+
+def test_an_evaluator_with_no_combined_score_is_warned_of(tmp_path):
+    timed = {"evaluator.py": "def evaluate(path): return {'right': 1, 'seconds': 9}"}
+    assert (
+        "no combined_score" in load(foreign.openevolve(tmp_path / "a", **timed)).foreign.notes[-1]
+    )
+    assert "combined" not in str(load(foreign.openevolve(tmp_path / "b")).foreign.notes)
 
 
 def test_a_test_script_may_use_what_is_in_the_container(tmp_path):

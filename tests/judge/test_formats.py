@@ -132,6 +132,29 @@ async def test_an_openevolve_task_goes_through_its_cascade(tmp_path, judging):
         assert (failed.status, "division by zero" in failed.feedback) == ("invalid", True)
 
 
+@pytest.mark.parametrize("broken", ["1 / 0", "return {'error': 'it crashed'}"])
+async def test_a_program_that_fails_in_a_later_stage_is_invalid(tmp_path, judging, broken):
+    evaluator = foreign.EVALUATOR.replace("    score = WEIGHT", f"    {broken}\n    score = WEIGHT")
+    async with judging(foreign.openevolve(tmp_path / "t", **{"evaluator.py": evaluator})) as judge:
+        verdict = await judge({"initial_program.py": "number = 3"})
+    assert verdict.status == "invalid"
+    assert "division by zero" in verdict.feedback or "it crashed" in verdict.feedback
+    assert "Traceback" not in verdict.feedback
+
+
+def test_a_check_fails_an_evaluator_that_cannot_score_its_initial_program(lab):
+    foreign.openevolve(lab.task, **{"evaluator.py": "def evaluate(path):\n    import missing"})
+    assert "No module named 'missing'" in lab.pat("task", "check", lab.task, status=1).stdout
+
+
+async def test_a_harbor_grader_that_cannot_get_its_tools_is_an_error(tmp_path, judging):
+    script = "bash /tests/helper.sh && r=1 || r=0\necho $r > /logs/verifier/reward.txt"
+    tests = {"tests/test.sh": script, "tests/helper.sh": "pip install pytest && pytest"}
+    async with judging(foreign.harbor(tmp_path / "task", base_image(), **tests)) as judge:
+        verdict = await judge({"answer": "9"})
+    assert (verdict.status, "lacks its tools" in verdict.feedback) == ("error", True)
+
+
 async def test_a_kernelbench_problem_times_a_correct_model_and_refuses_a_cached_one(
     tmp_path, judging
 ):

@@ -9,9 +9,10 @@ from pat_tui.analysis.data.outcomes import END, BudgetPoint, Cohort, ExcludedTea
 from pat_tui.analysis.data.prices import Prices
 from pat_tui.analysis.data.run_outcomes import NOT_BEGUN, WHOLE_RUN, LoadedRun
 from pat_tui.analysis.render.wording import listed, percent, short
+from pat_tui.analysis.stats.score_pool import LARGEST
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.experiment.teams import Shard, shard_of
-from pat_tui.domain.units import plural
+from pat_tui.domain.units import format_score, plural
 from pat_tui.domain.verdict import UNPROTECTED
 
 _Copies = dict[tuple[Hashable, str], list[LoadedRun]]  # by a run's identity and a team's name
@@ -77,7 +78,29 @@ def merge_runs(
     warnings = [*_merging_warnings(missing, duplicated, repeated), *_run_warnings(shares)]
     foreign = {spec.task.settings.name for spec in specs if spec.task.foreign}
     warnings += [f"On {short(name)}, the {UNPROTECTED}" for name in foreign]
+    warnings += _limit_failure_scores(list(cohorts.values()))
     return MergedRuns(list(cohorts.values()), missing, duplicated, sorted(set(warnings)))
+
+
+def _limit_failure_scores(cohorts: Sequence[Cohort]) -> list[str]:
+    """A team with no valid submission never counts as better than one on its task that has one."""
+    valid: dict[Hashable, list[float]] = defaultdict(list)
+    for c in cohorts:
+        scores = (team.score for team in c.samples if team.score is not None)
+        valid[c.conditions and c.conditions.task] += (s for s in scores if abs(s) <= LARGEST)
+    warnings = []
+    for c in cohorts:
+        given = c.failure_score
+        c.failure_score = max(
+            [given, *valid[c.conditions and c.conditions.task]], key=c.direction.rank
+        )
+        if c.failure_score != given:
+            warnings.append(
+                f"On {short(c.task or '')}, failure_score ({format_score(given)}) beats a valid "
+                f"score ({format_score(c.failure_score)}), so a team that failed counts as that "
+                "score instead. In task.toml, make it worse than any real result."
+            )
+    return warnings
 
 
 def _cohort_key(spec: RunSpec) -> Hashable:

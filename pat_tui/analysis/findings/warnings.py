@@ -1,11 +1,10 @@
 """What a reader must know before trusting a report."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from pat_tui.analysis.compare.comparisons import Comparison
 from pat_tui.analysis.data.outcomes import END
-from pat_tui.analysis.render.wording import listed, number, on_task, short
+from pat_tui.analysis.render.wording import listed, on_task, short
 from pat_tui.analysis.stats.groups import MOST_METRICS, Group, metric_names
 from pat_tui.domain.units import plural
 
@@ -15,7 +14,6 @@ FEW_TEAMS = 10
 def group_warnings(
     groups: Sequence[Group], metric: str | None, at_tokens: int | None
 ) -> Iterator[str]:
-    yield from _failure_score_warnings(groups)
     yield from _health_warnings(groups)
     teams = [team for group in groups for team in group.cohort.samples]
     if few := _names([g for g in groups if 1 < g.samples < FEW_TEAMS and g.pool.spread]):
@@ -75,18 +73,3 @@ def _health_warnings(groups: Sequence[Group]) -> Iterator[str]:
         yield f"In half of the teams or more, no member read a teammate's post: {names}."
     if names := _names([group for group in groups if group.health and group.health.poor]):
         yield f"Over a quarter of the turns ran nothing, were cut off or were repeats: {names}."
-
-
-def _failure_score_warnings(groups: Sequence[Group]) -> Iterator[str]:
-    beaten: dict[tuple[str, float], list[float]] = defaultdict(list)
-    for cohort in (group.cohort for group in groups if group.cohort.conditions):
-        for score in (team.score for team in cohort.samples):
-            if score is not None and cohort.direction.beats(cohort.failure_score, score):
-                beaten[cohort.task or "", cohort.failure_score].append(score)
-    for (task, failure), valid in beaten.items():
-        worst = max(valid, key=lambda score: abs(score - failure))
-        yield (
-            f"On {short(task)}, failure_score ({number(failure)}) beats a valid score "
-            f"({number(worst)}), so failing counts as doing better. In task.toml, make it worse "
-            "than any real result."
-        )

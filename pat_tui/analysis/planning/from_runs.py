@@ -45,7 +45,8 @@ def pilot_of_runs(runs: Sequence[LoadedRun], unit: BudgetUnit | None = None) -> 
                 skipped[key] = reason
             copies.setdefault(key, []).append(curve)
             steered.update([key] if _steered_at(run, curve.team) < math.inf else [])
-    curves = (max(each, key=lambda c: c.end) for key, each in copies.items() if key not in skipped)
+    curves = [max(each, key=lambda c: c.end) for key, each in copies.items() if key not in skipped]
+    finals = (curve.improvements[-1].score for curve in curves if curve.improvements)
     notes = [f"Skipped {plural(n, 'team')}: {why}." for why, n in Counter(skipped.values()).items()]
     if count := len(steered - skipped.keys()):
         notes.append(f"Read {plural(count, 'team')} only up to the first command that steered it.")
@@ -53,7 +54,7 @@ def pilot_of_runs(runs: Sequence[LoadedRun], unit: BudgetUnit | None = None) -> 
         tuple(curves),
         unit,
         runs[0].spec.direction,
-        task.score.failure_score or 0.0,
+        max([task.score.failure_score or 0.0, *finals], key=runs[0].spec.direction.rank),
         _turn_in_progress(runs, unit),
         at_deadline,
         task.name,

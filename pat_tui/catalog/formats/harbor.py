@@ -28,13 +28,16 @@ FORMAT = "Harbor"
 _HOST_VARIABLE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}", re.DOTALL)
 _DOWNLOAD = re.compile(
     r"\b(apt(-get)? .*\b(install|update)|apk add|(yum|dnf|conda|cargo|gem) install|git clone"
-    r"|pip3? install|uv (add|sync|tool)|uvx|npm (install|ci)|(curl|wget) .*https?://)"
+    r"|pip3? install|uv (add|sync|tool|run .*--with)|uvx|npm (install|ci)"
+    r"|(curl|wget) .*https?://)"
 )
 _OFFLINE = re.compile(r"--no-index|--offline|//(localhost|127\.0\.0\.1)\b")
 _COMPOSE_FILES = ("docker-compose.yaml", "docker-compose.yml", "compose.yaml", "compose.yml")
 _ONE_CONTAINER = "It runs one Linux container for each agent, in one step."
 _ONE_USER = "Its containers have only one user."
-_NETWORK_FIX = f'{base.NO_NETWORK} If the task works without one, write "no-network".'
+_WANTS_NETWORK = (
+    "The task says that it wants a network, and runs with none. Most that say so do not need one."
+)
 
 
 def _default_value(value: str) -> str:
@@ -50,14 +53,18 @@ _Unsupported = Annotated[object, only(fix=_ONE_CONTAINER)]
 
 
 class _HarborPhase(ExternalTable):
-    network_mode: Annotated[str | None, only("no-network", fix=_NETWORK_FIX)] = None
+    network_mode: str | None = None
     user: Annotated[str | int | None, only("0", "root", fix=_ONE_USER)] = None
+    allow_internet: bool = False
+
+    @property
+    def wants_network(self) -> bool:
+        return self.allow_internet or self.network_mode not in (None, "no-network")
 
 
 class _HarborEnvironment(_HarborPhase):
     env: Mapping[str, _Variable] = {}
     docker_image: ImageName | None = None
-    allow_internet: Annotated[bool, only(fix=base.INTERNET_FIX)] = False
     os: Annotated[str, from_text(str.lower), only("linux", fix=_ONE_CONTAINER)] = "linux"
     cpus: float | None = None
     memory: str | None = None
@@ -136,6 +143,8 @@ def load(folder: Path, *, gpu: bool) -> Task:
         base.unprotected_note(FORMAT),
         "Agents have no network, can change only the image's working folder, and get a reward for "
         "each submission. A task that needs more cannot be solved here.",
+        *[_WANTS_NETWORK]
+        * any(p.wants_network for p in (environment, judging, config.agent, verifier)),
     )
     return Task(
         validated(table, TaskFile, file),

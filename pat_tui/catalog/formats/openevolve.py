@@ -18,6 +18,11 @@ from pat_tui.domain.text import one_line
 FORMAT = "OpenEvolve"
 PACKAGE = "openevolve==0.4.1"
 
+_NO_COMBINED_SCORE = (
+    "WARNING: the evaluator gives no combined_score, so the score is the mean of all its metrics, "
+    "and a larger runtime or error counts as better. Make it return combined_score."
+)
+
 _IGNORED = ("openevolve_output*", ".git", ".venv", "venv", ".env", "nohup.out")
 _CONFIG_NAME = re.compile(r"config.*\.y.*ml", re.IGNORECASE)
 _CASCADE_STAGES = 3
@@ -78,11 +83,15 @@ def load(folder: Path, *, gpu: bool) -> Task:
     }
     goal = (config.prompt.system_message or "").strip()
     files = list_files(folder, skip=lambda name: any(map(Path(name).match, _IGNORED)))
+    files = resolve_links(files, folder)
+    sources = (path for name, path in files.items() if str(name).endswith(".py"))
+    if not any(path.is_file() and b"combined_score" in path.read_bytes() for path in sources):
+        notes.append(_NO_COMBINED_SCORE)
     return Task(
         validated(table, TaskFile, file if file.exists() else folder),
         f"{goal}\n\n{_INSTRUCTION.format(program=program.name)}".strip(),
         folder,
-        verifier=cached_folder(resolve_links(files, folder)),
+        verifier=cached_folder(files),
         workspace=cached_folder({program.name: require_inside(program, folder).resolve()}),
         foreign=Foreign(FORMAT, tuple(notes)),
     )

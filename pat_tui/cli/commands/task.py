@@ -45,20 +45,22 @@ def new(folder: Path, pip: tuple[str, ...], data: Path | None) -> None:
 def check(task: str, task_gpus: tuple[int, ...] | None, as_json: bool) -> int:
     """Judge an empty submission, the baseline twice and the reference.
 
-    Exits with 1 if the verifier fails on any of them.
+    Exits with 1 if the verifier fails on any of them, or cannot tell them apart.
     """
     from pat_tui.cli.event_loop import run_async
     from pat_tui.engine.task_resources import task_to_judge
-    from pat_tui.judge.task_check import task_warnings, try_task
+    from pat_tui.judge.task_check import grader_fault, task_warnings, try_task
 
     loaded, gpus = task_to_judge(task, task_gpus)
     trials = run_async(try_task(loaded, gpus))
     verdicts = {name.replace("_", " "): v for name, v in vars(trials).items() if v}
     errors = [name for name, verdict in verdicts.items() if verdict.status == "error"]
     warnings = list(task_warnings(loaded, trials))
+    fault = None if errors else grader_fault(loaded, trials)
+    status = 1 if errors or fault else 0
     if as_json:
-        show_json({"ok": not errors, **asdict(trials), "warnings": warnings})
-        return 1 if errors else 0
+        show_json({"ok": not status, **asdict(trials), "warnings": warnings, "fault": fault})
+        return status
     rows = [("Submission", "Verdict", "Score", "Feedback")]
     for name, v in verdicts.items():
         rows.append((name, v.status, format_score(v.score), one_line(v.feedback, 60)))
@@ -67,6 +69,8 @@ def check(task: str, task_gpus: tuple[int, ...] | None, as_json: bool) -> int:
         show(f"WARNING: {warning}")
     if errors:
         show(f"ERROR on the {errors[0]} submission: {verdicts[errors[0]].feedback}")
+    elif fault:
+        show(f"ERROR: {fault}")
     elif not warnings:
         show("No fault was found.")
-    return 1 if errors else 0
+    return status

@@ -31,16 +31,31 @@ def judge(
     program = submission / options["program"]
     if not program.is_file():
         return {"valid": False, "feedback": f"{program.name} is missing."}
+    stages: list[dict[str, Any]] = []
+
+    class RecordingEvaluator(Evaluator):  # type: ignore[misc]
+        """OpenEvolve drops a later stage's error, and keeps the score of the stage before."""
+
+        def _process_evaluation_result(self, result: object) -> object:
+            processed = super()._process_evaluation_result(result)
+            stages.append(dict(processed.metrics))
+            return processed
+
     config = EvaluatorConfig(**options["evaluator"], max_retries=0)
-    evaluator = Evaluator(config, os.path.abspath("evaluator.py"), suffix=program.suffix)
+    evaluator = RecordingEvaluator(config, os.path.abspath("evaluator.py"), suffix=program.suffix)
     begin()
     # asyncio.run would wait for the thread of an evaluation that has timed out.
     evaluation = evaluator.evaluate_program(program.read_text(errors="replace"), "submission")
     metrics = asyncio.new_event_loop().run_until_complete(evaluation)
     details = {**metrics, **(evaluator.get_pending_artifacts("submission") or {})}
-    details.pop("traceback", None)  # it quotes the evaluator
+    # A traceback quotes the evaluator.
+    details = {
+        name: value for name, value in details.items() if not str(name).endswith("traceback")
+    }
+    errors = [stage["error"] for stage in stages if failed(stage)]
+    details |= {"error": errors[0]} if errors else {}
     feedback = "\n".join(f"{name}: {str(value)[:_SHOWN]}" for name, value in details.items())
-    if failed(metrics):
+    if errors or failed(metrics) or details.get("failure_stage") in ("stage2", "stage3"):
         return {"valid": False, "feedback": feedback}
     return {
         "score": get_fitness_score(metrics, options["features"]),

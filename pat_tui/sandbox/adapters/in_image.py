@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 _SHOWN = 3000
+_SEARCHED = 2**20  # bytes at the end of the grader's output
+# What a grader prints when it could not get its own tools. Most then carry on, and give 0.
+_NO_TOOLS = re.compile(
+    r"No matching distribution found|Temporary failure resolving|Failed to fetch:? `?https?://"
+    r"|curl: \(6\)|npm (ERR!|error) code (EAI_AGAIN|ENOTFOUND)|No module named '?(pytest|pip)\b"
+    r"|\b(uv|uvx|pip3?|pytest): (command )?not found"
+)
 _REWARDS = Path("/logs/verifier")
 _RESULT = Path("/opt/sforge/result.json")
 
@@ -46,13 +54,16 @@ def harbor(options: Options, submission: Path, workdir: Path) -> dict[str, objec
         else:
             rewards = {"reward": float((_REWARDS / "reward.txt").read_text())}
     except (OSError, ValueError) as error:
-        sys.exit(f"{log}\ntest.sh wrote no reward: {error}")
+        sys.exit(f"{log[-_SHOWN:]}\ntest.sh wrote no reward: {error}")
     if "reward" not in rewards and len(rewards) != 1:
         sys.exit(f'reward.json has no key "reward" to rank by, only: {", ".join(rewards)}')
-    return {
-        "score": rewards.pop("reward" if "reward" in rewards else min(rewards)),
-        "metrics": rewards,
-    }
+    score = rewards.pop("reward" if "reward" in rewards else min(rewards))
+    if score == 0 and (sign := _NO_TOOLS.search(log)):
+        sys.exit(
+            f"The grader lacks its tools ({sign[0]}), so its reward of 0 says nothing. "
+            "Install them in environment/Dockerfile."
+        )
+    return {"score": score, "metrics": rewards}
 
 
 def remove_unsubmitted(folder: Path, submitted: Path) -> None:
@@ -76,7 +87,7 @@ def edgebench(options: Options, submission: Path, workdir: Path) -> dict[str, ob
     try:
         result = dict(json.loads(_RESULT.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
-        sys.exit(f"{log}\nThe grader wrote no result: {error}")
+        sys.exit(f"{log[-_SHOWN:]}\nThe grader wrote no result: {error}")
     details = json.dumps(result["details"]) if result.get("details") else ""
     feedback = f"{result.get('summary') or ''}\n{details}"[:_SHOWN]
     score = numbers(result).get("score")
@@ -100,7 +111,7 @@ def grade(options: Options, workdir: Path) -> str | None:
             grader.wait(options.timeout)
         except subprocess.TimeoutExpired:
             return None
-        log.seek(max(0, log.tell() - _SHOWN))
+        log.seek(max(0, log.tell() - _SEARCHED))
         return log.read().decode(errors="replace")
 
 
@@ -124,7 +135,7 @@ def copy_over(source: Path, target: Path) -> None:
     elif source.exists():
         remove(target)
         target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(source, target)
+        shutil.copy2(source, target)  # with its time, by which make tells what is out of date
 
 
 def remove(path: Path) -> None:

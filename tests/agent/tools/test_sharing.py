@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.directed import Director
-from tests.support.lab import wait_until, write_task
+from tests.support.lab import VERIFIER, wait_until, write_task
 from tests.support.scripted import call, shell, steps, submit, together
 
 # The score depends on every byte.
@@ -109,3 +109,20 @@ def test_a_checkout_does_not_get_round_the_limit_on_disk(lab, serve):
     lab.run(serve(steps(big, copies)), agents=1, turns=2)
     assert "over its limit" in lab.results()[-1]
     assert len(list((lab.run_folder / "workspaces" / "a1").glob("copy*"))) == 1
+
+
+def test_make_sees_which_file_is_newer_in_a_submission_and_in_its_checkout(lab, serve):
+    verifier = VERIFIER.replace('"answer"', '"answer", "built"')
+    write_task(lab.task, verifier=verifier, submission='run = "make -C answer"')
+    (lab.task / "workspace" / "answer").unlink()
+    # Copied in the order of their names, the old built file would be the newer.
+    files = (
+        "printf 'built: a\\n\\tcp a built' > Makefile; echo 1 > built; touch -d 2020-01-01 built"
+    )
+    script = steps(
+        together(shell(f"mkdir answer; cd answer; {files}; echo 2 > a"), call("submit")),
+        together(call("checkout", submission=1), shell("make -sC answer; cat answer/built")),
+    )
+    lab.run(serve(script), agents=1, turns=2)
+    assert lab.results()[1].startswith("Submission 1. Score: 2.")
+    assert lab.results()[-1] == "2"

@@ -25,6 +25,12 @@ async def test_a_failure_score_that_beats_a_valid_one_is_warned_of(tmp_path):
     assert "failure_score (0) beats a valid score (-4)" in found.warnings[0]
 
 
+async def test_a_team_with_nothing_never_outranks_one_with_a_score(tmp_path):
+    spec = spec_of(2, 1, direction="minimize", failure_score=100.0)
+    [group] = report(await finished_run(tmp_path, spec, [150, None])).groups
+    assert (group.failures, group.expected_best[-1].value) == (1, 150)
+
+
 async def test_teams_that_are_left_out_are_counted_and_named(tmp_path):
     async with stored_run(tmp_path, spec_of(8, 1)) as run:
         await work(run, "a1", 1, 2, 3, 4)
