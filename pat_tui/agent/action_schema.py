@@ -22,7 +22,7 @@ _UNREAD = re.compile(r"^#(\d{1,9}) by [^)]*unread\)", re.MULTILINE)
 _OFFERED = re.compile(r"\A#.*\nTo get its files .*, checkout submission (\d{1,9})\.")
 _WORSE = re.compile(r"Submission \d+\. (Invalid|Score: \S+ No better)")
 _OWN_BEST = re.compile(r"(?:Your best: \S+|Your best score is \S+ from) submission (\d{1,9})")
-_NEXT_PAGE = re.compile(r"Give page (\d{1,9}) to read on\.\]\Z")
+_NEXT_PAGE = re.compile(r"Give page (\d{1,9}) [a-z ]+\.\]\Z")
 
 
 class _PastAction(NamedTuple):

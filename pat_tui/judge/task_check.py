@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -47,6 +47,11 @@ async def try_task(task: Task, gpus: Sequence[Gpu] = ()) -> CheckVerdicts:
             (target := scratch / "empty" / path).parent.mkdir(parents=True, exist_ok=True)
             target.mkdir(exist_ok=True) if (start / path).is_dir() else target.touch()
         empty, baseline, again = [await judge(each) for each in (scratch / "empty", start, start)]
+        if solution := _harbor_solution(task):
+            solved, result = await judge.solve(solution)
+            failure = "" if result.ok else f"solve.sh failed: {result}\n"
+            solved = replace(solved, feedback=failure + solved.feedback)
+            return CheckVerdicts(empty, baseline, again, solved)
         if task.foreign or not reference.is_dir():  # in other formats the name means something else
             return CheckVerdicts(empty, baseline, again, None)
         copy = partial(shutil.copytree, copy_function=_replace, ignore_dangling_symlinks=True)
@@ -55,13 +60,21 @@ async def try_task(task: Task, gpus: Sequence[Gpu] = ()) -> CheckVerdicts:
         return CheckVerdicts(empty, baseline, again, await judge(scratch / "best"))
 
 
+def _harbor_solution(task: Task) -> Path | None:
+    folder = task.folder / "solution"
+    is_harbor = task.foreign is not None and task.foreign.format == "Harbor"
+    usable = is_harbor and not folder.is_symlink() and (folder / "solve.sh").is_file()
+    return folder if usable else None
+
+
 def grader_fault(task: Task, verdicts: CheckVerdicts) -> str | None:
     """Why the verifier cannot be working, although it gave a verdict on everything."""
     baseline = verdicts.baseline
     if task.foreign and task.foreign.format == "OpenEvolve" and baseline.status == "invalid":
         return f"The evaluator fails on the initial program: {baseline.feedback}"
     if verdicts.reference and verdicts.empty.score == baseline.score == verdicts.reference.score:
-        return "An empty submission, the baseline and the reference all get the same verdict."
+        same = "An empty submission, the baseline and the reference all get the same verdict."
+        return f"{same} {verdicts.reference.feedback}".strip()
     return None
 
 

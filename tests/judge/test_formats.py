@@ -1,6 +1,7 @@
 """Other projects' tasks, through real images and containers."""
 
 import asyncio
+import json
 import subprocess
 import sys
 from contextlib import asynccontextmanager, nullcontext
@@ -88,10 +89,21 @@ async def test_a_check_gives_a_foreign_task_no_file_that_its_links_name(tmp_path
     judged = []
     monkeypatch.setattr(task_check, "open_judge", lambda *_: nullcontext(record))
     folder = foreign.harbor(tmp_path / "task", base_image(), **{"tests/reference/out": "1"})
+    (folder / "solution").rename(tmp_path / "outside")
+    (folder / "solution").symlink_to(tmp_path / "outside")
     verdicts = await task_check.try_task(task := load_task(str(folder)))
     assert (len(judged), verdicts.reference) == (3, None)
     for foreign_task in (task, load_task(str(foreign.openevolve(tmp_path / "other", **LONGER)))):
         assert not list(task_check.task_warnings(foreign_task, verdicts))
+
+
+def test_a_check_runs_harbors_solution_and_fails_a_grader_that_it_cannot_move(lab):
+    foreign.harbor(lab.task, base_image())
+    checked = json.loads(lab.pat("task", "check", lab.task, "--json").stdout)
+    assert (checked["baseline"]["score"], checked["reference"]["score"]) == (1, 9)
+    dead = {"tests/test.sh": "echo 0 > /logs/verifier/reward.txt", "solution/solve.sh": "exit 3"}
+    said = lab.pat("task", "check", foreign.write(lab.task, dead), status=1).stdout
+    assert "all get the same verdict. solve.sh failed: [Exit status 3.]" in said
 
 
 async def test_harbors_separate_verifier_gets_only_the_artifacts(tmp_path, judging):

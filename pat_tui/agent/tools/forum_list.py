@@ -1,26 +1,58 @@
 """The tool that lists the titles in the forum of the agent's team."""
 
+import math
+from collections.abc import Container, Sequence
+
 from pat_tui.agent.protocols import AgentDeps
-from pat_tui.agent.tools.tool import Tool
-from pat_tui.domain.experiment.forum import Heading
+from pat_tui.agent.tools.tool import BadCall, Tool
+from pat_tui.domain.experiment.forum import Heading, listed
+from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.experiment.tool_result import ToolResult
 from pat_tui.domain.text import cut_middle
 from pat_tui.domain.units import format_score, plural
+
+_PAGE_TITLES = 50
+_LONGEST_LINE = 220  # characters: a title, and all that is said of it
 
 
 class ForumList(Tool):
     name = "forum_list"
     needs_forum = True
+    page: int | None = None
+
+    @classmethod
+    def withheld_arguments(cls, spec: RunSpec) -> frozenset[str]:
+        return frozenset({"page"} if spec.agent_version == 1 else ())
 
     async def run(self, deps: AgentDeps) -> ToolResult:
-        headings = deps.forum.headings(deps.agent.team, deps.agent.id)
-        if not headings:
+        team, marks = deps.agent.team, deps.spec.agent_version > 1
+        if not (every := deps.forum.headings(team)):
             return ToolResult("There are no posts yet.")
-        read = deps.forum.read_by(deps.agent.team, deps.agent.id)
-        marks = deps.spec.agent_version > 1
-        lines = [f"{plural(len(headings), 'post')}:"]
-        lines += [format_heading(each, unread=marks and each.id not in read) for each in headings]
-        return ToolResult(cut_middle("\n".join(lines), deps.max_result_chars))
+        read = deps.forum.read_by(team, deps.agent.id)
+        shown = listed(every, len(deps.forum.members(team)), read)
+        lines = [f"{plural(len(shown), 'post')}:"]
+        lines += [format_heading(each, unread=marks and each.id not in read) for each in shown]
+        text = "\n".join(lines)
+        if not marks:
+            return ToolResult(cut_middle(text, deps.max_result_chars))
+        if self.page or len(text) > deps.max_result_chars:
+            return ToolResult(_page(every, read, self.page or 1, deps.max_result_chars))
+        more = "\n[Give page 1 to list older posts too.]" * (len(shown) < len(every))
+        return ToolResult(text + more)
+
+
+def _page(headings: Sequence[Heading], read: Container[int], page: int, max_chars: int) -> str:
+    size = max(1, min(_PAGE_TITLES, max_chars // _LONGEST_LINE))
+    pages = math.ceil(len(headings) / size)
+    if not 1 <= page <= pages:
+        raise BadCall(f"The list has {plural(pages, 'page')}.")
+    ordered = sorted(headings, key=lambda heading: (heading.id in read, -heading.id))
+    lines = [f"{plural(len(headings), 'post')}, unread and newest first:"]
+    lines += [
+        format_heading(h, unread=h.id not in read) for h in ordered[(page - 1) * size :][:size]
+    ]
+    more = f" Give page {page + 1} for more." if page < pages else ""
+    return "\n".join([*lines, f"[Page {page} of {pages}.{more}]"])
 
 
 def format_heading(heading: Heading, *, unread: bool = False) -> str:

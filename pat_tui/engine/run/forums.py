@@ -3,7 +3,7 @@
 from collections.abc import Sequence, Set
 from dataclasses import replace
 
-from pat_tui.domain.experiment.forum import Heading, Post, listed
+from pat_tui.domain.experiment.forum import Heading, Post
 from pat_tui.domain.experiment.steering import DesiredState
 from pat_tui.store.reader import Reader
 from pat_tui.store.writer import Writer
@@ -50,9 +50,8 @@ class Forums:
         self._add(team, heading)
         return Post(team, heading, body)
 
-    def headings(self, team: str, agent: str) -> Sequence[Heading]:
-        size = len(self._desired.members(team))
-        return listed(self._headings[team], size, self._read[team][agent])
+    def headings(self, team: str) -> Sequence[Heading]:
+        return self._headings[team]
 
     async def fetch(self, team: str, number: int) -> Post:
         body = await self._writer.post_body(team, number)

@@ -1,9 +1,10 @@
 """The paper's forum, its manager, and notices of unread posts."""
 
 import json
+import re
 
 from tests.support.directed import Director
-from tests.support.scripted import call, shell, steps
+from tests.support.scripted import call, shell, steps, together
 
 
 def test_the_list_marks_what_is_unread_and_a_long_post_is_read_to_its_end(lab, serve):
@@ -52,3 +53,19 @@ def test_a_solo_agent_hears_nothing_of_a_team_and_cannot_have_a_manager(lab, ser
     lab.run(server, agents=1, turns=2, notify="on")
     sent = json.dumps(server.requests[-1].body).lower()
     assert not [word for word in ("forum", "post", "team", "attach") if word in sent]
+
+
+def test_every_title_of_a_long_forum_is_reached_in_pages_with_the_unread_first(lab, serve):
+    say = Director(lab).start(serve, agents=2, team_size=2, context=131_072)
+    for batch in range(16):
+        posts = (
+            call("forum_post", title=f"{batch} {n} ".ljust(120, "x"), body="") for n in range(30)
+        )
+        say["a1" if batch % 2 else "a2"](together(*posts))
+    pages = [say["a2"](call("forum_list"))]
+    pages += [say["a2"](call("forum_list", page=number)) for number in range(2, 11)]
+    ids = [int(number) for number in re.findall(r"^#(\d+)", "\n".join(pages), re.MULTILINE)]
+    unread = [n for n in range(480, 0, -1) if (n - 1) // 30 % 2]
+    assert (ids[:240], sorted(ids)) == (unread, list(range(1, 481)))
+    assert pages[0].endswith("[Page 1 of 10. Give page 2 for more.]")
+    assert say["a2"](call("forum_list", page=11)) == "Error: The list has 10 pages."
