@@ -57,7 +57,7 @@ def test_a_fork_has_its_parents_files_context_and_forum_and_never_reaches_it(lab
     assert a3(shell("cat d/f; readlink link; test -p pipe; echo y > d/f")) == "x\n/etc/passwd"
     parent, child = (agents.server.asked_by(number) for number in (1, 3))
     assert child[0].messages[: len(parent[2].messages)] == parent[2].messages
-    assert "You are now agent a3, and your teammates are renamed: a2 to a4" in child[0].last
+    assert "You are now agent a3, a2 is a4." in child[0].last
     assert a4(call("forum_list")).endswith("#1 by a1 (score 7, submission 1 attached): 7")
     assert a4(call("checkout", submission=1)) == "Copied submission 1: answer"
     assert a3(submit(6)).startswith("Submission 2. Score: 6. No better")
