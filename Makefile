@@ -1,4 +1,4 @@
-.PHONY: demo setup test test-quick lint check bench gpu-check gpu-bundle cuda-check reasoning-check lock
+.PHONY: demo setup test test-quick test-long lint check bench gpu-check gpu-bundle cuda-check reasoning-check lock
 
 BIN := .venv/bin
 READY := .venv/.ready
@@ -9,12 +9,15 @@ demo: setup  ## Watch two teams of three work on the starter task
 setup: $(READY)  ## Install the environment, Podman, the engine and the demo's model
 	@$(BIN)/pat setup
 
-test: setup  ## Run every test, on the real engine, model and containers
+test: setup  ## Run the tests, on the real engine, model and containers
 	@$(BIN)/python -m tests.support.tools
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 test-quick:  ## Run the tests that need no whole run, real model or bundled verifier
-	@$(MAKE) --no-print-directory test ARGS="-m 'not slow and not slurm' $(ARGS)"
+	@$(MAKE) --no-print-directory test ARGS="-m 'not slow and not slurm and not long' $(ARGS)"
+
+test-long:  ## Run the few tests that are too slow for CI
+	@$(MAKE) --no-print-directory test ARGS="-m long $(ARGS)"
 
 lint: $(READY)  ## Check style, types and import layers
 	$(BIN)/ruff check .

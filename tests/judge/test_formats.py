@@ -98,7 +98,8 @@ async def test_a_check_gives_a_foreign_task_no_file_that_its_links_name(tmp_path
 
 
 def test_a_check_runs_harbors_solution_and_fails_a_grader_that_it_cannot_move(lab):
-    foreign.harbor(lab.task, base_image())
+    grader = 'read -r n < answer; echo "${n:-0}" > /logs/verifier/reward.txt'
+    foreign.harbor(lab.task, base_image(), **{"tests/test.sh": grader})
     checked = json.loads(lab.pat("task", "check", lab.task, "--json").stdout)
     assert (checked["baseline"]["score"], checked["reference"]["score"]) == (1, 9)
     dead = {"tests/test.sh": "echo 0 > /logs/verifier/reward.txt", "solution/solve.sh": "exit 3"}

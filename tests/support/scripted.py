@@ -86,11 +86,15 @@ def by_seed(asked):
 
 
 def paced(script, seconds=0.05):
-    """The script, with a wait before each reply, so that a run lasts long enough to steer."""
+    """The script, with a wait before each reply, so that a run lasts long enough to steer.
+
+    Talk becomes a call that does nothing, or the run would soon pause itself.
+    """
 
     async def slowly(asked):
         await asyncio.sleep(seconds)
-        return script(asked)
+        reply = script(asked)
+        return busy() if isinstance(reply, Say) and not reply.calls else reply
 
     return slowly
 

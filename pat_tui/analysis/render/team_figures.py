@@ -1,5 +1,6 @@
 """The page's figures of every team's best score against its budget. This imports matplotlib."""
 
+import textwrap
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
@@ -12,6 +13,7 @@ from pat_tui.domain.text import one_line
 
 MOST_RUNS = 24
 _PANELS = 6  # in one figure
+_TITLE_WIDTH = 24  # characters
 _PLAIN, _FORK, _BEST, _STOP = "#999999", "#0072B2", "#333333", "#D55E00"
 _X_LABELS = {"tokens": "Tokens", "turns": "Turns", "seconds": "Working seconds"}
 
@@ -29,6 +31,7 @@ def team_figures(runs: Sequence[LoadedRun]) -> list[SvgFigure]:
         for axes, run in zip(grid, part, strict=True):
             _draw(axes, run)
         caption = "Each team's best score against what each of its agents had spent."
+        caption += " A team with no valid score has no line."
         if any(run.spec.rules.keep for run in part):
             caption += " Dotted lines mark the rounds."
         if len(scored) > MOST_RUNS:
@@ -45,7 +48,7 @@ def _has_score(run: LoadedRun) -> bool:
 def _draw(axes: Axes, run: LoadedRun) -> None:
     unit = budget_unit(run)
     curves = [curve for curve in team_curves(run, unit) if curve.improvements]
-    axes.set_title(one_line(run.name, 200) if len(run.name) <= 36 else f"…{run.name[-35:]}")
+    axes.set_title(textwrap.fill(one_line(run.name, 72), _TITLE_WIDTH))
     axes.set_xlabel(f"{_X_LABELS[unit]} for each agent")
     if not curves:
         return

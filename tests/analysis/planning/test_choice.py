@@ -23,6 +23,7 @@ def pilot_of(curves, **options):
     return pilot_of_files([("curves.csv", as_csv(curves, **options))])
 
 
+@pytest.mark.long
 def test_on_unseen_teams_the_plan_beats_12_full_runs_and_keeps_its_promise():
     splits = [recorded.on_halves(llamea(), seed, 500) for seed in range(20)]
     result, plain, full, promise = np.mean(splits, axis=0)

@@ -96,6 +96,7 @@ def test_the_servers_may_be_resized_but_other_weights_are_refused(lab, hybrid_mo
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.long
 def test_thirty_kills_lose_and_double_nothing(lab, serve):
     heard, hurry = set(), []
 

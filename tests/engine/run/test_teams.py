@@ -10,7 +10,9 @@ from tests.support.lab import write_task
 from tests.support.scripted import Say, busy, call, shell, steps, submit
 
 
-@pytest.mark.parametrize("size", [10, 1, 100])
+@pytest.mark.parametrize(
+    "size", [10, pytest.param(1, marks=pytest.mark.long), pytest.param(100, marks=pytest.mark.long)]
+)
 def test_a_hundred_agents_finish_with_the_right_winner_and_no_word_between_teams(lab, serve, size):
     def team_of(number):
         return (number - 1) // size + 1

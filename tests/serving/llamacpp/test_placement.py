@@ -128,6 +128,7 @@ async def test_the_arithmetic_is_within_5_percent_of_what_the_server_allocates(
     found, log = request.getfixturevalue(model), tmp_path / "log"
     options = ["-np", cache.sequences, "-c", cache.tokens, "-kvu", "-lv", 4, "-fit", "off"]
     options += ["-ctk", cache.kv_type, "-ctv", cache.kv_type, "--no-warmup"]
+    options += ["--no-repack"]  # with AMX, a CPU gets a second copy of the weights, and a GPU none
     async with bare_server(found.path, log, *map(str, options)):
         pass
     allocated = sum(map(float, re.findall(r"buffer size *= *([\d.]+) MiB", log.read_text())))

@@ -160,7 +160,10 @@ def holders(reader):
     return held
 
 
-@pytest.mark.parametrize("first_seed", [0, 20, 40])
+@pytest.mark.parametrize(
+    "first_seed",
+    [0, pytest.param(20, marks=pytest.mark.long), pytest.param(40, marks=pytest.mark.long)],
+)
 async def test_budget_is_conserved_and_never_forfeited_while_it_has_somewhere_to_go(
     first_seed, monkeypatch
 ):

@@ -61,7 +61,9 @@ def assert_conserved(lab, total):
     assert sum(agent["granted"]["turns"] for agent in agents) == total
 
 
-@pytest.mark.parametrize(("slots", "killed"), [(1, False), (16, False), (16, True)])
+@pytest.mark.parametrize(
+    ("slots", "killed"), [(1, False), pytest.param(16, False, marks=pytest.mark.long), (16, True)]
+)
 def test_a_live_run_keeps_the_teams_that_a_replay_keeps(lab, serve, slots, killed):
     write_task(lab.task, verifier=SLOW_VERIFIER)
     held = {"a3": killed}
