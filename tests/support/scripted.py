@@ -6,7 +6,7 @@ import json
 import threading
 from collections import Counter
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aiohttp import web
 
@@ -94,7 +94,8 @@ def paced(script, seconds=0.05):
     async def slowly(asked):
         await asyncio.sleep(seconds)
         reply = script(asked)
-        return busy() if isinstance(reply, Say) and not reply.calls else reply
+        talks = isinstance(reply, Say) and not reply.calls
+        return replace(reply, calls=busy().calls) if talks else reply
 
     return slowly
 

@@ -91,8 +91,12 @@ def test_a_moved_agent_takes_its_context_and_files_and_leaves_its_posts_and_scor
     for _ in range(2):
         lab.ctl("post", "t2", "Welcome", "- a body")
         lab.ctl("move", "a1", "t2")
-    wait_until(lambda: len(lab.results()) == 5 and lab.results()[-1])
-    assert lab.results()[-2:] == ["7", "1 post:\n#1 by operator (score none, unread): Welcome"]
+
+    def results():
+        return [result for result in lab.results() if result and result != "Saved."]
+
+    wait_until(lambda: len(results()) == 5)
+    assert results()[-2:] == ["7", "1 post:\n#1 by operator (score none, unread): Welcome"]
     assert "Score: 7" in json.dumps(server.asked_by(1)[-1].messages)
     status = lab.status()
     assert [(t["score"], t["posts"], len(t["agents"])) for t in status["teams"]] == [
