@@ -25,7 +25,9 @@ _NEXT = re.compile(
 _PARAMETER = re.compile(r"\s*+<parameter=([\w.-]{1,100})>\n?(.*?)\n?</parameter>", re.DOTALL)
 _END_OF_XML = re.compile(r"\s*+(</function>|(?=</tool_call>))")
 _CLOSING = re.compile(r"[ \],]*+(?P<tag>\s*+</tool_call>)?\s*+")
-_WHOLLY_FENCED = re.compile(r"\s*+```\w*+\n(.*)```\s*+", re.DOTALL)
+_WHOLLY_FENCED = re.compile(r"\s*+```\w*+\n(?P<inner>.*)```\s*+", re.DOTALL)
+# SmolLM3 sometimes writes one stray word in place of both tags.
+_WRONGLY_TAGGED = re.compile(r"\s*+(\w{1,20})\s*+(?P<inner>\{.*\})\s*+\1\s*+", re.DOTALL)
 _SIGNS = re.compile(
     r"</?tool_call>|<function=|<parameter=|<invoke |\[TOOL_CALLS\]|to=functions\.|<\|python_tag\|>"
     r"|<.{0,10}tool.calls?.begin|\A\s*\{\s*\"(name|tool)\""
@@ -43,9 +45,10 @@ def with_calls_from_text(message: Message, tools: Sequence[ToolSpec]) -> Message
     """The message as the server should have given it. One that has no such call is unchanged."""
     known = {tool.name: tool for tool in tools}
     if message.content.strip():
-        fenced = _WHOLLY_FENCED.fullmatch(message.content)
-        calls, rest, _ = _find_calls(fenced[1] if fenced else message.content, known)
-        if calls and not (fenced and rest):
+        text = message.content
+        wrapped = _WHOLLY_FENCED.fullmatch(text) or _WRONGLY_TAGGED.fullmatch(text)
+        calls, rest, _ = _find_calls(wrapped["inner"] if wrapped else text, known)
+        if calls and not (wrapped and rest):
             return replace(message, content=rest, calls=calls)
     else:  # the model did not close its reasoning, in which any earlier call is only a draft
         calls, rest, at_end = _find_calls(message.reasoning, known)

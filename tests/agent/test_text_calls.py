@@ -38,6 +38,7 @@ def test_a_call_is_read_with_or_without_its_tags(body, opening, closing, before,
     "text",
     [
         f"```json\n{JSON}\n```",
+        f"alley{JSON}alley",
         f"```xml\n<tool_call>\n{XML}\n</tool_call>\n```",
         f"[TOOL_CALLS][{JSON}]",
         f"<|python_tag|>{JSON.replace('arguments', 'parameters')}",
