@@ -195,3 +195,17 @@ async def test_an_open_reader_follows_a_run_of_format_1_that_is_forked(tmp_path)
         await deliver(reader, Command(action="fork", target="t1"))
         t1, _, t3 = reader.status().teams
     assert (t3.parent, t3.score, t3.budget_used) == ("t1", t1.score, t1.budget_used)
+
+
+def test_a_fork_goes_on_under_codex(lab, serve):
+    def script(asked):
+        forked = "You are now agent a2" in str(asked.messages)
+        return call("exec_command", cmd="echo 1 >> answer" if forked else "printf 7 > answer")
+
+    server = serve(script)
+    lab.run(server, harness="codex", agents=1, turns=1)
+    lab.ctl("fork", "t1", "--turns", 1)
+    lab.pat("resume", lab.run_folder)
+    parent, child = server.requests
+    assert child.messages[: len(parent.messages)] == parent.messages
+    assert [team["score"] for team in teams(lab).values()] == [7, 71]
