@@ -94,11 +94,15 @@ class LoadedRun:
                 share = min([share, *(agent.share_used for agent in agents)])
         return 0.0 if share < 1 and self._graded_at_deadline else share
 
+    def steered_at(self, team: str) -> float:
+        """When a command first steered the team. Infinite if none has."""
+        return min((s.at for s in self.steering if self._steers(s, team)), default=math.inf)
+
     def outcome(self, team: str, point: BudgetPoint, prices: Prices) -> TeamOutcome | ExcludedTeam:
         """A team counts if it had reached the point before any command steered it."""
         if reason := self._why_no_sample(team):
             return ExcludedTeam(self.name, team, reason)
-        steered_at = min((s.at for s in self.steering if self._steers(s, team)), default=math.inf)
+        steered_at = self.steered_at(team)
         agents = self._agents(team, until=steered_at)
         if reason := self._why_left_out(agents, point, steered=steered_at < math.inf):
             return ExcludedTeam(self.name, team, reason)
@@ -125,7 +129,7 @@ class LoadedRun:
     def as_one_sample(self, prices: Prices, at_tokens: int | None) -> TeamOutcome | ExcludedTeam:
         """A run under a rule counts once, with the best score and the cost of all its teams."""
         agents = [agent for team in self.teams.values() for agent in team.values()]
-        states = {agent.changes[-1].state if agent.changes else "running" for agent in agents}
+        states = {agent.state for agent in agents}
         verdicts = [attempt.verdict for agent in agents for attempt in agent.attempts]
         errors = sum(verdict is not None and verdict.status == "error" for verdict in verdicts)
         reasons = {

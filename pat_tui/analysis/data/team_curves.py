@@ -81,7 +81,7 @@ def team_curves(run: LoadedRun, unit: BudgetUnit) -> list[TeamCurve]:
 
 
 def _ending(agents: Iterable[Trajectory]) -> CurveEnding:
-    states = {agent.changes[-1].state if agent.changes else "" for agent in agents}
+    states = {agent.state for agent in agents}
     if not states <= {"finished", "stopped"}:
         return "unfinished"
     return "stopped" if "stopped" in states else "finished"

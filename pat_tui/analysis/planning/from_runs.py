@@ -22,7 +22,6 @@ from pat_tui.domain.errors import BadInput
 from pat_tui.domain.experiment.budget import Budget
 from pat_tui.domain.experiment.rules import Rules
 from pat_tui.domain.experiment.spec import Conditions
-from pat_tui.domain.experiment.steering import ALL
 from pat_tui.domain.units import plural
 from pat_tui.store.queries.trajectories import Trajectory
 
@@ -44,7 +43,7 @@ def pilot_of_runs(runs: Sequence[LoadedRun], unit: BudgetUnit | None = None) -> 
             if reason := _why_skipped(run, curve, at_deadline):
                 skipped[key] = reason
             copies.setdefault(key, []).append(curve)
-            steered.update([key] if _steered_at(run, curve.team) < math.inf else [])
+            steered.update([key] if run.steered_at(curve.team) < math.inf else [])
     curves = [max(each, key=lambda c: c.end) for key, each in copies.items() if key not in skipped]
     finals = (curve.improvements[-1].score for curve in curves if curve.improvements)
     notes = [f"Skipped {plural(n, 'team')}: {why}." for why, n in Counter(skipped.values()).items()]
@@ -97,7 +96,7 @@ def _fair_part(run: LoadedRun, curve: TeamCurve, unit: BudgetUnit) -> TeamCurve:
     """Ends the curve at its first grant, the first steering, or a submission with no verdict."""
     budget, agents = run.spec.budget, run.teams[curve.team].values()
     limit = limit_in(budget, unit) or math.inf
-    steered_at = _steered_at(run, curve.team)
+    steered_at = run.steered_at(curve.team)
     cuts = [cut for agent in agents for cut in _cuts(agent, unit, steered_at)]
     sole_limit = budget == replace(Budget(), **{unit: getattr(budget, unit)})
     added = int(curve.team[1:]) > run.spec.agents // run.spec.team_size  # with its own budget
@@ -122,19 +121,13 @@ def _cuts(agent: Trajectory, unit: BudgetUnit, steered_at: float) -> Iterator[fl
         yield max((amount_in(m, unit) for m in agent.marks if m.turn < turn), default=0)
 
 
-def _steered_at(run: LoadedRun, team: str) -> float:
-    names = {ALL, team, *run.teams[team]}
-    times = (s.at for s in run.steering if names & {s.command.target, s.command.to})
-    return min(times, default=math.inf)
-
-
 def _why_skipped(run: LoadedRun, curve: TeamCurve, at_deadline: bool) -> str | None:
     agents = run.teams[curve.team].values()
     statuses = {each.verdict.status for agent in agents for each in agent.attempts if each.verdict}
     reasons = {
         "forks cannot be replayed": curve.parent is not None,
         "excluded": curve.team in run.exclusions,
-        "lost": any(agent.changes and agent.changes[-1].state == "lost" for agent in agents),
+        "lost": any(agent.state == "lost" for agent in agents),
         "the verifier failed on every submission": statuses == {"error"},
         "not graded, since grading is at the deadline": at_deadline and curve.ending != "finished",
         f"a score beyond {LARGEST:g}": any(abs(i.score) > LARGEST for i in curve.improvements),

@@ -49,6 +49,10 @@ class Rules:
         ]
         return " ".join(option for option in options if option)
 
+    def round_reached(self, passed: int, used: float) -> Round | None:
+        """The round at which an agent waits, if its team has `passed` so many before it."""
+        return next((r for r in self.keep[passed : passed + 1] if has_reached(used, r.share)), None)
+
     def share_spent(self, teams: int) -> float:
         """About how much of the budget of so many teams is spent, at most."""
         if self.refill or not teams:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 from pat_tui.domain.experiment.health import TurnHealth
-from pat_tui.domain.experiment.rules import has_reached
 from pat_tui.domain.experiment.status import (
     AgentStatus,
     Best,
@@ -126,13 +125,13 @@ class StatusQueries(AccountQueries, ProgressQueries):
 
     def _waits(self, accounts: Sequence[Account]) -> dict[str, float]:
         """The agents that have reached a round which their team has not passed, and its share."""
-        if not (rounds := self.spec.rules.keep):
+        if not self.spec.rules.keep:
             return {}
         desired, waits = self.desired(), {}
         for account in accounts:
-            for round_ in rounds[desired.rounds_passed(account.team) :][:1]:
-                if has_reached(self.spec.budget.share_used(account.position), round_.share):
-                    waits[account.agent] = round_.share
+            used = self.spec.budget.share_used(account.position)
+            if round_ := self.spec.rules.round_reached(desired.rounds_passed(account.team), used):
+                waits[account.agent] = round_.share
         return waits
 
     def _decisions(self) -> dict[str | None, str]:

@@ -81,6 +81,10 @@ class Trajectory:
     outcomes: dict[int, TurnOutcome] = field(default_factory=dict)  # by turn, unless it worked
     inherited: Spent = Spent()  # in a fork; its marks do not count it
 
+    @property
+    def state(self) -> str:
+        return self.changes[-1].state if self.changes else "running"
+
 
 @dataclass(frozen=True)
 class RunTrajectories:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from pat_tui.agent.protocols import LiveAgent
 from pat_tui.domain.experiment.budget import Budget, Spent
 from pat_tui.domain.experiment.growth import Change, NewAgent, Transfer, change_for, split
-from pat_tui.domain.experiment.rules import Round, has_reached
+from pat_tui.domain.experiment.rules import has_reached
 from pat_tui.domain.experiment.spec import RunSpec
 from pat_tui.domain.experiment.steering import Command
 from pat_tui.engine.run.team_submissions import TeamSubmissions
@@ -79,12 +79,9 @@ class Allocation:
         team = agent.team
         return self.desired.is_being_forked(team) or self.is_at_round(agent) or self.is_flat(team)
 
-    def next_round(self, team: str) -> Round | None:
-        return next(iter(self.spec.rules.keep[self.desired.rounds_passed(team) :]), None)
-
     def is_at_round(self, agent: LiveAgent) -> bool:
-        round_ = self.next_round(agent.team)
-        return bool(round_ and has_reached(self.spec.budget.share_used(agent.spent), round_.share))
+        passed = self.desired.rounds_passed(agent.team)
+        return bool(self.spec.rules.round_reached(passed, self.spec.budget.share_used(agent.spent)))
 
     def is_flat(self, team: str) -> bool:
         """Whether it has spent as much as --plateau allows since it last improved."""
